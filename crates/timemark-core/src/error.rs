@@ -1,6 +1,6 @@
 use std::convert::Infallible;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 /// The result of a timemark call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -51,6 +51,7 @@ struct Details {
     message: String,
     backend: Option<&'static str>,
     call: Option<(&'static str, i64)>,
+    io_kind: Option<io::ErrorKind>,
 }
 
 impl Error {
@@ -61,6 +62,7 @@ impl Error {
             message: message.into(),
             backend: None,
             call: None,
+            io_kind: None,
         }))
     }
 
@@ -78,6 +80,13 @@ impl Error {
         self
     }
 
+    /// Sets [`io_kind`](Self::io_kind).
+    #[must_use]
+    pub fn with_io_kind(mut self, kind: io::ErrorKind) -> Self {
+        Arc::make_mut(&mut self.0).io_kind = Some(kind);
+        self
+    }
+
     /// Adds, after the message, the circumstance that led to it.
     #[must_use]
     pub fn with_context(mut self, context: impl fmt::Display) -> Self {
@@ -89,6 +98,11 @@ impl Error {
     /// The kind of failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// What the system said of a file that could not be read or written.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.io_kind
     }
 
     /// The backend that failed, if one did.

@@ -27,6 +27,7 @@ impl fmt::Display for Clock {
 pub struct QueueInfo {
     device: DeviceInfo,
     context: u64,
+    id: Option<u64>,
     clock: Clock,
     has_busy: bool,
     tick: Option<Duration>,
@@ -41,6 +42,7 @@ impl QueueInfo {
         Self {
             device,
             context: 0,
+            id: None,
             clock: Clock::Span,
             has_busy: false,
             tick: None,
@@ -54,6 +56,12 @@ impl QueueInfo {
     #[must_use]
     pub fn with_context(self, context: u64) -> Self {
         Self { context, ..self }
+    }
+
+    /// Sets [`id`](Self::id).
+    #[must_use]
+    pub fn with_id(self, id: Option<u64>) -> Self {
+        Self { id, ..self }
     }
 
     /// Sets [`clock`](Self::clock).
@@ -103,6 +111,12 @@ impl QueueInfo {
     /// Tells apart the contexts of one device. Marks can be paired only within a context.
     pub fn context(&self) -> u64 {
         self.context
+    }
+
+    /// A number that every handle of this queue has, and that its context gives to no other queue,
+    /// not even a later one. Where the vendor has none, queues go by their raw handles.
+    pub fn id(&self) -> Option<u64> {
+        self.id
     }
 
     /// What the time between two marks measures.

@@ -20,16 +20,14 @@
 mod bench;
 mod compare;
 mod file;
-mod histogram;
 mod labels;
-mod loss;
 mod median;
+mod model;
 mod path;
 mod profile;
 mod ranks;
 #[doc(hidden)]
 pub mod raw;
-mod step_totals;
 mod table;
 mod trace;
 mod tree;
@@ -38,7 +36,7 @@ mod units;
 pub use bench::{BenchMethod, BenchResult, BenchStop, BenchWarning, CacheMode, Suite};
 pub use compare::{Change, Compare, Comparison, Verdict};
 pub use file::Saved;
-pub use loss::Loss;
+pub use model::loss::Loss;
 pub use profile::{DeviceStats, Profile, RegionStats, TimelineSpan, TrackStats};
 pub use ranks::{Ranks, Spread};
 pub use table::{Sort, Table};

@@ -44,7 +44,8 @@ names!(Loss, "reason for a loss", {
     Backlog: "backlog",
     TrackLimit: "track_limit",
     WrongThread: "wrong_thread",
-    RingOverflow: "ring_overflow"
+    RingOverflow: "ring_overflow",
+    Forgotten: "forgotten"
 });
 names!(BenchMethod, "method", {
     Gated: "gated",

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use timemark_core::DeviceKind;
 
 use super::{Profile, RegionStats};
-use crate::step_totals::StepTotals;
 use crate::{path, tree};
 
 impl Profile {
@@ -84,8 +83,6 @@ impl Profile {
     fn row_stats(&self, index: usize) -> RegionStats {
         let row = &self.data.rows[index];
         let device = &self.data.devices[self.data.tracks[row.track].device];
-        let window = self.window();
-        let kept = window.start.max(row.steps_known_from)..window.end;
         let (timed, unsampled) = (row.tally.times.count(), row.tally.unsampled);
         let totals = row.tally.times.totals();
         RegionStats {
@@ -97,7 +94,7 @@ impl Profile {
                 super::region::share_of(totals.total_ns, unsampled, timed)
             }),
             unestimated: if timed == 0 { unsampled } else { 0 },
-            steps: StepTotals::new(kept, &row.step_totals),
+            steps: row.steps.clone(),
             clock: Some(device.clock),
             queued: device.info.kind() != DeviceKind::Host,
         }

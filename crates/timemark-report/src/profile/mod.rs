@@ -19,7 +19,7 @@ pub use region::RegionStats;
 pub(crate) use region::share_of;
 pub use span::TimelineSpan;
 pub(crate) use table::{region_notes, region_record};
-use timemark_core::Result;
+use timemark_core::{ErrorKind, Result};
 pub use track::TrackStats;
 
 use crate::labels::Member;
@@ -144,7 +144,13 @@ impl Profile {
         self.data
             .errors
             .iter()
-            .map(|(message, count)| (message.as_str(), *count))
+            .map(|error| (error.message.as_str(), error.count))
+    }
+
+    /// The kind of each of the [`errors`](Self::errors), in their order. `None` where the file
+    /// that it was read from does not tell.
+    pub fn error_kinds(&self) -> impl Iterator<Item = Option<ErrorKind>> {
+        self.data.errors.iter().map(|error| error.kind)
     }
 
     /// The profiler's limits that were passed, each with how often.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use timemark_core::Clock;
 
+use crate::model::step_totals::StepTotals;
 use crate::raw::Tally;
-use crate::step_totals::StepTotals;
 use crate::units::ratio;
 use crate::{Loss, path};
 

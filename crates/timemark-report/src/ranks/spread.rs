@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::RegionStats;
 use crate::labels::Member;
+use crate::model::step_totals::StepTotals;
 use crate::profile::share_of;
-use crate::step_totals::StepTotals;
 use crate::units::ratio;
 
 /// How one region's time is spread over members that work side by side: ranks, devices or tracks.

@@ -3,6 +3,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use timemark_core::Error;
+use timemark_report::raw::ErrorData;
 
 use crate::lock::lock;
 
@@ -60,11 +61,15 @@ impl Incidents {
         }
     }
 
-    pub(super) fn errors(&self, clear: bool) -> Vec<(String, u64)> {
+    pub(super) fn errors(&self, clear: bool) -> Vec<ErrorData> {
         let mut errors = lock(&self.errors);
         let texts = errors
             .iter()
-            .map(|(error, count)| (error.to_string(), *count))
+            .map(|(error, count)| ErrorData {
+                kind: None,
+                message: error.to_string(),
+                count: *count,
+            })
             .collect();
         if clear {
             errors.clear();

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use timemark_core::Clock;
-use timemark_report::raw::{DeviceData, ProfileData, RowData, SpanData, TimelineData, TrackData};
+use timemark_report::raw::{
+    DeviceData, ProfileData, RowData, SpanData, StepTotals, TimelineData, TrackData,
+};
 
 use super::ledger::{Ledger, Placed};
 use super::registry::{Registry, RowId};
@@ -150,12 +152,8 @@ impl Window {
                 parent: row.parent.map(|parent| index_in(&row_ids, parent)),
                 name: row.name.to_string(),
                 tally: stats.tally,
-                step_totals: stats
-                    .steps
-                    .iter()
-                    .take_while(|&(at, _)| at < step)
-                    .collect(),
-                steps_known_from: stats.steps.known_from,
+                steps: StepTotals::new(stats.steps.known_from..step, stats.steps.iter()),
+                history: Default::default(),
             }
         };
         let span = |span: Placed| SpanData {
@@ -167,6 +165,7 @@ impl Window {
                 .map(|(opened, closed)| (since_start(opened), since_start(closed))),
             step: span.step,
             tag: span.tag,
+            ..SpanData::default()
         };
         let step_ends = self
             .step_ends
@@ -185,6 +184,7 @@ impl Window {
                 spans: spans.into_iter().map(span).collect(),
                 step_ends,
                 dropped,
+                kernels: Vec::new(),
             }),
             ..ProfileData::default()
         }

@@ -7,7 +7,7 @@ use super::timeline::Timeline;
 use super::{Checked, Device, ensure};
 use crate::file::MAX_BYTES;
 use crate::labels::Labels;
-use crate::raw::{DeviceData, MAX_REGION_DEPTH, ProfileData, TrackData};
+use crate::raw::{DeviceData, ErrorData, MAX_REGION_DEPTH, ProfileData, TrackData};
 
 const NS_PER_S: u64 = 1_000_000_000;
 
@@ -74,7 +74,7 @@ impl From<&ProfileData> for Profile {
             tracks: tracks.collect(),
             rows: data.rows.iter().map(Row::from).collect(),
             errors: errors
-                .map(|(message, count)| Failure { message, count })
+                .map(|ErrorData { message, count, .. }| Failure { message, count })
                 .collect(),
             limits_passed: data.limits_passed.clone(),
             timeline: data.timeline.as_ref().map(Timeline::from),
@@ -102,6 +102,7 @@ impl Profile {
         let start_unix_ns = self
             .start_unix
             .map(|(s, ns)| s.saturating_mul(NS_PER_S).saturating_add(ns.into()));
+        let window = self.first_step..self.first_step.saturating_add(self.steps);
         let row_count = self.rows.len();
         let data = ProfileData {
             labels: self.labels,
@@ -114,18 +115,23 @@ impl Profile {
             rows: self
                 .rows
                 .into_iter()
-                .map(Row::read)
+                .map(|row| row.read(window.clone()))
                 .collect::<Checked<_>>()?,
             errors: self
                 .errors
                 .into_iter()
-                .map(|error| (error.message, error.count))
+                .map(|Failure { message, count }| ErrorData {
+                    kind: None,
+                    message,
+                    count,
+                })
                 .collect(),
             limits_passed: self.limits_passed,
             timeline: self
                 .timeline
                 .map(|timeline| timeline.read(row_count))
                 .transpose()?,
+            interim: false,
         };
         check_links(&data)?;
         Ok(crate::Profile::new(data))

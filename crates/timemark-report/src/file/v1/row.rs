@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Checked, ensure, is_default};
 use crate::Loss;
 use crate::file::Named;
-use crate::histogram::Totals;
-use crate::raw::{Histogram, RowData, Share, Tally};
+use crate::model::histogram::Totals;
+use crate::raw::{Histogram, RowData, Share, StepTotals, Tally};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Row {
@@ -72,9 +73,8 @@ impl From<&RowData> for Row {
             .lost
             .iter()
             .map(|(reason, &count)| (reason.name().to_owned(), count));
-        let runs = row
-            .step_totals
-            .chunk_by(|a, b| a.0.checked_add(1) == Some(b.0));
+        let (kept, totals) = (row.steps.kept(), Vec::from_iter(row.steps.totals()));
+        let runs = totals.chunk_by(|a, b| a.0.checked_add(1) == Some(b.0));
         let runs = runs.map(|run| StepRun {
             first: run[0].0,
             ns: run.iter().map(|&(_, ns)| ns).collect(),
@@ -97,21 +97,22 @@ impl From<&RowData> for Row {
             },
             launch_bound: answers(tally.launch_bound),
             overlapped: answers(tally.overlapped),
-            steps_known_from: Some(row.steps_known_from).filter(|&step| step < u64::MAX),
+            steps_known_from: (!kept.is_empty()).then_some(kept.start),
             step_runs: runs.collect(),
         }
     }
 }
 
 impl Row {
-    pub(super) fn read(self) -> Checked<RowData> {
+    pub(super) fn read(self, window: Range<u64>) -> Checked<RowData> {
+        let known_from = self.steps_known_from.unwrap_or(u64::MAX).max(window.start);
         let named = |cause| format!("in the region {:?}, {cause}", self.name);
         Ok(RowData {
             track: self.track,
             parent: self.parent,
             tally: self.tally().map_err(named)?,
-            step_totals: self.step_totals().map_err(named)?,
-            steps_known_from: self.steps_known_from.unwrap_or(u64::MAX),
+            steps: StepTotals::new(known_from..window.end, self.step_totals().map_err(named)?),
+            history: Default::default(),
             name: self.name,
         })
     }
@@ -143,6 +144,7 @@ impl Row {
             busy_calls: self.busy.calls,
             launch_bound: share(&self.launch_bound)?,
             overlapped: share(&self.overlapped)?,
+            ..Tally::default()
         };
         for (field, stated, found) in [
             ("timed", self.timed, tally.times.count()),

@@ -55,6 +55,7 @@ impl Timeline {
                     enqueued_ns,
                     step,
                     tag,
+                    ..SpanData::default()
                 })
             },
         );
@@ -62,6 +63,7 @@ impl Timeline {
             spans: spans.collect::<Checked<_>>()?,
             step_ends: self.step_ends,
             dropped: self.dropped,
+            kernels: Vec::new(),
         })
     }
 }

@@ -18,6 +18,8 @@ pub enum Loss {
     WrongThread,
     /// A graph's replay was overwritten before it was collected.
     RingOverflow,
+    /// The profiler had been told to forget its queue.
+    Forgotten,
 }
 
 impl fmt::Display for Loss {
@@ -30,6 +32,7 @@ impl fmt::Display for Loss {
             Self::TrackLimit => "track limit",
             Self::WrongThread => "wrong thread",
             Self::RingOverflow => "ring overflow",
+            Self::Forgotten => "queue forgotten",
         })
     }
 }

@@ -1,0 +1,97 @@
+//! A profiler's measurements. Host times are nanoseconds since the profile's window began.
+
+use std::collections::BTreeMap;
+
+use timemark_core::{Clock, DeviceInfo, ErrorKind};
+
+use super::history::History;
+use super::step_totals::StepTotals;
+use super::tally::Tally;
+use super::timeline::TimelineData;
+
+/// The most levels of regions that a saved file may hold.
+pub const MAX_REGION_DEPTH: usize = 1024;
+
+/// One window of a profiler.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ProfileData {
+    /// The user's labels.
+    pub labels: BTreeMap<String, String>,
+    /// When the window began by the system's clock, which lines up the ranks of a job.
+    pub start_unix_ns: Option<u64>,
+    /// The window's length.
+    pub wall_ns: u64,
+    /// The number of the window's first step, counted from the profiler's creation.
+    pub first_step: u64,
+    /// How many steps ended in the window.
+    pub steps: u64,
+    /// The devices, in the order of their first tracks.
+    pub devices: Vec<DeviceData>,
+    /// The tracks, in the order of creation. Each name stands once for each device.
+    pub tracks: Vec<TrackData>,
+    /// The rows, in the order of first use. A parent comes before its children.
+    pub rows: Vec<RowData>,
+    /// Distinct errors, the first first.
+    pub errors: Vec<ErrorData>,
+    /// How often each limit was passed, by its name: `paths`, `depth`, `name_bytes`, `tracks`,
+    /// `pending`, `errors`, `graph_ring`.
+    pub limits_passed: BTreeMap<String, u64>,
+    /// The timeline, if one was kept.
+    pub timeline: Option<TimelineData>,
+    /// Whether it is a periodic save, from a run that had not ended.
+    pub interim: bool,
+}
+
+/// One error that the profiler met.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ErrorData {
+    /// `None` in a file that has no kinds, or one that this release does not know.
+    pub kind: Option<ErrorKind>,
+    /// Its text.
+    pub message: String,
+    /// How often it came.
+    pub count: u64,
+}
+
+/// One device of a profile.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeviceData {
+    /// Its description.
+    pub info: DeviceInfo,
+    /// What its rows measure.
+    pub clock: Clock,
+    /// The union of its timed spans. `None` where spans could not be placed in time.
+    pub covered_ns: Option<u64>,
+    /// An estimate of all the host's time that the profiler spent on its regions.
+    pub mark_cost_ns: Option<u64>,
+    /// How far its spans may lie from their true place on the host's clock.
+    pub alignment_error_ns: Option<u64>,
+}
+
+/// The tracks of one name on one device.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TrackData {
+    /// The user's name.
+    pub name: String,
+    /// An index into the devices.
+    pub device: usize,
+    /// Whether its marks gave an order to an out-of-order queue.
+    pub ordered_by_marks: bool,
+}
+
+/// One region on one track.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RowData {
+    /// An index into the tracks.
+    pub track: usize,
+    /// An index into the rows.
+    pub parent: Option<usize>,
+    /// The user's name, which may hold any character, `/` too.
+    pub name: String,
+    /// What became of its calls. A row that only holds children may have none.
+    pub tally: Tally,
+    /// Its time in each of the window's latest steps. None is kept for a region in a graph.
+    pub steps: StepTotals,
+    /// Its time over the whole window. A graph's replay counts in the step that read it.
+    pub history: History,
+}

@@ -1,0 +1,13 @@
+//! How the `timemark` crate hands its measurements over. Not public API: it changes freely.
+
+pub use crate::median::Median;
+pub use crate::model::bench::*;
+pub use crate::model::histogram::{Hints, Histogram};
+pub use crate::model::history::*;
+pub use crate::model::kernels::*;
+pub use crate::model::profile::*;
+pub use crate::model::step_totals::*;
+pub use crate::model::tally::*;
+pub use crate::model::timeline::*;
+pub use crate::path::push_name;
+pub use crate::units::Scaled;
