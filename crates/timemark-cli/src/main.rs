@@ -1,55 +1,8 @@
-//! The `timemark` command. Each subcommand is a module with its `Args` and its `run`.
+//! The `timemark` command.
 
-mod check;
-mod compare;
-mod completions;
-mod demo;
-mod devices;
-mod format;
-mod inputs;
-mod output;
-mod show;
-mod trace;
-
+use std::env;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-
-/// How a command ends: with its own exit code, or with an error, which is printed and exits 2.
-type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
-
-/// How long work takes on a GPU or an accelerator.
-#[derive(Debug, Parser)]
-#[command(name = "timemark", version, arg_required_else_help = true)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-/// The help of each is the doc comment of its `Args`.
-#[derive(Debug, Subcommand)]
-enum Command {
-    Devices(devices::Args),
-    Check(check::Args),
-    Demo(demo::Args),
-    Show(show::Args),
-    Trace(trace::Args),
-    Compare(compare::Args),
-    Completions(completions::Args),
-}
-
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Devices(args) => devices::run(args),
-        Command::Check(args) => check::run(args),
-        Command::Demo(args) => demo::run(args),
-        Command::Show(args) => show::run(args),
-        Command::Trace(args) => trace::run(args),
-        Command::Compare(args) => compare::run(args),
-        Command::Completions(args) => completions::run(args),
-    };
-    outcome.unwrap_or_else(|error| {
-        output::note(format_args!("error: {error}"));
-        ExitCode::from(2)
-    })
+    timemark_cli::run(env::args_os())
 }
