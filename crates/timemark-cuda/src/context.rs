@@ -3,14 +3,13 @@
 
 use std::fmt::Debug;
 use std::ptr;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 use timemark_core::{DeviceInfo, Result};
 use timemark_cuda_sys::{CU_STREAM_CAPTURE_MODE_RELAXED, CUcontext, CUdevice, Driver};
 
 use crate::device;
-use crate::driver::Outcome;
-use crate::kernels::Module;
+use crate::error::Outcome;
 
 /// A value that keeps a handle alive.
 pub(crate) type Owner = Box<dyn Debug + Send + Sync>;
@@ -21,8 +20,6 @@ pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
     pub(crate) device: DeviceInfo,
     pub(crate) raw: CUcontext,
-    /// Our kernels, while anything uses them.
-    pub(crate) module: Mutex<Weak<Module>>,
     _owner: Option<Owner>,
 }
 
@@ -55,7 +52,6 @@ impl Context {
             driver,
             device: device::info(driver, device)?,
             raw,
-            module: Mutex::default(),
             _owner: owner,
         }))
     }

@@ -6,8 +6,9 @@ use timemark_core::{AsQueue, Result};
 use timemark_cuda_sys::Driver;
 
 use crate::context::{self, Context, Owner};
+use crate::driver;
+use crate::queue::CudaQueue;
 use crate::stream::Stream;
-use crate::{CudaQueue, driver};
 
 /// Any cudarc stream, the default and per-thread ones included.
 impl AsQueue<CudaQueue> for Arc<CudaStream> {

@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use timemark_core::{AsQueue, ErrorKind, Result};
 
-use crate::CudaQueue;
 use crate::context::Context;
-use crate::driver::{self, Outcome, error};
+use crate::driver;
+use crate::error::{Outcome, error};
+use crate::queue::CudaQueue;
 use crate::stream::{self, Stream};
 
 /// A cust stream of a primary context, which is what `cust::context::Context` opens.

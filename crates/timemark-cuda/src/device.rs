@@ -3,7 +3,8 @@ use std::ffi::c_int;
 use timemark_core::{DeviceInfo, DeviceKind, ErrorKind, Result};
 use timemark_cuda_sys::{CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, CUdevice, Driver};
 
-use crate::driver::{self, Outcome, error};
+use crate::driver;
+use crate::error::{Outcome, error};
 
 /// Describes every CUDA device, in the driver's order. It opens no context.
 ///

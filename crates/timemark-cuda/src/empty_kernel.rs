@@ -5,9 +5,9 @@ use std::time::Duration;
 use timemark_core::{EmptyKernel, ErrorKind, Result};
 use timemark_cuda_sys::{CU_STREAM_CAPTURE_MODE_RELAXED, CUgraphExec};
 
-use crate::CudaMark;
-use crate::driver::{Outcome, error};
-use crate::kernels::Kernel;
+use crate::error::{Outcome, error};
+use crate::mark::CudaMark;
+use crate::module::Kernel;
 use crate::stream::Stream;
 
 const LAUNCHES_IN_GRAPH: u32 = 50;

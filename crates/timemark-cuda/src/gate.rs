@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use timemark_core::{Gate, Result};
 use timemark_cuda_sys::CU_STREAM_WAIT_VALUE_GEQ;
 
-use crate::CudaMark;
-use crate::driver::Outcome;
+use crate::error::Outcome;
+use crate::mark::CudaMark;
 use crate::memory::MappedMemory;
 use crate::stream::Stream;
 

@@ -8,7 +8,7 @@ use timemark_core::Result;
 use timemark_cuda_sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUdeviceptr};
 
 use crate::context::Context;
-use crate::driver::Outcome;
+use crate::error::Outcome;
 use crate::stream::Stream;
 
 /// Memory on the device.

@@ -3,16 +3,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use timemark_core::{EmptyKernel, Gate, QueueBackend, QueueInfo, Result, Scratch, StampRing};
+use timemark_core::{
+    EmptyKernel, ErrorKind, Gate, QueueBackend, QueueInfo, Result, Scratch, StampRing,
+};
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::empty_kernel::CudaEmptyKernel;
+use crate::error::error;
 use crate::gate::CudaGate;
+use crate::mark::CudaMark;
 use crate::scratch::CudaScratch;
 use crate::stamp_ring::CudaStampRing;
 use crate::stream::{self, Stream};
-use crate::{CudaMark, device, driver};
+use crate::{device, driver};
 
 /// One in this many polls that find a mark pending also asks the driver why.
 const POLLS_PER_QUERY: u32 = 32;
@@ -62,6 +66,38 @@ impl CudaQueue {
         Ok(Self::new(unsafe { Stream::borrow(context, stream, None) }))
     }
 
+    /// As [`from_raw`](Self::from_raw), but a null, legacy or per-thread handle needs no current
+    /// context. It means that stream of the primary context of `cuda:{device}`, which this keeps
+    /// open and does not make current. With no `device` it means that of the current context, or
+    /// else of `cuda:0`, as it does to the CUDA runtime.
+    ///
+    /// # Errors
+    ///
+    /// With no usable driver or no such device, or for a created stream of another device.
+    ///
+    /// # Safety
+    ///
+    /// As for [`from_raw`](Self::from_raw).
+    pub unsafe fn from_raw_on(stream: *mut c_void, device: Option<usize>) -> Result<Self> {
+        let driver = driver::start()?;
+        if stream::is_default(stream) && (device.is_some() || context::current(driver)?.is_null()) {
+            let device = device::by_index(driver, device.unwrap_or(0))?;
+            let context = Context::primary(driver, device)?;
+            // SAFETY: every context has its default streams.
+            return Ok(Self::new(unsafe { Stream::borrow(context, stream, None) }));
+        }
+        // SAFETY: the caller's promise is the same.
+        let queue = unsafe { Self::from_raw(stream) }?;
+        let actual = queue.stream.context.device.id();
+        match device.map(|index| format!("cuda:{index}")) {
+            Some(named) if named != actual => {
+                let message = format!("this stream is of {actual}, not {named}; name no device");
+                Err(error(ErrorKind::Mismatch, message))
+            }
+            _ => Ok(queue),
+        }
+    }
+
     pub(crate) fn new(stream: Stream) -> Self {
         Self {
             stream: Arc::new(stream),
@@ -77,6 +113,7 @@ impl QueueBackend for CudaQueue {
         let context = &self.stream.context;
         QueueInfo::new(context.device.clone())
             .with_context(context.raw.addr() as u64)
+            .with_id(self.stream.id())
             .with_per_thread(self.stream.raw == CU_STREAM_PER_THREAD)
     }
 

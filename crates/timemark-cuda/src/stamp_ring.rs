@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use timemark_core::{ErrorKind, Replay, Result, StampRing};
 
-use crate::driver::error;
-use crate::kernels::Kernel;
+use crate::error::error;
 use crate::memory::{DeviceMemory, MappedMemory};
+use crate::module::Kernel;
 use crate::stamp_reader::{RECORD_WORDS, StampReader};
 use crate::stream::Stream;
 

@@ -5,7 +5,11 @@ use timemark_core::{ErrorKind, Result};
 use timemark_cuda_sys::{self as sys, CUcontext, CUdevice, CUstream, Driver};
 
 use crate::context::{Context, Owner, with_current};
-use crate::driver::{Outcome, error};
+use crate::error::{Outcome, error};
+
+// The driver counts its own ids up from 0, and before CUDA 12 has none.
+const NULL_ID: u64 = u64::MAX;
+const PER_THREAD_ID: u64 = u64::MAX - 1;
 
 /// A stream that is alive, with its context, for as long as this is.
 #[derive(Debug)]
@@ -57,6 +61,23 @@ impl Stream {
     /// Whether it is the null stream, under either of its handles.
     pub(crate) fn is_null(&self) -> bool {
         self.raw < sys::CU_STREAM_PER_THREAD
+    }
+
+    /// A number that the context gives to no other stream, where the driver tells.
+    pub(crate) fn id(&self) -> Option<u64> {
+        if self.is_null() {
+            return Some(NULL_ID);
+        }
+        if self.raw == sys::CU_STREAM_PER_THREAD {
+            return Some(PER_THREAD_ID);
+        }
+        // Some drivers refuse the question on a capturing stream, and end its capture.
+        self.refuse_capture().ok()?;
+        let mut id = 0;
+        // SAFETY: the stream is alive, and the pointer is to a local.
+        let ask = |driver: &Driver| unsafe { driver.cuStreamGetId(self.raw, &mut id) }.checked();
+        self.context.beside_capture(ask).ok()?;
+        Some(id)
     }
 
     /// Runs a call that takes this stream. Only a default stream needs its context current.
@@ -119,7 +140,7 @@ impl Drop for Stream {
 
 /// Whether `raw` is the null, legacy or per-thread stream, of whichever context is current.
 #[inline]
-fn is_default(raw: CUstream) -> bool {
+pub(crate) fn is_default(raw: CUstream) -> bool {
     raw <= sys::CU_STREAM_PER_THREAD
 }
 

@@ -93,6 +93,7 @@ calls! {
     // Optional: only what uses one of these fails without it.
     false: {
         fn cuEventElapsedTime_v2(ms: *mut f32, start: CUevent, end: CUevent);
+        fn cuStreamGetId(stream: CUstream, id: *mut u64);
         fn cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: CUdevice);
         fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
         fn cuMemFree_v2(address: CUdeviceptr);

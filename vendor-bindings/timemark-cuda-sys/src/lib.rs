@@ -1,7 +1,7 @@
 //! Run-time bindings to the few CUDA driver calls that timemark uses.
 //!
 //! Building needs no toolkit, and a missing library or symbol is an error, never a panic. Every
-//! call exists in drivers from CUDA 11.8 on, except `cuEventElapsedTime_v2`.
+//! required call exists in drivers from CUDA 11.8 on.
 //!
 //! This crate serves `timemark-cuda` alone, and may change with any release.
 

@@ -24,6 +24,7 @@ pub(crate) enum Kind {
 
 pub(crate) struct Stream {
     pub(crate) context: Arc<Context>,
+    pub(crate) id: u32,
     pub(crate) kind: Kind,
     pub(crate) steps: Queue,
     pub(crate) capture: Mutex<Option<Capture>>,
@@ -39,6 +40,7 @@ impl Stream {
     fn new(context: Arc<Context>, kind: Kind) -> Self {
         Self {
             context,
+            id: add("streams", 1) as u32,
             kind,
             steps: Queue::default(),
             capture: Mutex::default(),
@@ -130,6 +132,13 @@ exports! {
             return Err(Fault::INVALID_CONTEXT);
         }
         give(out, Stream::get(handle)?.context.handle())
+    }
+
+    #[cfg(feature = "recent")]
+    fn cuStreamGetId(handle: Handle, out: Option<&mut u64>) {
+        let stream = Stream::get(handle)?;
+        capture::forbid_on(&stream, "asking for its id")?;
+        give(out, stream.id.into())
     }
 
     fn cuStreamSynchronize(handle: Handle) {

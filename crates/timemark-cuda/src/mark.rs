@@ -6,7 +6,7 @@ use timemark_core::{Result, duration_from_reading};
 use timemark_cuda_sys::{CU_EVENT_DEFAULT, CUDA_ERROR_NOT_READY, CUevent, CallError};
 
 use crate::context::{Context, relaxed};
-use crate::driver::Outcome;
+use crate::error::Outcome;
 use crate::stream::Stream;
 
 /// A mark of a [`CudaQueue`](crate::CudaQueue): one CUDA event, which keeps its context alive.

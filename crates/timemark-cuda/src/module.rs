@@ -3,20 +3,23 @@
 use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use timemark_core::Result;
 use timemark_cuda_sys::{CUfunction, CUmodule};
 
 use crate::context::Context;
-use crate::driver::Outcome;
+use crate::error::Outcome;
 use crate::stream::Stream;
 
 const PTX: &str = concat!(include_str!("kernels.ptx"), "\0");
 
+/// Each context's module, by the address of the `Context` that the module keeps alive.
+static LOADED: Mutex<Vec<(usize, Weak<Module>)>> = Mutex::new(Vec::new());
+
 /// Our kernels, loaded in one context.
 #[derive(Debug)]
-pub(crate) struct Module {
+struct Module {
     raw: CUmodule,
     abandoned: AtomicBool,
     context: Arc<Context>,
@@ -30,11 +33,11 @@ unsafe impl Sync for Module {}
 impl Module {
     /// The context's copy, which is loaded if nothing holds it.
     fn shared(context: &Arc<Context>) -> Result<Arc<Self>> {
-        let mut shared = context
-            .module
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if let Some(module) = shared.upgrade() {
+        let loaded = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = Arc::as_ptr(context).addr();
+        loaded().retain(|(_, module)| module.strong_count() > 0);
+        let known = loaded().iter().find(|(of, _)| *of == key).cloned();
+        if let Some(module) = known.and_then(|(_, module)| module.upgrade()) {
             return Ok(module);
         }
         context.beside_capture(|driver| {
@@ -46,7 +49,7 @@ impl Module {
                 abandoned: AtomicBool::new(false),
                 context: Arc::clone(context),
             });
-            *shared = Arc::downgrade(&module);
+            loaded().push((key, Arc::downgrade(&module)));
             Ok(module)
         })
     }
