@@ -20,6 +20,7 @@
 mod bench;
 mod compare;
 mod file;
+mod kernel;
 mod labels;
 mod median;
 mod model;
@@ -36,8 +37,11 @@ mod units;
 pub use bench::{BenchMethod, BenchResult, BenchStop, BenchWarning, CacheMode, Suite};
 pub use compare::{Change, Compare, Comparison, Verdict};
 pub use file::Saved;
+pub use kernel::KernelStats;
 pub use model::loss::Loss;
-pub use profile::{DeviceStats, Profile, RegionStats, TimelineSpan, TrackStats};
+pub use profile::{
+    DeviceStats, LastingChange, Profile, RegionStats, StepBlock, TimelineSpan, TrackStats,
+};
 pub use ranks::{Ranks, Spread};
 pub use table::{Sort, Table};
 pub use trace::Trace;

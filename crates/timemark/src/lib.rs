@@ -121,8 +121,8 @@ pub use region_timer::RegionTimer;
 pub use timemark_core::{Clock, DeviceInfo, DeviceKind, Error, ErrorKind, QueueInfo, Result};
 pub use timemark_report::{
     BenchMethod, BenchResult, BenchStop, BenchWarning, CacheMode, Change, Compare, Comparison,
-    DeviceStats, Loss, Profile, Ranks, RegionStats, Saved, Sort, Spread, Suite, Table,
-    TimelineSpan, Trace, TrackStats, Verdict,
+    DeviceStats, KernelStats, LastingChange, Loss, Profile, Ranks, RegionStats, Saved, Sort,
+    Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats, Verdict,
 };
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;

@@ -39,6 +39,8 @@ pub struct Tally {
     pub busy_ns: u64,
     /// The timed calls whose busy time is known.
     pub busy_calls: u64,
+    /// The part of `busy_ns` and `busy_calls` that is of the calls in `apart`.
+    pub busy_apart: Sum,
     /// The spans of the calls whose busy time is complete, and so not from attached commands.
     pub watched: Sum,
     /// The busy time of the `watched` calls. The rest of their spans is idle.
@@ -74,6 +76,14 @@ impl Tally {
             .fold(0, |sum, &count| sum.saturating_add(count))
     }
 
+    /// The timed calls.
+    pub(crate) fn timed(&self) -> Sum {
+        Sum {
+            ns: self.times.totals().map_or(0, |totals| totals.total_ns),
+            calls: self.times.count(),
+        }
+    }
+
     /// Adds the calls of `other`.
     pub fn merge(&mut self, other: &Self) {
         self.times.merge(&other.times);
@@ -102,6 +112,7 @@ impl Tally {
         self.beside_parent.merge(other.beside_parent);
         self.host.merge(other.host);
         self.host_apart.merge(other.host_apart);
+        self.busy_apart.merge(other.busy_apart);
         self.watched.merge(other.watched);
         self.kernels.merge(&other.kernels);
         self.elsewhere.merge(other.elsewhere);
@@ -150,6 +161,14 @@ impl Sum {
     pub fn merge(&mut self, other: Self) {
         self.ns = self.ns.saturating_add(other.ns);
         self.calls = self.calls.saturating_add(other.calls);
+    }
+
+    /// Its calls that are not in `part`.
+    pub(crate) fn without(self, part: Self) -> Self {
+        Self {
+            ns: self.ns.saturating_sub(part.ns),
+            calls: self.calls.saturating_sub(part.calls),
+        }
     }
 }
 

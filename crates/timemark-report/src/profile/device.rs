@@ -31,7 +31,7 @@ impl<'a> DeviceStats<'a> {
         self.data.covered_ns.map(Duration::from_nanos)
     }
 
-    /// An estimate of the host's time spent placing its marks.
+    /// An estimate of all that the profiler cost the host for its regions: marks, polling and sums.
     pub fn mark_cost(&self) -> Option<Duration> {
         self.data.mark_cost_ns.map(Duration::from_nanos)
     }

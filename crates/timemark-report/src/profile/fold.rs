@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use timemark_core::DeviceKind;
 
+use super::estimate::Estimate;
+use super::history::Course;
 use super::{Profile, RegionStats};
+use crate::raw::Sum;
 use crate::{path, tree};
 
 impl Profile {
@@ -83,17 +86,26 @@ impl Profile {
     fn row_stats(&self, index: usize) -> RegionStats {
         let row = &self.data.rows[index];
         let device = &self.data.devices[self.data.tracks[row.track].device];
-        let (timed, unsampled) = (row.tally.times.count(), row.tally.unsampled);
-        let totals = row.tally.times.totals();
+        let tally = &row.tally;
+        let busy = Sum {
+            ns: tally.busy_ns,
+            calls: tally.busy_calls,
+        };
+        let lack_busy = tally.timed().without(busy).calls;
+        let has_history = !row.history.blocks.is_empty() || tally.timed().calls == 0;
         RegionStats {
             path: self.paths[index].clone(),
             name: row.name.clone(),
             depth: self.depth_of(index),
-            tally: row.tally.clone(),
-            estimate_ns: totals.map_or(0, |totals| {
-                super::region::share_of(totals.total_ns, unsampled, timed)
-            }),
-            unestimated: if timed == 0 { unsampled } else { 0 },
+            tally: tally.clone(),
+            total: Estimate::new(tally.timed(), tally.apart, tally.unsampled),
+            host: Estimate::new(tally.host, tally.host_apart, tally.unsampled),
+            busy: Estimate::new(
+                busy,
+                tally.busy_apart,
+                lack_busy.saturating_add(tally.unsampled),
+            ),
+            course: has_history.then(|| Course::new(row.history.clone(), self.window())),
             steps: row.steps.clone(),
             clock: Some(device.clock),
             queued: device.info.kind() != DeviceKind::Host,

@@ -1,12 +1,16 @@
 //! A profiler's results.
 
 mod device;
+mod estimate;
 mod fold;
 mod footnotes;
+mod history;
+mod lasting_change;
 mod region;
 mod span;
 mod table;
 mod track;
+mod work;
 
 use std::fmt;
 use std::ops::Range;
@@ -14,9 +18,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use device::DeviceStats;
+pub(crate) use estimate::share_of;
 pub(crate) use footnotes::{ESTIMATE_NOTE, NO_REGION_NOTE, problems};
+pub use history::StepBlock;
+pub use lasting_change::LastingChange;
 pub use region::RegionStats;
-pub(crate) use region::share_of;
 pub use span::TimelineSpan;
 pub(crate) use table::{region_notes, region_record};
 use timemark_core::{ErrorKind, Result};
@@ -137,6 +143,11 @@ impl Profile {
     /// The window's length on the host's clock.
     pub fn wall(&self) -> Duration {
         Duration::from_nanos(self.data.wall_ns)
+    }
+
+    /// Whether it is a periodic save, from a run that had not ended.
+    pub fn is_interim(&self) -> bool {
+        self.data.interim
     }
 
     /// The distinct errors that the profiler met, the first first, each with how often it came.

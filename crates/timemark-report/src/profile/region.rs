@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use timemark_core::Clock;
 
+use super::estimate::Estimate;
+use super::history::Course;
+use super::{LastingChange, StepBlock};
 use crate::model::step_totals::StepTotals;
 use crate::raw::Tally;
 use crate::units::ratio;
@@ -19,20 +22,16 @@ pub struct RegionStats {
     pub(super) name: String,
     pub(super) depth: usize,
     pub(crate) tally: Tally,
-    /// The time of the calls that sampling skipped, each taken at its own track's mean.
-    pub(super) estimate_ns: u64,
-    /// The skipped calls of tracks that have no mean.
-    pub(super) unestimated: u64,
+    pub(super) total: Estimate,
+    pub(super) host: Estimate,
+    /// Over the calls that `total` is of.
+    pub(super) busy: Estimate,
+    /// `None` if some of its rows have none, or they do not line up.
+    pub(super) course: Option<Course>,
     pub(crate) steps: StepTotals,
     pub(super) clock: Option<Clock>,
     /// Whether any of it ran on a queue, and so could be launch-bound.
     pub(super) queued: bool,
-}
-
-/// The time of `calls` calls, if `timed` of them take `total_ns`.
-pub(crate) fn share_of(total_ns: u64, calls: u64, timed: u64) -> u64 {
-    let ns = u128::from(total_ns) * u128::from(calls) / u128::from(timed);
-    u64::try_from(ns).unwrap_or(u64::MAX)
 }
 
 impl RegionStats {
@@ -66,7 +65,7 @@ impl RegionStats {
         self.tally.times.count()
     }
 
-    /// The calls left untimed on purpose: by sampling, or during a graph's capture.
+    /// The calls left untimed on purpose: by sampling, as too deep, or during a graph's capture.
     pub fn skipped(&self) -> u64 {
         self.tally.unsampled.saturating_add(self.tally.captured)
     }
@@ -103,14 +102,22 @@ impl RegionStats {
         losses.filter(|&(_, count)| count > 0)
     }
 
-    /// The time of the timed calls, and of those that sampling skipped, taken at the mean.
+    /// The time of the timed calls, and of those that sampling or the depth skipped, taken at the
+    /// mean. A first call, which is always timed and often slow, stays out of that mean: where it
+    /// is the only one timed and others were skipped, the total is `None`.
     ///
     /// Open, pending and lost calls add nothing. Folded tracks are summed, even where they overlap.
     pub fn total(&self) -> Option<Duration> {
         self.total_ns().map(Duration::from_nanos)
     }
 
-    /// Whether sampling skipped calls, which makes [`total`](Self::total) an estimate.
+    /// The host's own time from opening to closing it, over the calls that [`total`](Self::total)
+    /// is of, and estimated in the same way. A graph's replays have none.
+    pub fn host(&self) -> Option<Duration> {
+        self.host.total_ns().map(Duration::from_nanos)
+    }
+
+    /// Whether sampling or the depth skipped calls, which makes [`total`](Self::total) an estimate.
     pub fn is_estimate(&self) -> bool {
         self.tally.unsampled > 0
     }
@@ -152,24 +159,13 @@ impl RegionStats {
             .map(Duration::from_nanos)
     }
 
-    /// The time that the device spent executing, summed over the
-    /// [`busy_calls`](Self::busy_calls).
-    pub fn busy(&self) -> Option<Duration> {
-        (self.tally.busy_calls > 0).then(|| Duration::from_nanos(self.tally.busy_ns))
-    }
-
-    /// The timed calls for which the vendor told a busy time.
-    pub fn busy_calls(&self) -> u64 {
-        self.tally.busy_calls
-    }
-
     /// The share of calls, from 0 to 1, that closed on a queue that had run dry, and so measure
     /// the host. `None` if it is known for no call.
     pub fn launch_bound(&self) -> Option<f64> {
         ratio(self.tally.launch_bound.yes, self.tally.launch_bound.known)
     }
 
-    /// The share of calls, from 0 to 1, during which another track of the device had a span.
+    /// The share of calls, from 0 to 1, during which another queue of the device had a span.
     /// `None` if it is known for no call.
     pub fn overlapped(&self) -> Option<f64> {
         ratio(self.tally.overlapped.yes, self.tally.overlapped.known)
@@ -186,6 +182,18 @@ impl RegionStats {
         self.steps.durations()
     }
 
+    /// Its time over all the steps that ended in the window, in at most 128 blocks of equal length
+    /// but for the last. Empty if no step ended, or its file is older than histories.
+    pub fn history(&self) -> Vec<StepBlock> {
+        let blocks = |course: &Course| course.blocks(self.tally.apart, self.pending() == 0);
+        self.course.as_ref().map(blocks).unwrap_or_default()
+    }
+
+    /// Where its [`history`](Self::history) moved by 15% or more, and stayed so to the end.
+    pub fn lasting_change(&self) -> Option<LastingChange> {
+        LastingChange::find(&self.history())
+    }
+
     pub(crate) fn parent_path(&self) -> Option<&str> {
         let mut own = String::new();
         path::push_name(&mut own, true, &self.name);
@@ -193,13 +201,7 @@ impl RegionStats {
     }
 
     pub(crate) fn total_ns(&self) -> Option<u64> {
-        let timed_ns = self.tally.times.totals()?.total_ns;
-        let rest_ns = share_of(timed_ns, self.unestimated, self.timed());
-        Some(
-            timed_ns
-                .saturating_add(self.estimate_ns)
-                .saturating_add(rest_ns),
-        )
+        self.total.total_ns()
     }
 
     /// The calls that ran or will run, and that [`total`](Self::total) leaves out.
@@ -209,19 +211,18 @@ impl RegionStats {
 
     /// The total with those calls taken at the mean.
     pub(crate) fn whole_ns(&self) -> Option<u64> {
-        let rest_ns = share_of(
-            self.tally.times.totals()?.total_ns,
-            self.uncounted(),
-            self.timed(),
-        );
+        let rest_ns = self.total.at_the_mean_ns(self.uncounted())?;
         Some(self.total_ns()?.saturating_add(rest_ns))
     }
 
     /// Adds the calls of `other`.
     pub(crate) fn merge(&mut self, other: &Self) {
         self.tally.merge(&other.tally);
-        self.estimate_ns = self.estimate_ns.saturating_add(other.estimate_ns);
-        self.unestimated = self.unestimated.saturating_add(other.unestimated);
+        self.total.merge(&other.total);
+        self.host.merge(&other.host);
+        self.busy.merge(&other.busy);
+        let courses = self.course.take().zip(other.course.as_ref());
+        self.course = courses.and_then(|(ours, theirs)| ours.merged(theirs));
         self.steps.combine(&other.steps, u64::saturating_add);
         self.clock = self.clock.filter(|_| self.clock == other.clock);
         self.queued |= other.queued;

@@ -51,7 +51,23 @@ impl<'a> TimelineSpan<'a> {
         self.data.step
     }
 
-    /// The tag that the program gave it.
+    /// A number that no other call of its profiler has. `None` for a graph's replay, and in a file
+    /// that is older than ids.
+    pub fn id(&self) -> Option<u64> {
+        self.data.id
+    }
+
+    /// The [`id`](Self::id) of the call that it opened in, which the timeline may lack.
+    pub fn parent(&self) -> Option<u64> {
+        self.data.parent
+    }
+
+    /// The number of the thread that opened it. `None` where the [`id`](Self::id) is.
+    pub fn thread(&self) -> Option<u64> {
+        self.data.thread
+    }
+
+    /// The tag that the program gave it, or else its parent's.
     pub fn tag(&self) -> Option<u64> {
         self.data.tag
     }

@@ -1,4 +1,4 @@
-//! A table as aligned text and as Markdown.
+//! A table as aligned text, as Markdown and as HTML.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -33,6 +33,18 @@ fn markdown_safe(text: &str) -> String {
         out.push(c);
     }
     out
+}
+
+fn html_safe(text: &str) -> String {
+    // MathJax, which notebooks run, would take what lies between two dollars for a formula.
+    let entities = [
+        ("&", "&amp;"),
+        ("<", "&lt;"),
+        (">", "&gt;"),
+        ("$", "<span>$</span>"),
+    ];
+    let entities = entities.into_iter();
+    entities.fold(printable(text), |text, (c, entity)| text.replace(c, entity))
 }
 
 /// The headings and the rows, without the columns that are empty.
@@ -117,6 +129,27 @@ pub(super) fn markdown(table: &Table) -> String {
         .iter()
         .map(|note| format!("- {}", markdown_safe(note.trim_start())));
     paragraphs([Vec::from_iter(title), lines.collect(), notes.collect()])
+}
+
+pub(super) fn html(table: &Table) -> String {
+    let Grid { lines, align_left } = Grid::new(table, html_safe, "&emsp;");
+    let row = |cells: &Vec<String>, tag: &str| {
+        let cells = cells.iter().zip(&align_left).map(|(cell, &left)| {
+            let side = if left { "left" } else { "right" };
+            format!(r#"<{tag} style="text-align:{side}">{cell}</{tag}>"#)
+        });
+        format!("<tr>{}</tr>\n", String::from_iter(cells))
+    };
+    let paragraph = |line: &String| format!("<p>{}</p>\n", html_safe(&line.replace("   ", ", ")));
+    let rows = lines.split_first().map(|(headings, body)| {
+        let body = String::from_iter(body.iter().map(|cells| row(cells, "td")));
+        let headings = row(headings, "th");
+        format!("<table>\n<thead>{headings}</thead>\n<tbody>\n{body}</tbody>\n</table>\n")
+    });
+    let [title, notes] =
+        [&table.title, &table.notes].map(|lines| String::from_iter(lines.iter().map(paragraph)));
+    let rows = rows.unwrap_or_default();
+    format!("<div class=\"timemark\">\n{title}{rows}{notes}</div>")
 }
 
 fn paragraphs(parts: [Vec<String>; 3]) -> String {

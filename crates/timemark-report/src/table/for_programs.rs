@@ -8,7 +8,7 @@ use super::{Table, printable};
 fn records(table: &Table) -> impl Iterator<Item = impl Iterator<Item = (&str, &Value)>> {
     let rows = table.rows.iter().filter(|row| !row.record.is_empty());
     rows.map(|row| {
-        table.fields.split_whitespace().map(|field| {
+        table.fields().map(|field| {
             let found = row.record.iter().find(|(name, _)| *name == field);
             (field, found.map_or(&Value::Null, |(_, value)| value))
         })
@@ -51,7 +51,7 @@ fn csv_text(text: &str) -> String {
 }
 
 pub(super) fn csv(table: &Table) -> String {
-    let header = Vec::from_iter(table.fields.split_whitespace()).join(",");
+    let header = Vec::from_iter(table.fields()).join(",");
     let lines = records(table)
         .map(|record| Vec::from_iter(record.map(|(_, value)| csv_field(value))).join(","));
     Vec::from_iter([header].into_iter().chain(lines)).join("\n")

@@ -1,4 +1,4 @@
-//! One table, in four forms: text and Markdown for people, CSV and JSON for programs.
+//! One table, in five forms: text, Markdown and HTML for people, CSV and JSON for programs.
 
 mod for_people;
 mod for_programs;
@@ -16,7 +16,7 @@ use crate::units::millis;
 /// A result laid out in rows. It displays as aligned text, without a final newline.
 ///
 /// Names stay text in every form: none can hold a terminal's escapes, a spreadsheet's formula or
-/// Markdown's markup.
+/// markup.
 #[derive(Clone, Debug)]
 pub struct Table {
     /// The lines above the rows.
@@ -162,6 +162,17 @@ impl Table {
     /// The table in GitHub's Markdown.
     pub fn to_markdown(&self) -> String {
         for_people::markdown(self)
+    }
+
+    /// The table as a fragment of HTML, for a notebook or a page. It has no script and fetches
+    /// nothing.
+    pub fn to_html(&self) -> String {
+        for_people::html(self)
+    }
+
+    /// The names of the fields of [`to_csv`](Self::to_csv) and of JSON's `rows`, in order.
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.fields.split_whitespace()
     }
 
     /// A header and one record for each region or case, with more columns than the text has.

@@ -1,0 +1,115 @@
+//! A region's time from its window's first step to its last.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::estimate::Estimate;
+use crate::raw::{History, MAX_BLOCKS, Sum};
+
+/// A region's calls in some consecutive steps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StepBlock {
+    steps: Range<u64>,
+    calls: u64,
+    timed: u64,
+    total_ns: Option<u64>,
+}
+
+impl StepBlock {
+    /// Its steps, of which there is at least one. They count from the profiler's creation.
+    pub fn steps(&self) -> Range<u64> {
+        self.steps.clone()
+    }
+
+    /// The calls that opened in them, and have finished.
+    pub fn calls(&self) -> u64 {
+        self.calls
+    }
+
+    /// Those of the calls that have a time.
+    pub fn timed(&self) -> u64 {
+        self.timed
+    }
+
+    /// The time of the calls, with those that have none taken at the block's mean. `None` if
+    /// there is no such mean.
+    pub fn total(&self) -> Option<Duration> {
+        self.total_ns.map(Duration::from_nanos)
+    }
+
+    /// The [`total`](Self::total) over the number of steps.
+    pub fn per_step(&self) -> Option<Duration> {
+        Some(Duration::from_nanos(self.total_ns? / self.len()))
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.steps.end - self.steps.start
+    }
+}
+
+/// A history, with the steps that it is of.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Course {
+    history: History,
+    window: Range<u64>,
+    /// Where the longest of the merged windows ends.
+    last_end: u64,
+}
+
+impl Course {
+    pub(super) fn new(history: History, window: Range<u64>) -> Self {
+        Self {
+            history,
+            last_end: window.end,
+            window,
+        }
+    }
+
+    /// Both together, over the steps that both cover. `None` if they begin at different steps.
+    pub(super) fn merged(mut self, other: &Self) -> Option<Self> {
+        (self.window.start == other.window.start).then(|| {
+            self.history.merge(&other.history);
+            self.window.end = self.window.end.min(other.window.end);
+            self.last_end = self.last_end.max(other.last_end);
+            self
+        })
+    }
+
+    /// The calls `apart` lie in the first block that has calls. Unless `settled`, the steps after
+    /// the last such block may have calls that are yet to finish.
+    pub(super) fn blocks(&self, mut apart: Sum, settled: bool) -> Vec<StepBlock> {
+        if self.history.blocks.is_empty() {
+            return Vec::new();
+        }
+        let steps = self.window.end - self.window.start;
+        let mut history = self.history.clone();
+        // A row that stopped early still has short blocks.
+        while steps.saturating_sub(1) >> history.shift >= MAX_BLOCKS as u64 {
+            history.coarsen();
+        }
+        let recorded = history.blocks.len();
+        let count = steps.div_ceil(1 << history.shift) as usize;
+        history.blocks.resize(count, Default::default());
+        let blocks = history.iter().enumerate().map(|(index, (own, block))| {
+            let measured = Sum {
+                ns: block.ns,
+                calls: block.timed,
+            };
+            let calls = block.timed.saturating_add(block.untimed);
+            // The longer windows have calls in it that the shortest lacks.
+            let uneven = own.end > steps && self.last_end > self.window.end;
+            let total_ns = match calls {
+                _ if uneven => None,
+                0 => (settled || index < recorded).then_some(0),
+                _ => Estimate::new(measured, std::mem::take(&mut apart), block.untimed).total_ns(),
+            };
+            StepBlock {
+                steps: self.window.start + own.start..self.window.start + own.end.min(steps),
+                calls,
+                timed: block.timed,
+                total_ns,
+            }
+        });
+        blocks.collect()
+    }
+}
