@@ -1,4 +1,3 @@
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -19,22 +18,13 @@ pub(crate) struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// The trace to write, as Trace Event JSON
+    /// The trace to write, as Trace Event JSON, or - for stdout
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
     let files = inputs::files(&args.files)?;
-    // `-o run-*.json` is an easy slip, and a trace cannot be turned back into its profile.
-    let is_file = fs::metadata(&args.output).is_ok_and(|output| output.is_file());
-    if is_file && timemark::Saved::load(&args.output).is_ok() {
-        let output = &args.output;
-        return Err(format!(
-            "{output:?} is a saved result, which the trace would replace; give -o another name"
-        )
-        .into());
-    }
     let profiles: Vec<_> = files.iter().map(Profile::load).collect::<Result<_, _>>()?;
     let mut trace = Trace::new();
     for (file, profile) in files.iter().zip(&profiles) {

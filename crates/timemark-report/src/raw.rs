@@ -1,5 +1,6 @@
 //! How the `timemark` crate hands its measurements over. Not public API: it changes freely.
 
+pub use crate::file::Named;
 pub use crate::median::Median;
 pub use crate::model::bench::*;
 pub use crate::model::histogram::{Hints, Histogram};

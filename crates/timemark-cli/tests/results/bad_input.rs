@@ -25,7 +25,7 @@ fn a_bad_file_is_refused_by_each_command_with_its_path_and_the_cause() {
         ("region,calls\n".to_owned(), "not a timemark result"),
         (r#"{"traceEvents":[]}"#.to_owned(), "not a timemark result"),
         (
-            r#"{"format":"timemark","profile":7,"version":2}"#.to_owned(),
+            r#"{"format":"timemark","profile":7,"version":3}"#.to_owned(),
             "upgrade timemark",
         ),
         (
@@ -51,7 +51,7 @@ fn a_bad_file_is_refused_by_each_command_with_its_path_and_the_cause() {
             folder.refuses(line, &["bad.json", cause]);
         }
     }
-    folder.write("binary.json", [0x1f, 0x8b, 0x08, 0xff]);
+    folder.write("binary.json", [0x7f, 0x8b, 0x08, 0xff]);
     folder.refuses("show binary.json", &["binary.json", "not whole text"]);
     folder.refuses("show absent.json", &["cannot read absent.json"]);
     folder.write("logs/log.txt", "");

@@ -96,9 +96,13 @@ fn trace_writes_every_span_and_replaces_no_result() {
         &["bare.json", "keep_timeline"],
     );
     folder.refuses("trace -o 0.json 1.json", &["0.json", "would replace"]);
-    folder.refuses(
-        "trace 0.json -o absent/out.json",
-        &["absent/out.json", "folder"],
+    folder.refuses("trace 0.json -o {rank}.json", &["0.json", "would replace"]);
+    folder.refuses("trace 0.json -o t.json.gz", &["t.json.gz", "gzip file"]);
+    folder.stdout("trace 0.json 1.json -o absent/out.json");
+    assert_eq!(folder.read("absent/out.json"), written);
+    assert_eq!(
+        folder.stdout("trace 0.json 1.json -o -").as_bytes(),
+        written
     );
     assert_eq!(
         (folder.read("out.json"), folder.read("0.json")),

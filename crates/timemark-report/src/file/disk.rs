@@ -6,84 +6,120 @@ use std::path::{Path, PathBuf};
 
 use timemark_core::{Error, ErrorKind, Result};
 
-use super::{MAX_BYTES, Saved, check_size, decode};
+use super::{MAX_BYTES, Saved, check_size, decode, foreign, is_result};
 use crate::labels::Labels;
 use crate::table::printable;
 
+/// The path that stands for stdin or stdout.
+const STANDARD: &str = "-";
+
 fn at(action: &str, path: &Path, error: &Error) -> Error {
     let path = printable(&path.to_string_lossy());
-    Error::new(error.kind(), format!("cannot {action} {path}: {error}"))
+    let named = Error::new(error.kind(), format!("cannot {action} {path}: {error}"));
+    error.io_kind().into_iter().fold(named, Error::with_io_kind)
 }
 
 fn io_error(error: io::Error) -> Error {
-    Error::new(ErrorKind::Io, error.to_string())
+    Error::new(ErrorKind::Io, error.to_string()).with_io_kind(error.kind())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let (source, size): (Box<dyn Read>, _) = if path.as_os_str() == STANDARD {
+        (Box::new(io::stdin()), 0)
+    } else {
+        let file = File::open(path).map_err(io_error)?;
+        let size = file.metadata().map_err(io_error)?.len();
+        (Box::new(file), size)
+    };
+    check_size(size)?;
+    // A pipe has no size, so the reading is bounded too.
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    let read = source.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+    read.map_err(io_error)?;
+    Ok(bytes)
 }
 
 /// Reads the file at `path`, of which `select` takes the kind that is wanted.
 pub(crate) fn load<T>(path: &Path, select: fn(Saved) -> Result<T>) -> Result<T> {
-    let read = || {
-        let file = File::open(path).map_err(io_error)?;
-        let size = file.metadata().map_err(io_error)?.len();
-        check_size(size)?;
-        // A pipe has no size, so the reading is bounded too.
-        let mut bytes = Vec::with_capacity(size as usize + 1);
-        file.take(MAX_BYTES + 1)
-            .read_to_end(&mut bytes)
-            .map_err(io_error)?;
-        select(decode(&bytes)?)
-    };
-    read().map_err(|error| at("read", path, &error))
+    let loaded = read(path).and_then(|bytes| select(decode(&bytes)?));
+    loaded.map_err(|error| at("read", path, &error))
 }
 
+/// Expands `template`, and puts a result's `bytes` at that path, whole or not at all.
 pub(crate) fn save(template: &Path, labels: &Labels, bytes: &[u8]) -> Result<PathBuf> {
     check_size(bytes.len() as u64).map_err(|error| at("write", template, &error))?;
-    replace(template, labels, |out| out.write_all(bytes))
+    put(target(template, labels)?, |out| out.write_all(bytes))
 }
 
-/// Expands `template`, and puts what `write` writes at that path, whole or not at all.
+/// As [`save`], for what `write` makes from results. That cannot be turned back into one, and so
+/// may not replace one.
 pub(crate) fn replace(
     template: &Path,
     labels: &Labels,
-    write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    write: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>,
 ) -> Result<PathBuf> {
-    if template
-        .to_string_lossy()
-        .ends_with(std::path::is_separator)
-    {
-        let cause = io::Error::other("it names a folder; add a file's name");
-        return Err(at("write", template, &io_error(cause)));
+    let path = target(template, labels)?;
+    let is_file = path.as_os_str() != STANDARD && path.is_file();
+    if is_file && read(&path).is_ok_and(|bytes| is_result(&bytes)) {
+        let cause = "it is a saved result, which this would replace; give another name";
+        return Err(refused(&path, io::ErrorKind::AlreadyExists, cause));
     }
-    let path = expand(template, labels);
-    let fill = |file: &File| {
+    put(path, write)
+}
+
+fn refused(path: &Path, kind: io::ErrorKind, cause: &str) -> Error {
+    at("write", path, &io_error(io::Error::new(kind, cause)))
+}
+
+fn target(template: &Path, labels: &Labels) -> Result<PathBuf> {
+    let text = template.to_string_lossy();
+    if text.ends_with(std::path::is_separator) {
+        let cause = "it names a folder; add a file's name";
+        return Err(refused(template, io::ErrorKind::IsADirectory, cause));
+    }
+    if let Some(packing) = foreign::by_name(template) {
+        let cause = format!(
+            "that is the name of a {packing} file, and timemark writes plain JSON; \
+             end the name in .json, and compress the file afterwards"
+        );
+        return Err(refused(template, io::ErrorKind::InvalidInput, &cause));
+    }
+    Ok(expand(template, labels))
+}
+
+fn put(
+    path: PathBuf,
+    write: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>,
+) -> Result<PathBuf> {
+    let fill = |file: &mut dyn Write| {
         let mut out = BufWriter::with_capacity(1 << 16, file);
         write(&mut out)?;
         out.flush()
     };
     match write_whole(&path, fill) {
-        Ok(()) => Ok(path),
-        Err(error) => Err(at("write", &path, &io_error(error))),
+        // Whoever reads the pipe has seen enough.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(at("write", &path, &io_error(error)))
+        }
+        _ => Ok(path),
     }
 }
 
-fn write_whole(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    if path.as_os_str() == STANDARD {
+        return fill(&mut io::stdout().lock());
+    }
     let old = fs::metadata(path).ok();
     let streams = ["/dev/stdout", "/dev/stderr", "/dev/fd"];
     let is_stream = streams.iter().any(|stream| path.starts_with(stream));
     if is_stream || old.as_ref().is_some_and(|old| !old.is_file()) {
         // A pipe, a device or a redirected stream must be added to and not replaced.
-        return match fill(&File::options().append(true).open(path)?) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => written,
-        };
+        return fill(&mut File::options().append(true).open(path)?);
     }
     // Through a link, it is the target that is replaced.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
-    if !folder.is_dir() {
-        return Err(io::Error::other(
-            "its folder does not exist; create it first",
-        ));
-    }
+    fs::create_dir_all(folder)?;
     // `create_new` gives the usual permissions, where the default would be private to the user.
     let new = tempfile::Builder::new()
         .prefix(".timemark")
@@ -91,7 +127,7 @@ fn write_whole(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::R
     if let Some(old) = old {
         new.as_file().set_permissions(old.permissions())?;
     }
-    fill(new.as_file())?;
+    fill(&mut new.as_file())?;
     // A network file system may report a full disk only here.
     new.as_file().sync_data()?;
     new.persist(&path)?;

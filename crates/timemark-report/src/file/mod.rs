@@ -1,13 +1,14 @@
-//! Saved results. Bytes pass through private structs, one set for each version of the format.
+//! Saved results. Bytes pass through private structs, which check what they read.
 
 mod disk;
+mod foreign;
 mod names;
-mod v1;
+mod stored;
 
 use std::path::Path;
 
 pub(crate) use disk::{load, replace, save};
-pub(crate) use names::Named;
+pub use names::Named;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 use timemark_core::{Error, ErrorKind, Result};
@@ -17,7 +18,7 @@ use crate::table::printable;
 use crate::{Profile, Suite};
 
 const FORMAT: &str = "timemark";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_NESTING: u32 = 64;
 
@@ -32,7 +33,7 @@ pub enum Saved {
 }
 
 impl Saved {
-    /// Reads a saved profile or suite. Blocks.
+    /// Reads a saved profile or suite. The path `-` is stdin. Blocks.
     ///
     /// # Errors
     ///
@@ -72,33 +73,51 @@ struct Document {
     format: String,
     version: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    profile: Option<v1::Profile>,
+    profile: Option<stored::Profile>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    suite: Option<v1::Suite>,
+    suite: Option<stored::Suite>,
+}
+
+impl Document {
+    fn new(profile: Option<stored::Profile>, suite: Option<stored::Suite>) -> Self {
+        Self {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            profile,
+            suite,
+        }
+    }
+
+    /// Its text, less what a profile can spare to come within `limit` bytes.
+    fn encode(mut self, limit: u64) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        loop {
+            serde_json::to_writer(&mut bytes, &self).expect("strings and integers always encode");
+            bytes.push(b'\n');
+            let excess = bytes.len().saturating_sub(limit as usize);
+            // The count of dropped spans grows by some digits.
+            let shed = |profile: &mut stored::Profile| profile.shed(excess + 20);
+            if excess == 0 || !self.profile.as_mut().is_some_and(shed) {
+                return bytes;
+            }
+            bytes.clear();
+        }
+    }
 }
 
 pub(crate) fn encode_profile(profile: &ProfileData) -> Vec<u8> {
-    encode(Some(profile.into()), None)
+    Document::new(Some(profile.into()), None).encode(MAX_BYTES)
 }
 
 pub(crate) fn encode_suite(suite: &Suite) -> Vec<u8> {
-    encode(None, Some(suite.into()))
-}
-
-fn encode(profile: Option<v1::Profile>, suite: Option<v1::Suite>) -> Vec<u8> {
-    let document = Document {
-        format: FORMAT.to_owned(),
-        version: VERSION,
-        profile,
-        suite,
-    };
-    let mut bytes = serde_json::to_vec(&document).expect("strings and integers always encode");
-    bytes.push(b'\n');
-    bytes
+    Document::new(None, Some(suite.into())).encode(MAX_BYTES)
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Saved> {
     check_size(bytes.len() as u64)?;
+    if let Some(what) = foreign::by_start(bytes) {
+        return Err(refusal(what));
+    }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if text.trim().is_empty() {
         return Err(refusal("it is empty; did the run that saves it finish?"));
@@ -112,11 +131,17 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Saved> {
     let document: Document = serde_json::from_str(&text).map_err(|error| explain(&text, &error))?;
     check_header(&document.format, document.version)?;
     match (document.profile, document.suite) {
-        (Some(profile), None) => profile.read().map(Saved::Profile),
+        (Some(profile), None) => profile.read(bytes.len() as u64).map(Saved::Profile),
         (None, Some(suite)) => suite.read().map(Saved::Suite),
         _ => Err("it must hold either a `profile` or a `suite`".to_owned()),
     }
     .map_err(|cause| damaged(&cause))
+}
+
+/// Whether `bytes` are a saved result, even one that this release cannot read.
+fn is_result(bytes: &[u8]) -> bool {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    serde_json::from_str::<Header>(&text).is_ok_and(|header| header.format == FORMAT)
 }
 
 fn refusal(message: &str) -> Error {
@@ -138,7 +163,7 @@ fn foreign(detail: &str) -> Error {
 fn check_size(bytes: u64) -> Result<()> {
     if bytes > MAX_BYTES {
         return Err(refusal(
-            "it is over the limit of 256 MiB; keep a shorter timeline",
+            "it is over the limit of 256 MiB for a saved result",
         ));
     }
     Ok(())
@@ -147,10 +172,10 @@ fn check_size(bytes: u64) -> Result<()> {
 fn check_header(format: &str, version: u64) -> Result<()> {
     match version {
         _ if format != FORMAT => Err(foreign(&format!("its format is {format:?}"))),
-        VERSION => Ok(()),
+        1..=VERSION => Ok(()),
         0 => Err(damaged("there is no version 0")),
         _ => Err(refusal(&format!(
-            "it is of version {version}, and this release reads version {VERSION}; upgrade timemark"
+            "it is of version {version}, and this release reads up to version {VERSION}; upgrade timemark"
         ))),
     }
 }
@@ -187,8 +212,47 @@ fn explain(text: &str, error: &serde_json::Error) -> Error {
         }
         Err(error) => match error.classify() {
             Category::Eof => refusal(&format!("it is cut short ({error}); copy or save it again")),
-            Category::Data => foreign(&error.to_string()),
+            Category::Data => match foreign::by_keys(text) {
+                Some(what) => foreign(&format!("it holds {what}")),
+                None => foreign(&error.to_string()),
+            },
             Category::Syntax | Category::Io => foreign(&format!("bad JSON: {error}")),
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_profile_over_the_limit_loses_its_earliest_spans_then_its_steps_and_never_its_rows() {
+        let whole = Profile::from_bytes(include_bytes!("../../tests/fixtures/v1/profile.json"));
+        let whole = whole.unwrap();
+        let starts = |profile: &Profile| {
+            Vec::from_iter(
+                profile
+                    .timeline()
+                    .unwrap()
+                    .iter()
+                    .map(|span| span.start_ns()),
+            )
+        };
+        let within = |limit| Document::new(Some((&*whole.data).into()), None).encode(limit);
+        let (least, most) = (within(0).len() as u64, whole.to_bytes().len() as u64);
+        for limit in least..most {
+            let bytes = within(limit);
+            assert!(bytes.len() as u64 <= limit);
+            let cut = Profile::from_bytes(&bytes).unwrap();
+            let kept = starts(&cut);
+            assert!(starts(&whole).ends_with(&kept));
+            assert_eq!(kept.len() as u64 + cut.timeline_dropped(), 19);
+            assert!(kept.is_empty() || cut.data.rows == whole.data.rows);
+            assert!(kept.len() > 12 || limit < most - 100);
+            let tallies = |profile: &Profile| {
+                Vec::from_iter(profile.regions().into_iter().map(|row| row.tally))
+            };
+            assert_eq!(tallies(&cut), tallies(&whole));
+        }
     }
 }

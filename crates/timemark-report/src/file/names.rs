@@ -1,12 +1,15 @@
 //! The names that files, CSV and JSON give to each enum's variants. None may change.
 
-use timemark_core::{Clock, DeviceKind};
+use timemark_core::{Clock, DeviceKind, ErrorKind};
 
 use crate::{BenchMethod, BenchStop, BenchWarning, CacheMode, Loss};
 
-pub(crate) trait Named: Sized {
+/// An enum whose variants have fixed names.
+pub trait Named: Sized {
+    /// The name of this variant.
     fn name(self) -> &'static str;
 
+    /// The variant of that name, or a message that there is none.
     fn from_name(name: &str) -> Result<Self, String>;
 }
 
@@ -45,8 +48,26 @@ names!(Loss, "reason for a loss", {
     TrackLimit: "track_limit",
     WrongThread: "wrong_thread",
     RingOverflow: "ring_overflow",
-    Forgotten: "forgotten"
+    Forgotten: "forgotten",
+    Other: "other"
 });
+names!(ErrorKind, "kind of error", {
+    DriverMissing: "driver_missing",
+    NotCompiled: "not_compiled",
+    NoDevice: "no_device",
+    Unsupported: "unsupported",
+    Misuse: "misuse",
+    Mismatch: "mismatch",
+    Reversed: "reversed",
+    InvalidTime: "invalid_time",
+    BadClock: "bad_clock",
+    Capturing: "capturing",
+    Driver: "driver",
+    DeviceLost: "device_lost",
+    Timeout: "timeout",
+    Io: "io",
+    Format: "format"
+} else "other");
 names!(BenchMethod, "method", {
     Gated: "gated",
     Ungated: "ungated",

@@ -20,6 +20,8 @@ pub enum Loss {
     RingOverflow,
     /// The profiler had been told to forget its queue.
     Forgotten,
+    /// A reason that a later release saved. Tables show its word.
+    Other,
 }
 
 impl fmt::Display for Loss {
@@ -33,6 +35,7 @@ impl fmt::Display for Loss {
             Self::WrongThread => "wrong thread",
             Self::RingOverflow => "ring overflow",
             Self::Forgotten => "queue forgotten",
+            Self::Other => "another reason",
         })
     }
 }

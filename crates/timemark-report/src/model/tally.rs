@@ -35,6 +35,8 @@ pub struct Tally {
     pub pending: u64,
     /// Calls with no time, by reason.
     pub lost: BTreeMap<Loss, u64>,
+    /// The calls lost to [`Loss::Other`], by the word that their file has for the reason.
+    pub other_losses: BTreeMap<String, u64>,
     /// The sum of the busy times that are known.
     pub busy_ns: u64,
     /// The timed calls whose busy time is known.
@@ -89,6 +91,10 @@ impl Tally {
         self.times.merge(&other.times);
         for (&reason, &count) in &other.lost {
             let lost = self.lost.entry(reason).or_default();
+            *lost = lost.saturating_add(count);
+        }
+        for (word, &count) in &other.other_losses {
+            let lost = self.other_losses.entry(word.clone()).or_default();
             *lost = lost.saturating_add(count);
         }
         for (ours, theirs) in [

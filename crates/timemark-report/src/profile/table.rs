@@ -211,7 +211,10 @@ pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<St
     }
     let losses = region
         .losses()
+        .filter(|&(reason, _)| reason != crate::Loss::Other)
         .map(|(reason, count)| (count, format!("lost ({reason})")));
+    let words = region.tally.other_losses.iter();
+    let losses = losses.chain(words.map(|(word, &count)| (count, format!("lost ({word})"))));
     let others = [
         (region.tally.captured, "skipped in capture"),
         (region.open(), "open"),

@@ -124,14 +124,12 @@ fn save_fills_in_the_labels_and_stays_in_its_folder() {
     assert_eq!(Profile::load(&path).unwrap(), profile);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 
-    let error = profile
-        .save(folder.path().join("absent/run.json"))
-        .unwrap_err();
+    let nested = profile.save(folder.path().join("absent/{rank}/run.json"));
+    assert_eq!(Profile::load(nested.unwrap()).unwrap(), profile);
+
+    let error = profile.save(path.join("run.json")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Io);
-    assert!(
-        error
-            .to_string()
-            .contains("run.json: its folder does not exist"),
-        "{error}"
-    );
+    assert!(error.io_kind().is_some(), "{error}");
+    let error = Profile::load(folder.path().join("never.json")).unwrap_err();
+    assert_eq!(error.io_kind(), Some(std::io::ErrorKind::NotFound));
 }

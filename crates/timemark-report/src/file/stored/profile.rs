@@ -1,19 +1,26 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use timemark_core::ErrorKind;
 
+use super::parts::KernelNames;
 use super::row::Row;
 use super::timeline::Timeline;
-use super::{Checked, Device, ensure};
-use crate::file::MAX_BYTES;
+use super::{Checked, Device, ensure, is_default};
+use crate::file::Named;
 use crate::labels::Labels;
 use crate::raw::{DeviceData, ErrorData, MAX_REGION_DEPTH, ProfileData, TrackData};
 
 const NS_PER_S: u64 = 1_000_000_000;
+/// Above what the paths of a profiler with the default limits can come to.
+const SPELLED_BYTES: u64 = 72 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Profile {
     labels: Labels,
+    #[serde(default, skip_serializing_if = "is_default")]
+    interim: bool,
     /// Seconds and nanoseconds. As one number, a tool that reads numbers as doubles would round it.
     start_unix: Option<(u64, u32)>,
     wall_ns: u64,
@@ -21,6 +28,8 @@ pub(crate) struct Profile {
     steps: u64,
     devices: Vec<UsedDevice>,
     tracks: Vec<Track>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    kernel_names: Vec<String>,
     rows: Vec<Row>,
     errors: Vec<Failure>,
     limits_passed: BTreeMap<String, u64>,
@@ -44,6 +53,8 @@ struct Track {
 
 #[derive(Serialize, Deserialize)]
 struct Failure {
+    #[serde(default, skip_serializing_if = "is_default")]
+    kind: Option<String>,
     message: String,
     count: u64,
 }
@@ -61,9 +72,18 @@ impl From<&ProfileData> for Profile {
             device: track.device,
             ordered_by_marks: track.ordered_by_marks,
         });
-        let errors = data.errors.iter().cloned();
+        let errors = data.errors.iter().map(|error| Failure {
+            kind: error.kind.map(|kind| kind.name().to_owned()),
+            message: error.message.clone(),
+            count: error.count,
+        });
+        let mut names = KernelNames::default();
+        let rows = Vec::from_iter(data.rows.iter().map(|row| Row::new(row, &mut names)));
+        let timeline = data.timeline.as_ref();
+        let timeline = timeline.map(|timeline| Timeline::new(timeline, &mut names));
         Self {
             labels: data.labels.clone(),
+            interim: data.interim,
             start_unix: data
                 .start_unix_ns
                 .map(|ns| (ns / NS_PER_S, (ns % NS_PER_S) as u32)),
@@ -72,20 +92,33 @@ impl From<&ProfileData> for Profile {
             steps: data.steps,
             devices: devices.collect(),
             tracks: tracks.collect(),
-            rows: data.rows.iter().map(Row::from).collect(),
-            errors: errors
-                .map(|ErrorData { message, count, .. }| Failure { message, count })
-                .collect(),
+            kernel_names: names.into_list(),
+            rows,
+            errors: errors.collect(),
             limits_passed: data.limits_passed.clone(),
-            timeline: data.timeline.as_ref().map(Timeline::from),
+            timeline,
         }
     }
 }
 
 impl Profile {
-    pub(crate) fn read(self) -> Checked<crate::Profile> {
+    /// Makes its text shorter by about `bytes`, at the cost of the timeline's earliest part, or
+    /// else of the times of single steps. False if only the rows' statistics are left.
+    pub(crate) fn shed(&mut self, bytes: usize) -> bool {
+        let timeline = self.timeline.as_mut();
+        timeline.is_some_and(|timeline| timeline.shed(bytes))
+            || self
+                .rows
+                .iter_mut()
+                .fold(false, |any, row| row.shed_steps() | any)
+    }
+
+    pub(crate) fn read(self, file_bytes: u64) -> Checked<crate::Profile> {
         let devices = self.devices.into_iter().map(|used| {
             let (info, clock) = used.device.read()?;
+            ensure(used.covered_ns <= Some(self.wall_ns), || {
+                format!("`covered_ns` of {} is more than `wall_ns`", info.id())
+            })?;
             Ok(DeviceData {
                 info,
                 clock,
@@ -103,6 +136,7 @@ impl Profile {
             .start_unix
             .map(|(s, ns)| s.saturating_mul(NS_PER_S).saturating_add(ns.into()));
         let window = self.first_step..self.first_step.saturating_add(self.steps);
+        let names = Vec::from_iter(self.kernel_names.into_iter().map(Arc::from));
         let row_count = self.rows.len();
         let data = ProfileData {
             labels: self.labels,
@@ -115,31 +149,37 @@ impl Profile {
             rows: self
                 .rows
                 .into_iter()
-                .map(|row| row.read(window.clone()))
+                .map(|row| row.read(window.clone(), &names))
                 .collect::<Checked<_>>()?,
             errors: self
                 .errors
                 .into_iter()
-                .map(|Failure { message, count }| ErrorData {
-                    kind: None,
-                    message,
-                    count,
-                })
+                .map(
+                    |Failure {
+                         kind,
+                         message,
+                         count,
+                     }| ErrorData {
+                        kind: kind.and_then(|kind| ErrorKind::from_name(&kind).ok()),
+                        message,
+                        count,
+                    },
+                )
                 .collect(),
             limits_passed: self.limits_passed,
             timeline: self
                 .timeline
-                .map(|timeline| timeline.read(row_count))
+                .map(|timeline| timeline.read(row_count, &names))
                 .transpose()?,
-            interim: false,
+            interim: self.interim,
         };
-        check_links(&data)?;
+        check_links(&data, file_bytes)?;
         Ok(crate::Profile::new(data))
     }
 }
 
 /// Checks every index, and that a small file does not spell out into huge tables.
-fn check_links(data: &ProfileData) -> Checked<()> {
+fn check_links(data: &ProfileData, file_bytes: u64) -> Checked<()> {
     let mut text_bytes = 0;
     let mut track_bytes = Vec::new();
     for track in &data.tracks {
@@ -169,9 +209,13 @@ fn check_links(data: &ProfileData) -> Checked<()> {
             format!("its regions are nested over {MAX_REGION_DEPTH} deep")
         })?;
         depth_and_bytes.push((depth + 1, bytes + name.len() + 1));
-        text_bytes += (bytes + name.len()) as u64;
+        // A table indents each level by two spaces.
+        text_bytes += (bytes + name.len() + 2 * depth) as u64;
     }
-    ensure(text_bytes <= MAX_BYTES, || {
-        "its paths are over 256 MiB together".to_owned()
+    ensure(text_bytes <= SPELLED_BYTES.max(2 * file_bytes), || {
+        let size = text_bytes >> 20;
+        format!(
+            "its regions are nested so deep that their paths come to {size} MiB, over the limit of 72 MiB"
+        )
     })
 }

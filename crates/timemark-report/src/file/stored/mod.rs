@@ -1,7 +1,9 @@
-//! Version 1 of the format. A field may be added if readers can ignore it; none may change.
+//! The format, as structs that read every version and write the latest. So a new field needs a
+//! default, and none may change.
 //!
 //! Each `read` checks all that the rest of the crate relies on, and fails with the cause.
 
+mod parts;
 mod profile;
 mod row;
 mod suite;

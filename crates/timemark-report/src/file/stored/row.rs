@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::parts::{History, KernelNames, Kernels, Sum, Work, check_parts};
 use super::{Checked, ensure, is_default};
 use crate::Loss;
 use crate::file::Named;
@@ -33,8 +35,38 @@ pub(super) struct Row {
     launch_bound: Answers,
     #[serde(default, skip_serializing_if = "is_default")]
     overlapped: Answers,
+    #[serde(default, skip_serializing_if = "is_default")]
+    too_deep: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    apart: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    carried: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    beside_parent: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    host: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    host_apart: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    busy_apart: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    watched: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    elsewhere: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    watched_busy_ns: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    kernels: Kernels,
+    #[serde(default, skip_serializing_if = "is_default")]
+    work: Work,
+    #[serde(default, skip_serializing_if = "is_default")]
+    timed_work: Work,
+    #[serde(default, skip_serializing_if = "is_default")]
+    busy_work: Work,
     steps_known_from: Option<u64>,
     step_runs: Vec<StepRun>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    history: History,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,14 +97,16 @@ struct StepRun {
     ns: Vec<Option<u64>>,
 }
 
-impl From<&RowData> for Row {
-    fn from(row: &RowData) -> Self {
+impl Row {
+    pub(super) fn new(row: &RowData, names: &mut KernelNames) -> Self {
         let tally = &row.tally;
         let answers = |Share { yes, known }| Answers { yes, known };
-        let lost = tally
+        let known = tally
             .lost
             .iter()
-            .map(|(reason, &count)| (reason.name().to_owned(), count));
+            .filter(|(reason, _)| **reason != Loss::Other);
+        let known = known.map(|(reason, &count)| (reason.name().to_owned(), count));
+        let lost = known.chain(tally.other_losses.clone());
         let (kept, totals) = (row.steps.kept(), Vec::from_iter(row.steps.totals()));
         let runs = totals.chunk_by(|a, b| a.0.checked_add(1) == Some(b.0));
         let runs = runs.map(|run| StepRun {
@@ -97,35 +131,57 @@ impl From<&RowData> for Row {
             },
             launch_bound: answers(tally.launch_bound),
             overlapped: answers(tally.overlapped),
+            apart: tally.apart.into(),
+            carried: tally.carried.into(),
+            beside_parent: tally.beside_parent.into(),
+            host: tally.host.into(),
+            host_apart: tally.host_apart.into(),
+            busy_apart: tally.busy_apart.into(),
+            watched: tally.watched.into(),
+            elsewhere: tally.elsewhere.into(),
+            work: tally.work.into(),
+            timed_work: tally.timed_work.into(),
+            busy_work: tally.busy_work.into(),
+            too_deep: tally.too_deep,
+            watched_busy_ns: tally.watched_busy_ns,
+            kernels: Kernels::new(&tally.kernels, names),
             steps_known_from: (!kept.is_empty()).then_some(kept.start),
             step_runs: runs.collect(),
+            history: History::from(&row.history),
         }
     }
-}
 
-impl Row {
-    pub(super) fn read(self, window: Range<u64>) -> Checked<RowData> {
+    /// Forgets its time in single steps. False if it knew none.
+    pub(super) fn shed_steps(&mut self) -> bool {
+        self.step_runs.clear();
+        self.steps_known_from.take().is_some()
+    }
+
+    pub(super) fn read(self, window: Range<u64>, names: &[Arc<str>]) -> Checked<RowData> {
         let known_from = self.steps_known_from.unwrap_or(u64::MAX).max(window.start);
         let named = |cause| format!("in the region {:?}, {cause}", self.name);
         Ok(RowData {
             track: self.track,
             parent: self.parent,
-            tally: self.tally().map_err(named)?,
+            tally: self.tally(names).map_err(named)?,
             steps: StepTotals::new(known_from..window.end, self.step_totals().map_err(named)?),
-            history: Default::default(),
+            history: self.history.read().map_err(named)?,
             name: self.name,
         })
     }
 
-    fn tally(&self) -> Checked<Tally> {
+    fn tally(&self, names: &[Arc<str>]) -> Checked<Tally> {
         let times = self
             .times
             .as_ref()
             .map_or(Some(Histogram::default()), Times::read);
-        let lost = self
-            .lost
-            .iter()
-            .map(|(reason, &count)| Ok((Loss::from_name(reason)?, count)));
+        let (mut lost, mut other_losses) = (BTreeMap::new(), BTreeMap::new());
+        for (word, &count) in &self.lost {
+            let reason = Loss::from_name(word).unwrap_or(Loss::Other);
+            let sum: &mut u64 = lost.entry(reason).or_default();
+            *sum = sum.saturating_add(count);
+            other_losses.extend((reason == Loss::Other).then(|| (word.clone(), count)));
+        }
         let share = |&Answers { yes, known }| {
             ensure(yes <= known, || {
                 format!("the counts disagree: {yes} of {known} calls")
@@ -139,12 +195,26 @@ impl Row {
             captured: self.captured,
             open: self.open,
             pending: self.pending,
-            lost: lost.collect::<Checked<_>>()?,
+            lost,
+            other_losses,
             busy_ns: self.busy.total_ns,
             busy_calls: self.busy.calls,
             launch_bound: share(&self.launch_bound)?,
             overlapped: share(&self.overlapped)?,
-            ..Tally::default()
+            apart: self.apart.into(),
+            carried: self.carried.into(),
+            beside_parent: self.beside_parent.into(),
+            host: self.host.into(),
+            host_apart: self.host_apart.into(),
+            busy_apart: self.busy_apart.into(),
+            watched: self.watched.into(),
+            elsewhere: self.elsewhere.into(),
+            work: self.work.into(),
+            timed_work: self.timed_work.into(),
+            busy_work: self.busy_work.into(),
+            too_deep: self.too_deep,
+            watched_busy_ns: self.watched_busy_ns,
+            kernels: self.kernels.read(names)?,
         };
         for (field, stated, found) in [
             ("timed", self.timed, tally.times.count()),
@@ -154,6 +224,7 @@ impl Row {
                 format!("the counts disagree: `{field}` is {stated}, and its parts sum to {found}")
             })?;
         }
+        check_parts(&tally)?;
         Ok(tally)
     }
 
