@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds and runs every `*_hardware*` test. They need an NVIDIA GPU that nothing else is using,
+# Builds and runs the tests whose path holds `hardware::`. They need an NVIDIA GPU that nothing else is using,
 # with its CUDA and OpenCL drivers.
 #
 #   ci/hardware.sh [--sanitize]                  build, and run here
@@ -11,7 +11,7 @@
 set -euo pipefail
 
 script=$(realpath "$0")
-# For each test program. A hang is a failure.
+# A hang is a failure.
 limit_s=${TIMEMARK_HARDWARE_LIMIT_S:-300}
 
 usage() {
@@ -24,48 +24,32 @@ build() (
     source "$(dirname "$script")/environment.sh"
     link_cust_to_the_stand_in
     step building the hardware tests
-    programs=$(programs_of test --release -p timemark-tests --features cudarc,cust,opencl \
-        --test '*_hardware*' --no-run)
-    mkdir -p "$1/tests"
-    rm -f "$1"/tests/*_hardware*
-    while read -r program; do
-        name=${program##*/}
-        install --strip "$program" "$1/tests/${name%-*}"
-    done <<<"$programs"
+    program=$(programs_of test --release -p timemark-tests --features cudarc,cust,opencl \
+        --test backends --no-run)
+    install -D --strip "$program" "$1/backends"
     install "$script" "$1"
 )
 
 sanitized() {
     local log=$1.sanitizer.log
     # Some tests provoke an error from the driver on purpose.
-    timeout "$limit_s" compute-sanitizer --tool memcheck --report-api-errors no "$@" 2>&1 | tee "$log"
+    timeout "$limit_s" compute-sanitizer --tool memcheck --report-api-errors no "$@" 2>&1 | tee "$log" || true
     grep -q '^test result: ' "$log" && grep -q '^========= ERROR SUMMARY: 0 errors' "$log"
 }
 
 run() {
-    local program failed=() options=(--include-ignored --nocapture --test-threads 1)
-    local programs=("$1"/tests/*_hardware*)
-    if [[ ! -x ${programs[0]} ]]; then
+    local tests=("$1/backends" hardware:: --ignored --nocapture --test-threads 1)
+    if [[ ! -x $1/backends ]]; then
         echo "error: $1 holds no tests; make them with: ci/hardware.sh build DIR" >&2
         exit 2
     fi
-    if $sanitize && ! command -v compute-sanitizer >/dev/null; then
+    if ! $sanitize; then
+        timeout "$limit_s" "${tests[@]}"
+    elif command -v compute-sanitizer >/dev/null; then
+        sanitized "${tests[@]}" --skip opencl
+    else
         echo "error: compute-sanitizer is not on the PATH; it comes with the CUDA toolkit" >&2
         exit 2
-    fi
-    for program in "${programs[@]}"; do
-        [[ -x $program ]] || continue
-        if ! $sanitize; then
-            echo "== ${program##*/}"
-            timeout "$limit_s" "$program" "${options[@]}" || failed+=("${program##*/}")
-        elif [[ ${program##*/} == *cuda* ]]; then
-            echo "== ${program##*/} under compute-sanitizer"
-            sanitized "$program" "${options[@]}" --skip opencl || failed+=("${program##*/}")
-        fi
-    done
-    if ((${#failed[@]})); then
-        echo "error: these failed: ${failed[*]}" >&2
-        exit 1
     fi
     echo "== everything passed"
 }

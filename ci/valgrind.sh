@@ -22,6 +22,6 @@ for backend in "$@"; do
     step "$backend under valgrind"
     # The packages of ci/vendor.sh, so as to reuse its build.
     cargo test -p timemark -p timemark-cli -p timemark-tests --no-default-features \
-        --features "$feature" --test "${backend}_stand_in*"
+        --features "$feature" --test backends "$backend::"
 done
 step valgrind found nothing

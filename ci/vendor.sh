@@ -64,10 +64,10 @@ step "$vendor: tests"
 case $vendor in
 none | all) cargo test "${build[@]}" ;;
 # The tests above the backends are the same in every build, so `none` and `all` are enough.
-*) cargo test "${build[@]}" --test "${backend}_*" ;;
+*) cargo test "${build[@]}" --test backends "$backend::" ;;
 esac
 if [[ $vendor == opencl ]]; then
-    cargo test "${build[@]}" --test '*_pocl*' --test '*_layer*' -- --ignored
+    cargo test "${build[@]}" --test backends -- --ignored cpu:: pocl:: layer::
 fi
 
 step "$vendor: the command and the examples, on $backend"

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{LazyLock, Mutex};
+
+use assert_cmd::Command;
 
 /// A stand-in driver, laid out as `<home>/lib64/<library name>`.
 #[derive(Clone, Debug)]
@@ -65,6 +66,7 @@ impl StandIn {
         for name in &names[1..] {
             let link = self.lib_dir().join(name);
             if !link.exists() {
+                #[cfg(unix)]
                 std::os::unix::fs::symlink(names[0], link).expect("cannot link the library");
             }
         }
@@ -90,12 +92,10 @@ pub fn target_dir() -> PathBuf {
 
 /// Runs cargo in the workspace, and panics if it fails.
 pub fn cargo(target_dir: &Path, arguments: &[&str]) {
-    let output = Command::new(env!("CARGO"))
+    Command::new(env!("CARGO"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .env("CARGO_TARGET_DIR", target_dir)
         .args(arguments)
-        .output()
-        .expect("cannot start cargo");
-    let log = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "cargo {arguments:?}:\n{log}");
+        .assert()
+        .success();
 }

@@ -18,13 +18,15 @@ mod build;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod cupti;
+mod hold;
 #[cfg(feature = "opencl")]
 pub mod opencl;
 mod process;
 mod sim;
 
 pub use build::{StandIn, cargo, target_dir};
-pub use process::{Outcome, Process, is_child, is_instrumented};
+pub use hold::Hold;
+pub use process::{ATTEMPTS, Outcome, Process, is_child, is_instrumented};
 pub use sim::Sim;
 
 /// Runs the code in the manual.

@@ -1,7 +1,7 @@
 //! A program's own OpenCL queue and kernel, for the tests to time.
 
-use std::ptr;
 use std::time::Duration;
+use std::{env, ptr};
 
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
@@ -38,12 +38,13 @@ pub struct Rig {
     pub context: Context,
     /// An in-order queue with profiling.
     pub queue: CommandQueue,
-    platform: &'static str,
+    /// The platform's name.
+    pub platform: String,
 }
 
 impl Rig {
     /// Panics if `platform` is not installed.
-    pub fn new(platform: &'static str) -> Self {
+    pub fn new(platform: &str) -> Self {
         // timemark lists devices under a lock, which gets PoCL through its start.
         timemark::opencl::devices().expect("OpenCL is not installed");
         let platforms = get_platforms().expect("cannot list the platforms");
@@ -57,8 +58,13 @@ impl Rig {
         Self {
             queue: queue.expect("no queue"),
             context,
-            platform,
+            platform: platform.to_owned(),
         }
+    }
+
+    /// On the platform that `TIMEMARK_TEST_OPENCL` names, or else on PoCL.
+    pub fn on_the_cpu() -> Self {
+        Self::new(&env::var("TIMEMARK_TEST_OPENCL").unwrap_or(POCL.into()))
     }
 
     /// Another queue, with exactly `properties`.

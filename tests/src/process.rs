@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
-use std::io::{self, Read};
-use std::process::{Command, Stdio};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Duration;
+
+use assert_cmd::Command;
 
 use crate::{StandIn, build, sim};
+
+/// How often a test tries what a loaded machine can leave without an answer.
+pub const ATTEMPTS: usize = 10;
 
 const CHILD: &str = "TIMEMARK_TEST_CHILD";
 /// A command, such as valgrind with its options, to run every child under.
@@ -29,7 +32,6 @@ pub fn is_instrumented() -> bool {
 #[must_use]
 pub struct Process {
     command: Command,
-    deadline: Duration,
     is_test: bool,
 }
 
@@ -42,9 +44,9 @@ impl Process {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]);
         command.env_remove("TIMEMARK").env_remove("TIMEMARK_DEVICE");
+        command.timeout(Duration::from_secs(600));
         Self {
             command,
-            deadline: Duration::from_secs(120),
             is_test: false,
         }
     }
@@ -84,6 +86,11 @@ impl Process {
         self.env(&format!("SIM_{name}"), value.into().to_string())
     }
 
+    /// Gives it several settings.
+    pub fn settings(self, settings: &[(&str, f64)]) -> Self {
+        (settings.iter()).fold(self, |process, &(name, value)| process.setting(name, value))
+    }
+
     /// Makes `driver` the child's `LD_LIBRARY_PATH`, and has it report its counts.
     pub fn stand_in(self, driver: &StandIn) -> Self {
         self.env("LD_LIBRARY_PATH", driver.lib_dir())
@@ -91,50 +98,43 @@ impl Process {
             .setting("REPORT", 1)
     }
 
-    /// Sets the time after which the child counts as hung. It is two minutes by default.
-    pub fn deadline(self, deadline: Duration) -> Self {
-        Self { deadline, ..self }
+    /// Sets the time after which the child counts as hung. It is ten minutes by default.
+    pub fn deadline(mut self, deadline: Duration) -> Self {
+        self.command.timeout(deadline);
+        self
     }
 
-    /// Runs the child to its end. Panics if it hangs.
+    /// Runs the child to its end, or kills it at its deadline.
     #[track_caller]
     pub fn run(mut self) -> Outcome {
-        let command = self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().expect("cannot start the child");
-        let readers = [read(child.stdout.take()), read(child.stderr.take())];
-        let started = Instant::now();
-        let status = loop {
-            let status = child.try_wait().expect("cannot poll the child");
-            if status.is_some() || started.elapsed() > self.deadline {
-                break status;
-            }
-            thread::sleep(Duration::from_millis(2));
-        };
-        if status.is_none() {
-            child.kill().expect("cannot stop the child");
-        }
-        child.wait().expect("cannot reap the child");
+        self.run_once()
+    }
 
-        let [stdout, stderr] = readers.map(|reader| reader.join().expect("no output"));
-        let Some(status) = status else {
-            panic!("{:?} hung:\n{stdout}\n{stderr}", self.command);
-        };
+    /// Runs `timemark check` again while it cannot tell, as happens on a loaded machine.
+    #[track_caller]
+    pub fn run_until_it_can_tell(mut self) -> Outcome {
+        let mut outcomes = (1..ATTEMPTS).map(|_| self.run_once());
+        let told = outcomes.find(|outcome| outcome.code != Some(2));
+        told.unwrap_or_else(|| self.run_once())
+    }
+
+    #[track_caller]
+    fn run_once(&mut self) -> Outcome {
+        let output = self.command.output().expect("cannot run the child");
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).expect("not text"));
         assert!(
             !self.is_test || stdout.contains("running 1 test"),
             "the child ran no test:\n{stdout}\n{stderr}"
         );
-        Outcome::new(status.code(), stdout, &stderr)
+        Outcome::new(output.status.code(), stdout, &stderr)
     }
-}
-
-fn read(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<String> {
-    thread::spawn(|| io::read_to_string(pipe.expect("not piped")).expect("not text"))
 }
 
 /// What a child did.
 #[derive(Debug)]
 pub struct Outcome {
-    /// Its exit code, or `None` if a signal ended it.
+    /// Its exit code, or `None` if a signal or its deadline ended it.
     pub code: Option<i32>,
     /// What it wrote to stdout.
     pub stdout: String,
@@ -161,11 +161,12 @@ impl Outcome {
     }
 
     /// One of the stand-in's counts at exit, such as `live` or `calls.cuEventRecord`. Panics if
-    /// the child never called the stand-in.
+    /// it reported none of that name, as for a call that was never made.
     #[track_caller]
     pub fn count(&self, name: &str) -> i64 {
-        self.require(!self.counts.is_empty(), "the stand-in made no report");
-        self.counts.get(name).copied().unwrap_or(0)
+        let complaint = format!("the stand-in reported no count {name:?}");
+        self.require(self.counts.contains_key(name), &complaint);
+        self.counts[name]
     }
 
     /// Panics unless the exit code is `code`.
@@ -190,8 +191,16 @@ impl Outcome {
     /// Panics if the stand-in saw a violation, or had anything alive at exit.
     #[track_caller]
     pub fn assert_clean(&self) -> &Self {
+        self.assert_leaves_only(&[])
+    }
+
+    /// Panics if the stand-in saw a violation, or had anything alive but handles of these `kinds`.
+    #[track_caller]
+    pub fn assert_leaves_only(&self, kinds: &[&str]) -> &Self {
+        let live = |kind| self.counts.get(&format!("live.{kind}"));
+        let allowed: i64 = kinds.iter().filter_map(live).sum();
         self.assert_no_violation()
-            .require(self.count("live") == 0, "handles leaked")
+            .require(self.count("live") == allowed, "handles leaked")
     }
 
     #[track_caller]

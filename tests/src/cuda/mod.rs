@@ -1,7 +1,6 @@
 //! A program's own CUDA kernel and graphs, for the tests to time on a GPU or on the stand-in.
 
 mod graph;
-mod hold;
 mod own_context;
 
 use std::ffi::c_void;
@@ -14,7 +13,6 @@ use timemark::{Queue, backend::QueueBackend};
 use timemark_cuda_sys::{CUcontext, CUdevice, CUfunction, CUmodule, CallError, Driver};
 
 pub use self::graph::Graph;
-pub use self::hold::Hold;
 pub use self::own_context::OwnContext;
 use crate::StandIn;
 

@@ -25,6 +25,7 @@ pub(crate) fn valid(index: c_int) -> Result<c_int> {
 }
 
 pub(crate) fn set(index: c_int) -> Result {
+    add("selections", 1);
     CURRENT.set(Some(valid(index)?));
     Ok(())
 }

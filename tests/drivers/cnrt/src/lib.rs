@@ -18,6 +18,8 @@
 //! | `NO_HOST_FUNCTIONS` | The device does not support `cnrtInvokeHostFunc`. |
 //! | `OLD_BUSY_CODE` | "Still running" is 632014. |
 //!
+//! It adds the counts `created_on.<device>`, `selections` of a device, and `waits`.
+//!
 //! The export `sim_launch(queue, us)` enqueues a kernel.
 
 #![cfg(any(feature = "legacy", feature = "modern"))]

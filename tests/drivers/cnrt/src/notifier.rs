@@ -2,7 +2,7 @@ use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use timemark_sim::{Handles, Stamp, lock, reading, setting};
+use timemark_sim::{Handles, Stamp, add, lock, reading, setting};
 
 use crate::device;
 use crate::queue::{Handle, Queue, refuse_in_capture};
@@ -64,6 +64,7 @@ extern "C" fn cnrtPlaceNotifier(notifier: Handle, queue: Handle) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn cnrtWaitNotifier(notifier: Handle) -> c_int {
     call_on("cnrtWaitNotifier", &[Used::Notifier(notifier)], || {
+        add("waits", 1);
         refuse_in_capture("waiting for a notifier")?;
         placing(notifier)?.stamp.wait();
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use timemark_sim::{Handles, Stamp, lock, setting};
+use timemark_sim::{Handles, Stamp, add, lock, setting};
 
 use crate::device;
 use crate::status::{Fault, Result, Used, call, call_on, give};
@@ -85,6 +85,7 @@ pub(crate) fn destroy(handle: Handle) -> Result {
 }
 
 pub(crate) fn sync(handle: Handle) -> Result {
+    add("waits", 1);
     refuse_in_capture("waiting for a queue")?;
     Queue::get(handle)?.steps.wait();
     Ok(())

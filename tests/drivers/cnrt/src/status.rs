@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{c_char, c_int};
 use std::fmt::Display;
 
-use timemark_sim::{count, fails, setting, violation};
+use timemark_sim::{count, declare, fails, setting, violation};
 
 use crate::notifier::NOTIFIERS;
 use crate::queue::{Handle, MEMORY, QUEUES};
@@ -57,6 +57,7 @@ pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
 
 /// Runs the `body` of the export `name`. A bad handle is a violation even if the call is to fail.
 pub(crate) fn call_on(name: &str, handles: &[Used], body: impl FnOnce() -> Result) -> c_int {
+    declare(&["created_on.0", "created_on.1", "selections", "waits"]);
     let result = if fails(name) {
         for used in handles {
             match *used {

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::fmt::Display;
 
-use timemark_sim::{count, fails, setting, violation};
+use timemark_sim::{count, declare, fails, setting, violation};
 
 pub(crate) type Handle = *mut c_void;
 
@@ -39,6 +39,7 @@ impl Fault {
 
 /// Runs the `body` of the export `name`.
 pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
+    declare(&["opened.0", "opened.1", "waits"]);
     let result = if fails(name) {
         Err(Fault(setting("FAIL_CODE").unwrap_or(999.0) as c_int))
     } else if name != "cuDriverGetVersion" && count("calls.cuInit") == 0 {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Display;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, Once};
 
 use crate::{lock, setting};
 
@@ -13,7 +13,11 @@ static COUNTS: LazyLock<Mutex<BTreeMap<String, i64>>> = LazyLock::new(|| {
     if setting("REPORT").is_some() {
         atexit(report);
     }
-    Mutex::default()
+    Mutex::new(
+        ["calls", "live", "violations"]
+            .map(|name| (name.into(), 0))
+            .into(),
+    )
 });
 
 extern "C" fn report() {
@@ -30,9 +34,16 @@ pub fn add(name: &str, change: i64) -> i64 {
     *count
 }
 
+/// Starts each of these counts at 0, the first time, so that a test can tell one that is 0 from a
+/// name that is wrong.
+pub fn declare(names: &[&str]) {
+    static DECLARED: Once = Once::new();
+    DECLARED.call_once(|| names.iter().for_each(|name| _ = add(name, 0)));
+}
+
 /// The count `name`.
 pub fn count(name: &str) -> i64 {
-    add(name, 0)
+    lock(&COUNTS).get(name).copied().unwrap_or(0)
 }
 
 /// Counts one driver call, and says whether the settings make it fail.
@@ -49,11 +60,17 @@ pub fn violation(what: impl Display) {
     eprintln!("violation: {what}");
 }
 
+/// Gives the count `name`, and says whether there is one.
+///
 /// # Safety
 ///
 /// `name` is a C string.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sim_count(name: *const c_char) -> i64 {
+unsafe extern "C" fn sim_count(name: *const c_char, count: &mut i64) -> bool {
     // SAFETY: the caller's promise.
-    count(&unsafe { CStr::from_ptr(name) }.to_string_lossy())
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    lock(&COUNTS)
+        .get(&*name)
+        .map(|&kept| *count = kept)
+        .is_some()
 }

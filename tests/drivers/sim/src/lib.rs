@@ -18,7 +18,8 @@
 //!
 //! # Counts
 //!
-//! The exported `sim_count` reads them while the process runs.
+//! The exported `sim_count` reads them while the process runs. A stand-in may add its own, and
+//! must [`declare`] those that a test may find at 0.
 //!
 //! | Count | Meaning |
 //! |---|---|
@@ -34,7 +35,7 @@ mod settings;
 
 pub use clock::{now, reading};
 pub use handles::Handles;
-pub use ledger::{add, count, fails, violation};
+pub use ledger::{add, count, declare, fails, violation};
 pub use queue::{Queue, Stamp, Times};
 pub use settings::setting;
 

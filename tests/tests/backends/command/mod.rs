@@ -1,0 +1,5 @@
+//! The `timemark` command, where it has no device.
+
+mod demo;
+#[cfg(all(feature = "cudarc", feature = "opencl", feature = "mlu"))]
+mod no_driver;
