@@ -3,7 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    EmptyKernel, Error, ErrorKind, Gate, HostClock, QueueInfo, Result, Scratch, StampRing,
+    EmptyKernel, Error, ErrorKind, Gate, HostClock, KernelRecorder, KernelSink, Position,
+    QueueInfo, Result, Scratch, StampRing,
 };
 
 /// One vendor's queue.
@@ -73,6 +74,21 @@ pub trait QueueBackend: Send + Sync + Sized + 'static {
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>> {
         let _ = capacity;
         Ok(None)
+    }
+
+    // Kernel times.
+
+    /// Starts to tell `sink` of all that this queue's device executes. May block, but not for the
+    /// device.
+    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
+        let _ = sink;
+        Ok(None)
+    }
+
+    /// Where `mark` stands among the records, if it was placed while a recorder was recording.
+    fn position(&self, mark: &Self::Mark) -> Option<Position> {
+        let _ = mark;
+        None
     }
 
     // Benchmarks and the self-check.

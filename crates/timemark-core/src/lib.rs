@@ -14,6 +14,7 @@ mod device;
 mod error;
 mod graph;
 mod host_clock;
+mod kernels;
 mod queue_info;
 mod reading;
 
@@ -24,5 +25,6 @@ pub use device::{DeviceInfo, DeviceKind};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Replay, StampRing};
 pub use host_clock::HostClock;
+pub use kernels::{KernelRecord, KernelRecorder, KernelSink, Position};
 pub use queue_info::{Clock, QueueInfo};
 pub use reading::duration_from_reading;

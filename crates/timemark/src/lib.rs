@@ -102,6 +102,8 @@ pub mod check;
 mod device;
 mod host;
 mod host_time;
+#[allow(dead_code, unused_imports, reason = "its users are on their way")]
+mod kernels;
 mod lock;
 mod mark;
 #[cfg(feature = "mock")]
@@ -130,8 +132,8 @@ pub use tracing_layer::TracingLayer;
 /// What a backend implements. [`Queue::from_backend`] takes one.
 pub mod backend {
     pub use timemark_core::{
-        AsCommand, AsQueue, Command, EmptyKernel, Gate, HostClock, QueueBackend, Replay, Scratch,
-        StampRing, duration_from_reading,
+        AsCommand, AsQueue, Command, EmptyKernel, Gate, HostClock, KernelRecord, KernelRecorder,
+        KernelSink, Position, QueueBackend, Replay, Scratch, StampRing, duration_from_reading,
     };
 }
 

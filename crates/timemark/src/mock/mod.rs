@@ -21,6 +21,7 @@
 //! ```
 
 mod capabilities;
+mod kernels;
 mod queue;
 mod world;
 
@@ -88,6 +89,11 @@ impl Mock {
     /// Makes every driver call fail with this kind of error, until it is set to `None`.
     pub fn set_failure(&self, failure: Option<ErrorKind>) {
         self.0.state().failure = failure;
+    }
+
+    /// Drops the kernel records that have not been read, as a vendor does when it has no room.
+    pub fn drop_kernel_records(&self) {
+        crate::lock::lock(&self.0.tracing).drop_records();
     }
 
     /// How many driver calls timemark has made.

@@ -3,11 +3,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use timemark_core::{
-    AsQueue, DeviceInfo, DeviceKind, EmptyKernel, Gate, HostClock, QueueBackend, QueueInfo, Result,
-    Scratch, StampRing, duration_from_reading,
+    AsQueue, DeviceInfo, DeviceKind, EmptyKernel, Gate, HostClock, KernelRecorder, KernelSink,
+    Position, QueueBackend, QueueInfo, Result, Scratch, StampRing, duration_from_reading,
 };
 
 use super::capabilities::{MockGate, MockRing, MockWork};
+use super::kernels::MockRecorder;
 use super::world::{Line, Op, UNSTAMPED, World, nanos};
 use crate::lock::lock;
 
@@ -41,6 +42,7 @@ pub struct MockMark {
     world: Arc<World>,
     stamp_ns: Arc<AtomicU64>,
     bad: Option<BadStamp>,
+    position: Position,
 }
 
 impl MockQueue {
@@ -54,7 +56,12 @@ impl MockQueue {
 
     /// Enqueues work that takes `time`, and returns at once. `Duration::MAX` hangs the queue.
     pub fn launch(&self, time: Duration) {
-        self.enqueue(Op::Work(nanos(time)));
+        self.enqueue(Op::Work(nanos(time), None));
+    }
+
+    /// As [`launch`](Self::launch), with the name that kernel times give it in place of `kernel`.
+    pub fn launch_named(&self, name: &str, time: Duration) {
+        self.enqueue(Op::Work(nanos(time), Some(name.into())));
     }
 
     /// Moves the clock on until the queue is empty. Behind a benchmark's gate it really blocks.
@@ -94,7 +101,21 @@ impl MockQueue {
     }
 
     pub(super) fn enqueue(&self, op: Op) {
-        self.world.enqueue(&mut self.line(), op);
+        let mut line = self.line();
+        if let (Op::Work(_, name), None) = (&op, &line.captured)
+            && let Some([before, after]) =
+                lock(&self.world.tracing).launch((self.device, self.number()), name.as_ref())
+        {
+            for op in [Op::Fence(before), op, Op::Fence(after)] {
+                self.world.enqueue(&mut line, op);
+            }
+        } else {
+            self.world.enqueue(&mut line, op);
+        }
+    }
+
+    fn number(&self) -> u64 {
+        Arc::as_ptr(&self.line).addr() as u64
     }
 
     pub(super) fn call(&self, name: &'static str) -> Result<()> {
@@ -139,6 +160,7 @@ impl QueueBackend for MockQueue {
             world: self.world.clone(),
             stamp_ns,
             bad,
+            position: lock(&self.world.tracing).next_position(self.number()),
         });
         Ok(())
     }
@@ -185,6 +207,21 @@ impl QueueBackend for MockQueue {
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>> {
         self.call("stamp_ring")?;
         Ok(Some(Box::new(MockRing::new(self.clone(), capacity))))
+    }
+
+    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
+        self.call("record_kernels")?;
+        let (tracing, clock) = (self.world.tracing.clone(), self.world.clone());
+        Ok(Some(Box::new(MockRecorder::start(
+            tracing,
+            clock,
+            self.device,
+            sink,
+        ))))
+    }
+
+    fn position(&self, mark: &MockMark) -> Option<Position> {
+        Some(mark.position)
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use timemark_core::{Error, ErrorKind, HostClock, Result};
 
 use super::BadStamp;
+use super::kernels::Tracing;
 use crate::host_time;
 use crate::lock::lock;
 
@@ -26,6 +27,7 @@ pub(super) struct World {
     now_ns: AtomicU64,
     state: Mutex<State>,
     gate_opened: Condvar,
+    pub(super) tracing: Arc<Mutex<Tracing>>,
 }
 
 #[derive(Debug, Default)]
@@ -50,7 +52,7 @@ pub(super) struct Line {
 
 #[derive(Clone, Debug)]
 pub(super) enum Op {
-    Work(u64),
+    Work(u64, Option<Arc<str>>),
     Mark(Arc<AtomicU64>),
     /// Notes when the queue gets here, at no cost.
     Fence(Arc<AtomicU64>),
@@ -92,7 +94,7 @@ impl World {
         }
         let at_ns = line.free_at_ns.max(self.now_ns());
         let cost_ns = match op {
-            Op::Work(ns) => ns,
+            Op::Work(ns, _) => ns,
             Op::Fence(stamp) => {
                 stamp.store(at_ns, Relaxed);
                 0

@@ -1,9 +1,11 @@
 use std::any::Any;
 use std::ffi::c_void;
+use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{
-    EmptyKernel, Error, ErrorKind, Gate, QueueBackend, Result, Scratch, StampRing,
+    EmptyKernel, Error, ErrorKind, Gate, KernelRecorder, KernelSink, Position, QueueBackend,
+    Result, Scratch, StampRing,
 };
 
 use super::Queue;
@@ -22,6 +24,8 @@ pub(crate) trait Erased: Any + Send + Sync {
     fn sibling(&self) -> Result<Option<Queue>>;
     fn is_capturing(&self) -> Result<bool>;
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>>;
+    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>>;
+    fn position(&self, mark: &Slot) -> Option<Position>;
     fn gate(&self) -> Result<Option<Box<dyn Gate>>>;
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>>;
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>>;
@@ -81,6 +85,14 @@ impl<B: QueueBackend> Erased for Backend<B> {
 
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>> {
         self.0.stamp_ring(capacity)
+    }
+
+    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
+        self.0.record_kernels(sink)
+    }
+
+    fn position(&self, mark: &Slot) -> Option<Position> {
+        self.0.position(mark_of::<B>(mark).ok()?)
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {
