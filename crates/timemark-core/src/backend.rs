@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    EmptyKernel, Error, ErrorKind, Gate, HostClock, KernelRecorder, KernelSink, Position,
-    QueueInfo, Result, Scratch, StampRing,
+    Conditions, EmptyKernel, Error, ErrorKind, Gate, HostClock, KernelRecorder, KernelSink,
+    Position, QueueInfo, Result, Scratch, StampRing,
 };
 
 /// One vendor's queue.
@@ -107,6 +107,11 @@ pub trait QueueBackend: Send + Sync + Sized + 'static {
     /// Loads a kernel that does nothing, to be launched on this queue. May block.
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>> {
         Ok(None)
+    }
+
+    /// Reads the device's present conditions, and changes none. It does not wait for the queue.
+    fn conditions(&self) -> Option<Conditions> {
+        None
     }
 }
 

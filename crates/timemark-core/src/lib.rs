@@ -10,6 +10,7 @@
 mod backend;
 mod benchmark;
 mod command;
+mod conditions;
 mod device;
 mod error;
 mod graph;
@@ -21,6 +22,7 @@ mod reading;
 pub use backend::{AsQueue, QueueBackend};
 pub use benchmark::{EmptyKernel, Gate, Scratch};
 pub use command::{AsCommand, Command};
+pub use conditions::{Conditions, Throttle};
 pub use device::{DeviceInfo, DeviceKind};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Replay, StampRing};

@@ -22,6 +22,8 @@
 //! - The per-thread stream is another stream on each thread, so its marks pair only within one.
 //! - Resetting a context destroys the events of its marks. Drop timemark's objects first.
 
+#[cfg(feature = "nvml")]
+mod conditions;
 mod context;
 #[cfg(feature = "cudarc-0-19")]
 mod cudarc_adapter;

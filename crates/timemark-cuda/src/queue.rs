@@ -173,4 +173,9 @@ impl QueueBackend for CudaQueue {
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>> {
         Ok(Some(Box::new(CudaEmptyKernel::new(&self.stream)?)))
     }
+
+    #[cfg(feature = "nvml")]
+    fn conditions(&self) -> Option<timemark_core::Conditions> {
+        crate::conditions::read(self.stream.context.device.stable_id()?)
+    }
 }

@@ -81,6 +81,7 @@
 //! | `cuda` | CUDA, for queues of timemark's own and raw streams |
 //! | `cudarc`, `cudarc-0-19` | `cuda`, and `wrap` for cudarc 0.19's `Arc<CudaStream>` |
 //! | `cust`, `cust-0-3` | `cuda`, and `wrap` for cust 0.3's `Arc<Stream>`; cust links to `libcuda` |
+//! | `nvml` | `cuda`, and a benchmark's [`Conditions`]: the clock, throttling and other processes |
 //! | `opencl` | OpenCL, and `wrap` for opencl3 0.12's `CommandQueue` |
 //! | `mlu` | Cambricon MLU, which has not run on hardware |
 //! | `tracing` | `TracingLayer`, which turns `tracing` spans into regions |
@@ -113,6 +114,7 @@ mod queue;
 mod region_timer;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
+mod watchdog;
 
 pub use bench::{Bench, BenchError, Race, WorkResult};
 pub use device::{Device, DeviceList};
@@ -120,7 +122,9 @@ pub use mark::Mark;
 pub use profiler::{Limits, Profiler, Region, Span, Track};
 pub use queue::Queue;
 pub use region_timer::RegionTimer;
-pub use timemark_core::{Clock, DeviceInfo, DeviceKind, Error, ErrorKind, QueueInfo, Result};
+pub use timemark_core::{
+    Clock, Conditions, DeviceInfo, DeviceKind, Error, ErrorKind, QueueInfo, Result, Throttle,
+};
 pub use timemark_report::{
     BenchMethod, BenchResult, BenchStop, BenchWarning, CacheMode, Change, Compare, Comparison,
     DeviceStats, KernelStats, LastingChange, Loss, Profile, Ranks, RegionStats, Saved, Sort,

@@ -1,10 +1,12 @@
 //! Benchmark results.
 
-mod conditions;
+mod method;
 mod result;
 mod suite;
 mod table;
+mod warning;
 
-pub use conditions::{BenchMethod, BenchStop, BenchWarning, CacheMode};
+pub use method::{BenchMethod, BenchStop, CacheMode};
 pub use result::BenchResult;
 pub use suite::Suite;
+pub use warning::BenchWarning;

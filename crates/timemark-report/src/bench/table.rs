@@ -1,15 +1,17 @@
 //! The tables of benchmark results.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use serde_json::json;
+use timemark_core::Conditions;
 
 use crate::file::Named;
 use crate::table::{Record, Row, Table, ms};
-use crate::units::{Scaled, counted, grouped, or_unknown};
-use crate::{BenchResult, BenchWarning, Suite, labels};
+use crate::units::{Scaled, counted, grouped, or_unknown, time_text};
+use crate::{BenchResult, KernelStats, Suite, labels};
 
-const HEADINGS: [&str; 13] = [
+const HEADINGS: [&str; 14] = [
     "benchmark",
     "time",
     "+-",
@@ -18,22 +20,26 @@ const HEADINGS: [&str; 13] = [
     "bandwidth",
     "compute",
     "samples",
+    "cores",
     "device",
     "method",
     "cache",
     "stopped",
     "notes",
 ];
+const BUSY_COLUMN: usize = 4;
+const KERNELS_SHOWN: usize = 5;
 
 const FIELDS: &str = "benchmark name params suite device device_name clock time_ms error_ms raw_ms \
     floor_ms busy_ms min_ms p10_ms p90_ms p99_ms max_ms samples invalid_samples bytes_per_second \
-    flops_per_second method cache stop warnings";
+    flops_per_second method cache stop warnings mean_ms sustained clock_mhz throttles \
+    other_processes";
 
 /// How a result was measured: its device, its method and its cache.
-fn conditions(result: &BenchResult) -> [String; 3] {
+fn setting(result: &BenchResult) -> [String; 3] {
     [
         format!("{}   {} clock", result.device(), result.clock()),
-        result.method().to_string(),
+        result.method_text(),
         format!("{} cache", result.cache()),
     ]
 }
@@ -41,8 +47,8 @@ fn conditions(result: &BenchResult) -> [String; 3] {
 pub(super) fn of(suite: &Suite) -> Table {
     let results = suite.results();
     let mut table = Table::new(HEADINGS, FIELDS);
-    // A condition that all share stands in the title, and one that differs gets a column.
-    let all = Vec::from_iter(results.iter().map(conditions));
+    // A part that all share stands in the title, and one that differs gets a column.
+    let all = Vec::from_iter(results.iter().map(setting));
     let shared = [0, 1, 2].map(|at| all.windows(2).all(|pair| pair[0][at] == pair[1][at]));
     if let Some(first) = all.first() {
         let parts = Vec::from_iter((0..3).filter(|&at| shared[at]).map(|at| first[at].as_str()));
@@ -54,9 +60,7 @@ pub(super) fn of(suite: &Suite) -> Table {
     table.about = vec![("labels", json!(suite.labels))];
     for result in results {
         let mut cells = vec![result.title()];
-        cells.extend(
-            [result.time(), result.error(), result.raw()].map(|time| Scaled(time).to_string()),
-        );
+        cells.extend([Some(result.time()), result.error_bar(), Some(result.raw())].map(time_text));
         cells.push(
             result
                 .busy()
@@ -69,9 +73,10 @@ pub(super) fn of(suite: &Suite) -> Table {
             cells.push(given.map_or_else(String::new, |_| or_unknown(rate)));
         }
         cells.push(grouped(result.samples()));
+        cells.push(result.clock_text().unwrap_or_default());
         let own = [
             format!("{} ({})", result.device(), result.clock()),
-            result.method().to_string(),
+            result.method_text(),
             result.cache().to_string(),
         ];
         cells.extend(
@@ -79,7 +84,7 @@ pub(super) fn of(suite: &Suite) -> Table {
                 .zip(shared)
                 .map(|(cell, shared)| if shared { String::new() } else { cell }),
         );
-        cells.push(result.stop().to_string());
+        cells.push(result.stop_text());
         cells.push(brief_warnings(result));
         table.rows.push(Row::new(
             cells,
@@ -87,12 +92,32 @@ pub(super) fn of(suite: &Suite) -> Table {
             Some(result.time()),
             result.samples(),
         ));
+        table.rows.extend(kernel_rows(result));
     }
     table.notes = explanations(results.iter());
     if results.is_empty() {
         table.notes.push("The suite has no results.".to_owned());
     }
     table
+}
+
+/// The longest kernels of one run and then the rest as one, with their times under `busy`.
+fn kernel_rows(result: &BenchResult) -> Vec<Row> {
+    let row = |name: String, total: Duration| {
+        let mut cells = vec![String::new(); BUSY_COLUMN + 1];
+        (cells[0], cells[BUSY_COLUMN]) = (format!("> {name}"), Scaled(total).to_string());
+        Row::remainder(cells).nested(1, 0)
+    };
+    let kernels = result.kernels();
+    let (shown, rest) = kernels.split_at(kernels.len().min(KERNELS_SHOWN));
+    let mut rows = Vec::from_iter(shown.iter().map(|kernel| {
+        let name = format!("{} x {}", grouped(kernel.calls()), kernel.short_name());
+        row(name, kernel.total())
+    }));
+    let rest_total = rest.iter().map(KernelStats::total);
+    let rest_total = rest_total.reduce(Duration::saturating_add);
+    rows.extend(rest_total.map(|total| row(counted(rest.len() as u64, "other kernel"), total)));
+    rows
 }
 
 pub(super) fn side_by_side(suites: &[(&str, &Suite)]) -> Table {
@@ -110,12 +135,11 @@ pub(super) fn side_by_side(suites: &[(&str, &Suite)]) -> Table {
             suite
                 .results()
                 .iter()
-                .map(|result| conditions(result).join("   ")),
+                .map(|result| setting(result).join("   ")),
         );
-        table.title.extend(
-            used.iter()
-                .map(|conditions| format!("{name}: {conditions}")),
-        );
+        table
+            .title
+            .extend(used.iter().map(|setting| format!("{name}: {setting}")));
         let mut repeats = HashMap::new();
         for result in suite.results() {
             let repeat = repeats
@@ -134,7 +158,7 @@ pub(super) fn side_by_side(suites: &[(&str, &Suite)]) -> Table {
         let mut cells = vec!["-".to_owned(); suites.len() + 1];
         cells[0] = first.title_among(mixed);
         for &(column, result) in line {
-            cells[column + 1] = format!("{} +- {}", Scaled(result.time()), Scaled(result.error()));
+            cells[column + 1] = result.time_text();
             let mut record = record(result);
             record.push(("suite", suites[column].0.into()));
             table.rows.push(
@@ -149,7 +173,7 @@ pub(super) fn side_by_side(suites: &[(&str, &Suite)]) -> Table {
         }
         let warned = line
             .iter()
-            .filter(|(_, result)| !result.warnings().is_empty());
+            .filter(|(_, result)| !result.brief_warnings().is_empty());
         let notes = warned
             .map(|&(column, result)| format!("{}: {}", suites[column].0, brief_warnings(result)));
         cells.push(Vec::from_iter(notes).join("; "));
@@ -165,11 +189,7 @@ pub(super) fn side_by_side(suites: &[(&str, &Suite)]) -> Table {
 }
 
 fn brief_warnings(result: &BenchResult) -> String {
-    let briefs = result.warnings().iter().map(|&warning| match warning {
-        BenchWarning::InvalidSamples => counted(result.invalid_samples(), "invalid sample"),
-        _ => warning.brief().to_owned(),
-    });
-    Vec::from_iter(briefs).join(", ")
+    result.brief_warnings().join(", ")
 }
 
 fn explanations<'a>(results: impl Iterator<Item = &'a BenchResult>) -> Vec<String> {
@@ -182,6 +202,10 @@ fn explanations<'a>(results: impl Iterator<Item = &'a BenchResult>) -> Vec<Strin
 
 fn record(result: &BenchResult) -> Record {
     let warnings = result.warnings().iter().map(|warning| warning.name());
+    let unknown = result.unknown_warnings().iter().map(String::as_str);
+    let conditions = result.conditions();
+    let throttles =
+        conditions.map(|seen| Vec::from_iter(seen.throttles().iter().map(|why| why.name())));
     vec![
         ("benchmark", result.title().into()),
         ("name", result.name().into()),
@@ -190,7 +214,7 @@ fn record(result: &BenchResult) -> Record {
         ("device_name", result.device().name().into()),
         ("clock", result.clock().name().into()),
         ("time_ms", ms(result.time())),
-        ("error_ms", ms(result.error())),
+        ("error_ms", ms(result.error_bar())),
         ("raw_ms", ms(result.raw())),
         ("floor_ms", ms(result.floor())),
         ("busy_ms", ms(result.busy())),
@@ -205,7 +229,21 @@ fn record(result: &BenchResult) -> Record {
         ("flops_per_second", result.flops_per_second().into()),
         ("method", result.method().name().into()),
         ("cache", result.cache().name().into()),
-        ("stop", result.stop().name().into()),
-        ("warnings", warnings.collect()),
+        ("stop", result.stop_name().into()),
+        (
+            "warnings",
+            warnings.map(|name| name as &str).chain(unknown).collect(),
+        ),
+        ("mean_ms", ms(result.mean())),
+        ("sustained", result.sustained().into()),
+        (
+            "clock_mhz",
+            conditions.and_then(Conditions::clock_mhz).into(),
+        ),
+        ("throttles", throttles.into()),
+        (
+            "other_processes",
+            conditions.and_then(Conditions::other_processes).into(),
+        ),
     ]
 }

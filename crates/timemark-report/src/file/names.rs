@@ -1,6 +1,6 @@
 //! The names that files, CSV and JSON give to each enum's variants. None may change.
 
-use timemark_core::{Clock, DeviceKind, ErrorKind};
+use timemark_core::{Clock, DeviceKind, ErrorKind, Throttle};
 
 use crate::{BenchMethod, BenchStop, BenchWarning, CacheMode, Loss};
 
@@ -79,7 +79,8 @@ names!(BenchStop, "reason to stop", {
     Converged: "converged",
     Budget: "budget",
     SampleLimit: "sample_limit",
-    Eliminated: "eliminated"
+    Eliminated: "eliminated",
+    Other: "other"
 });
 names!(BenchWarning, "warning", {
     Drift: "drift",
@@ -87,5 +88,12 @@ names!(BenchWarning, "warning", {
     NoWork: "no_work",
     NoFloor: "no_floor",
     CannotFlush: "cannot_flush",
-    InvalidSamples: "invalid_samples"
+    InvalidSamples: "invalid_samples",
+    Uneven: "uneven",
+    Throttled: "throttled",
+    Shared: "shared",
+    OtherQueue: "other_queue",
+    NoKernelTimes: "no_kernel_times",
+    Blocked: "blocked"
 });
+names!(Throttle, "reason to throttle", { Power: "power", Heat: "heat" } else "other");

@@ -1,109 +1,145 @@
-//! What the marks themselves read on this device.
+//! What the marks themselves read on this device, and whether they still do.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use timemark_core::{DeviceKind, EmptyKernel, ErrorKind, Result};
+use timemark_core::{DeviceKind, Result};
 use timemark_report::raw::{Floor, Median};
 use timemark_report::{BenchMethod, BenchWarning};
 
 use super::sampler::Sampler;
-use super::series::{Limits, Series};
+use super::series::{Plan, Sample, Series, finer};
+use super::warm_up::optional;
+use super::work::Own;
 
-const LIMITS: Limits = Limits {
+const PLAN: Plan = Plan {
     budget: Duration::from_millis(50),
     min_samples: 5,
     max_samples: 2000,
+    sustained: false,
 };
+/// Half of all bare samples are usual, so this many in a row are not unusual by chance.
+const TRIES_TO_CONFIRM: usize = 16;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Calibration {
-    /// Two marks with nothing between them.
-    bare: Option<Median>,
+    bare: Option<Bare>,
     /// What the marks add to a kernel.
     pub(super) floor: Option<Floor>,
     pub(super) tick_ns: Option<u64>,
 }
 
-impl Calibration {
-    /// The reason to doubt a reading this short, if there is one.
-    pub(super) fn warning(&self, reading_ns: u64) -> Option<BenchWarning> {
-        // The margin is for the bare reading's wander since it was taken.
-        if self
-            .bare
-            .is_some_and(|bare| reading_ns <= bare.high_ns + bare.ns / 10)
-        {
-            return Some(BenchWarning::NoWork);
-        }
-        (reading_ns / 2 < self.floor?.ns).then_some(BenchWarning::NearFloor)
-    }
+/// What two marks read with nothing between them.
+#[derive(Clone, Debug)]
+struct Bare {
+    median: Median,
+    /// The middle half of the samples.
+    usual_ns: RangeInclusive<u64>,
 }
 
-impl Sampler<'_> {
-    /// The calibration for the present method and cache mode, measured when first asked for.
-    pub(super) fn calibration(&mut self) -> Result<Calibration> {
-        let key = (self.method == BenchMethod::Gated, self.cache);
-        if let Some(&known) = self.rig.calibrations.get(&key) {
-            return Ok(known);
-        }
-        let Some(calibration) = self.calibrate()? else {
-            return Ok(Calibration::default());
-        };
-        self.rig.calibrations.insert(key, calibration);
-        Ok(calibration)
-    }
-
-    /// `None` if even timemark's own work blocks behind the gate.
-    fn calibrate(&mut self) -> Result<Option<Calibration>> {
-        let Some(bare) = self.series_of(|| Ok(()))? else {
+impl Calibration {
+    /// Measures it by the sampler's method and cache mode. `None` if even timemark's own work
+    /// blocks behind the gate.
+    pub(super) fn measure(sampler: &mut Sampler<'_>) -> Result<Option<Self>> {
+        let Some(bare) = series_of(sampler, || Ok(()))? else {
             return Ok(None);
         };
-        let mut calibration = Calibration {
-            bare: bare.median(),
+        let mut calibration = Self {
+            bare: Bare::of(&bare),
             floor: None,
             tick_ns: bare.tick_ns(),
         };
-        if self.queue().info().device().kind() == DeviceKind::Host {
+        if sampler.queue.info().device().kind() == DeviceKind::Host {
             calibration.floor = floor(&bare, Duration::ZERO);
-        } else if self.method == BenchMethod::Gated
-            // Ungated, a reading holds the user's launch delay, which ours says nothing about.
-            && let Some(mut kernel) = self.empty_kernel()?
+        } else if sampler.method() == BenchMethod::Gated
+            // Ungated, a sample holds the user's launch delay, which ours says nothing about.
+            && let Some(mut kernel) = optional(sampler.queue.erased().empty_kernel())?
         {
-            let Some(empty) = self.series_of(|| kernel.launch())? else {
+            let Some(empty) = series_of(sampler, || kernel.launch())? else {
                 return Ok(None);
             };
-            calibration.floor = floor(&empty, kernel.own_time()?);
+            let own_time = optional(kernel.own_time().map(Some))?;
+            calibration.floor = own_time.and_then(|own_time| floor(&empty, own_time));
             calibration.tick_ns = finer(calibration.tick_ns, empty.tick_ns());
         }
         Ok(Some(calibration))
     }
 
-    /// A driver that cannot compile it costs the floor, and not the samples already taken.
-    fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>> {
-        match self.queue().erased().empty_kernel() {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
-            kernel => kernel,
+    /// Whether two bare marks still read as they did. As a rule that takes a sample or two.
+    pub(super) fn holds(&self, sampler: &mut Sampler<'_>) -> Result<bool> {
+        let Some(bare) = &self.bare else {
+            return Ok(false);
+        };
+        for _ in 0..TRIES_TO_CONFIRM {
+            match bare_sample(sampler)? {
+                Sample::Valid { ns, .. } if bare.usual_ns.contains(&ns) => return Ok(true),
+                Sample::Blocked => break,
+                _ => {}
+            }
         }
+        Ok(false)
     }
 
-    fn series_of(&mut self, mut work: impl FnMut() -> Result<()>) -> Result<Option<Series>> {
-        let mut trial = |sampler: &mut Sampler<'_>| sampler.take(&mut work);
-        let collected = self.collect(&LIMITS, &mut trial)?;
-        Ok(collected.map(|(series, _)| series))
+    /// How far the marks' cost has moved since a bare sample read `earlier_ns`, if it clearly has.
+    pub(super) fn shift_ns(&self, earlier_ns: u64) -> Option<u64> {
+        let Bare { median, usual_ns } = self.bare.as_ref()?;
+        let scatter_ns = (usual_ns.end() - usual_ns.start()).max(self.tick_ns.unwrap_or(0));
+        let shift_ns = earlier_ns.abs_diff(median.ns);
+        (shift_ns > (8 * scatter_ns).max(median.ns / 4)).then_some(shift_ns)
+    }
+
+    /// Whether a sample is no longer than two bare marks.
+    pub(super) fn sees_no_work(&self, sample_ns: u64) -> bool {
+        // The margin is for the bare marks' wander since they were measured.
+        let most_ns = |bare: &Bare| bare.median.high_ns + bare.median.ns / 10;
+        self.bare
+            .as_ref()
+            .is_some_and(|bare| sample_ns <= most_ns(bare))
+    }
+
+    /// The reason to doubt a median this short, if there is one.
+    pub(super) fn warning(&self, median_ns: u64) -> Option<BenchWarning> {
+        if self.sees_no_work(median_ns) {
+            return Some(BenchWarning::NoWork);
+        }
+        (median_ns / 2 < self.floor?.ns).then_some(BenchWarning::NearFloor)
     }
 }
 
-/// What `readings` of some work hold beyond its `own_time`.
-fn floor(readings: &Series, own_time: Duration) -> Option<Floor> {
-    let median = readings.median()?;
+impl Bare {
+    fn of(series: &Series) -> Option<Self> {
+        let mut sorted_ns = series.samples_ns.clone();
+        sorted_ns.sort_unstable();
+        let quarter = sorted_ns.len() / 4;
+        Some(Self {
+            median: Median::of_sorted(&sorted_ns)?,
+            usual_ns: sorted_ns[quarter]..=sorted_ns[sorted_ns.len() - 1 - quarter],
+        })
+    }
+}
+
+/// Times two marks with nothing between them.
+pub(super) fn bare_sample(sampler: &mut Sampler<'_>) -> Result<Sample> {
+    sampler.take(&mut Own(|| Ok(())))
+}
+
+fn series_of(
+    sampler: &mut Sampler<'_>,
+    launch: impl FnMut() -> Result<()>,
+) -> Result<Option<Series>> {
+    let mut job = Own(launch);
+    sampler.load(&mut job)?;
+    let collected = sampler.collect(&PLAN, &mut job, |_| ())?;
+    Ok(collected.map(|(series, _)| series))
+}
+
+/// What the samples of some work hold beyond its `own_time`.
+fn floor(series: &Series, own_time: Duration) -> Option<Floor> {
+    let median = series.median()?;
     let own_ns = own_time.as_nanos() as u64;
     Some(Floor {
         ns: median.ns.saturating_sub(own_ns),
-        // On a noisy device the readings can fall short, which shows how far off they are.
+        // On a noisy device the samples can fall short, which shows how far off they are.
         error_ns: median.error_ns().max(own_ns.saturating_sub(median.ns)),
     })
-}
-
-/// The better of two estimates of a tick: each is a multiple of the true one.
-pub(super) fn finer(a_ns: Option<u64>, b_ns: Option<u64>) -> Option<u64> {
-    a_ns.into_iter().chain(b_ns).min()
 }

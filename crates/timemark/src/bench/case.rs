@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use timemark_core::{Error, ErrorKind};
-use timemark_report::raw::{BenchData, Median};
-use timemark_report::{BenchResult, BenchStop, BenchWarning};
+use timemark_report::raw::BenchData;
+use timemark_report::{BenchMethod, BenchResult};
 
-use super::calibration::{Calibration, finer};
-use super::sampler::{Sample, Sampler};
-use super::series::{Limits, Series};
-use super::{Bench, BenchError, WorkResult};
+use super::handle::Bench;
+use super::kernels::KernelPass;
+use super::series::{Plan, Series};
+use super::session::Session;
+use super::work::{BenchError, Job, WorkResult, job};
 
 /// [`Bench::total`] holds no more samples than this at once.
 const TOTAL_CHUNK: u64 = 10_000;
@@ -18,14 +19,14 @@ impl Bench {
     /// Measures the device time of what `work` launches on the queue. Blocks until the median is
     /// tight or the [`budget`](Self::budget) is spent.
     ///
-    /// `work` is called many times, and should only enqueue. If it blocks behind the gate, as a
-    /// synchronization does, the case starts again ungated and the result says so. The gate opens
+    /// `work` is called many times, and should only enqueue. If it keeps blocking behind the
+    /// gate, as a wait does, the case starts again ungated and the result says so. The gate opens
     /// after an error or a panic too, so the queue stays usable.
     ///
     /// # Errors
     ///
     /// The first error that `work` returns. Otherwise if an option is out of range, the queue is
-    /// capturing a graph, the driver fails, or most of its readings cannot be true.
+    /// capturing a graph, the driver fails, or most of its times cannot be true.
     pub fn run<W: WorkResult>(
         &self,
         name: &str,
@@ -52,24 +53,19 @@ impl Bench {
         &self,
         name: &str,
         state: &mut T,
-        mut setup: impl FnMut(&mut T) -> S,
-        mut work: impl FnMut(&mut T) -> W,
+        setup: impl FnMut(&mut T) -> S,
+        work: impl FnMut(&mut T) -> W,
     ) -> Result<BenchResult, BenchError<W::Error, S::Error>> {
-        let mut trial = |sampler: &mut Sampler<'_>| {
-            let _kept = setup(state).into_result().map_err(BenchError::Setup)?;
-            sampler.take(|| work(state).into_result().map_err(BenchError::Work))
-        };
-        let mut sampler = Sampler::start(self, name)?;
-        sampler.rehearse(&mut trial)?;
-        sampler.warm_up(&mut trial)?;
-        let (series, stop) = loop {
-            match sampler.collect(&self.options.limits, &mut trial)? {
-                Some(collected) => break collected,
-                None => sampler.give_up_gate(),
-            }
-        };
-        let calibration = sampler.calibration()?;
-        Ok(sampler.describe(name, series, stop, &calibration).into())
+        let mut rig = self.rig()?;
+        let mut session = Session::start(&mut rig, &self.queue, &self.options, name)?;
+        let job = &mut job(state, setup, work);
+        session.warm_up(job)?;
+        let mut data = measure(&mut session, job)?;
+        if self.options.kernels {
+            let time = self.options.kernel_budget();
+            KernelPass::start(&self.queue).measure(&mut session.sampler, job, time, &mut data)?;
+        }
+        Ok(data.into())
     }
 
     /// The device time of `runs` runs of `work` together, each gated and less the floor, for
@@ -96,76 +92,62 @@ impl Bench {
         runs: u64,
         mut work: impl FnMut() -> W,
     ) -> Result<Duration, BenchError<W::Error>> {
-        let mut trial = |sampler: &mut Sampler<'_>| sampler.take_outcome(&mut work);
-        let mut sampler = Sampler::start(self, "")?;
-        if sampler.cache != self.options.cache {
+        let mut rig = self.rig()?;
+        let mut session = Session::start(&mut rig, &self.queue, &self.options, "")?;
+        if session.sampler.cache() != self.options.cache {
             let message = "this device cannot flush its cache; measure it warm";
             return Err(Error::new(ErrorKind::Unsupported, message).into());
         }
-        sampler.warm_up(&mut trial)?;
+        let (state, method) = (&mut (), session.sampler.method());
+        let job = &mut job(state, |()| (), |()| work());
+        session.warm_up(job)?;
         let (mut left, mut total_ns) = (runs, 0);
         while left > 0 {
             let chunk = left.min(TOTAL_CHUNK);
-            let limits = Limits {
+            let plan = Plan {
                 budget: Duration::MAX,
                 min_samples: chunk as usize,
                 max_samples: chunk as usize,
+                ..self.options.plan
             };
-            let (series, _) = sampler.collect(&limits, &mut trial)?.ok_or_else(|| {
-                let message =
-                    "the work blocks behind the gate; take out its wait, or use `ungated`";
-                Error::new(ErrorKind::Misuse, message)
-            })?;
-            total_ns += series.samples_ns.iter().sum::<u64>();
+            session.sampler.load(job)?;
+            let collected = session.sampler.collect(&plan, job, |_| ())?;
+            let (series, _) = collected
+                .filter(|(series, _)| !series.has_gaps() && session.sampler.method() == method)
+                .ok_or_else(|| {
+                    let message =
+                        "the work blocks behind the gate; take out its wait, or use `ungated`";
+                    Error::new(ErrorKind::Misuse, message)
+                })?;
+            let floor_ns = session.calibration()?.floor.map_or(0, |floor| floor.ns);
+            let raw_ns: u64 = series.samples_ns.iter().sum();
+            total_ns += raw_ns.saturating_sub(floor_ns * chunk);
             left -= chunk;
         }
-        let floor_ns = sampler.calibration()?.floor.map_or(0, |floor| floor.ns);
-        let own_ns = total_ns.saturating_sub(floor_ns.saturating_mul(runs));
-        Ok(Duration::from_nanos(own_ns.max(runs)))
+        Ok(Duration::from_nanos(total_ns.max(runs)))
     }
 }
 
-impl Sampler<'_> {
-    /// [`take`](Self::take) for a user's closure.
-    pub(super) fn take_outcome<W: WorkResult>(
-        &mut self,
-        work: impl FnOnce() -> W,
-    ) -> Result<Sample, BenchError<W::Error>> {
-        self.take(|| work().into_result().map_err(BenchError::Work))
-    }
-
-    /// A finished series with the conditions that it was taken in.
-    pub(super) fn describe(
-        &self,
-        name: &str,
-        series: Series,
-        stop: BenchStop,
-        calibration: &Calibration,
-    ) -> BenchData {
-        let (options, info) = (&self.bench.options, self.queue().info());
-        let warnings = [
-            series.drifts().then_some(BenchWarning::Drift),
-            (self.cache != options.cache).then_some(BenchWarning::CannotFlush),
-            series
-                .median()
-                .and_then(|median| calibration.warning(median.ns)),
-        ];
-        BenchData {
-            name: name.to_owned(),
-            params: options.params.clone(),
-            device: info.device().clone(),
-            clock: info.clock(),
-            invalid_samples: series.invalid,
-            busy_ns: Median::of(&series.busy_ns).map(|median| median.ns),
-            floor: calibration.floor,
-            tick_ns: finer(calibration.tick_ns, series.tick_ns()),
-            samples_ns: series.samples_ns,
-            bytes: options.bytes,
-            flops: options.flops,
-            method: self.method,
-            cache: self.cache,
-            stop,
-            warnings: warnings.into_iter().flatten().collect(),
+/// Samples a job, and starts again if it blocks behind the gate or the floor moves under it.
+fn measure<J: Job>(session: &mut Session<'_>, job: &mut J) -> Result<BenchData, J::Error> {
+    let (queue, mut plan, mut may_repeat) = (session.sampler.queue, session.options.plan, true);
+    loop {
+        let mut opening = session.open()?;
+        session.sampler.load(job)?;
+        let began = queue.now();
+        let each = |series: &Series| {
+            opening.watch.look_if_due();
+            session.progress.show(series.samples_ns.len(), "samples");
+        };
+        let Some((series, stop)) = session.sampler.collect(&plan, job, each)? else {
+            session.sampler.give_up_gate(BenchMethod::GateBlocked);
+            continue;
+        };
+        let spent = queue.now().saturating_sub(began);
+        let circumstances = session.close(opening)?;
+        if !(may_repeat && spent <= plan.budget / 2 && circumstances.floor_moved_under(&series)) {
+            return Ok(session.describe(series, stop, &circumstances));
         }
+        (plan.budget, may_repeat) = (plan.budget - spent, false);
     }
 }

@@ -1,81 +1,38 @@
 //! The device time of one piece of work, without the host's launch delay.
 //!
-//! A [`Bench`] is options and a shared `Rig`. Each run borrows the rig through a `Sampler`, which
-//! takes samples behind a `Watchdog`'s gate and gathers them in a `Series`.
+//! Each line uses only those below it:
+//!
+//! ```text
+//! case  race               what a user runs
+//! handle                   `Bench`: options, and a rig that its copies share
+//! session                  one case or race, from its warm-up to its result
+//! field                    the variants of a race, and which are behind
+//! rig                      what is kept between them: gate, flush, warm-up, calibrations
+//! calibration  warm_up     what the marks themselves read; getting the device up to speed
+//! kernels  conditions      what the work executes; the device's clock and other users
+//! sampler                  takes samples behind the gate
+//! series  work             the samples, and when there are enough; the user's closures
+//! ```
 
 mod calibration;
 mod case;
+mod conditions;
+mod field;
+mod handle;
+mod kernels;
 mod options;
 mod progress;
 mod race;
 mod rig;
 mod sampler;
 mod series;
-mod watchdog;
-mod work_result;
+mod session;
+mod warm_up;
+mod work;
 
-use std::fmt;
-use std::sync::{Arc, Mutex};
-
-use self::options::Options;
+pub use self::handle::Bench;
 pub use self::race::Race;
-use self::rig::Rig;
-pub use self::work_result::{BenchError, WorkResult};
-use crate::Queue;
-
-/// Measures the device time of a piece of work, without the host's launch delay.
-///
-/// Each sample is enqueued behind a closed gate, as a mark, the work and a mark, so the device
-/// runs the three back to back. What the marks still add is measured on the device and taken off.
-///
-/// An option returns a changed copy and leaves the original as it was. The copies share one
-/// warm-up and one calibration, so make one `Bench` for a queue and derive each case from it:
-///
-/// ```
-/// use std::time::Duration;
-/// use timemark::{Bench, Queue, Suite};
-///
-/// # let stream = timemark::mock::Mock::new().new_queue();
-/// # let launch_saxpy = |n: u64| stream.launch(Duration::from_nanos(n));
-/// let queue = Queue::wrap(&stream)?;
-/// let bench = Bench::new(&queue).budget(Duration::from_millis(100));
-///
-/// let mut suite = Suite::new();
-/// for n in [1 << 12, 1 << 16] {
-///     let case = bench.param("n", n).bytes(12 * n);
-///     suite.push(case.run("saxpy", || launch_saxpy(n))?);
-/// }
-/// assert_eq!(suite.results()[0].time(), Duration::from_nanos(4096));
-/// # Ok::<(), timemark::Error>(())
-/// ```
-#[derive(Clone)]
-#[must_use = "an option returns a changed copy, and a Bench measures nothing until it is run"]
-pub struct Bench {
-    queue: Queue,
-    options: Options,
-    rig: Arc<Mutex<Rig>>,
-}
-
-impl Bench {
-    /// A benchmark of work that is launched on `queue`. The device is not touched before the
-    /// first run.
-    pub fn new(queue: &Queue) -> Self {
-        Self {
-            queue: queue.clone(),
-            options: Options::default(),
-            rig: Arc::default(),
-        }
-    }
-}
-
-impl fmt::Debug for Bench {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Bench")
-            .field("queue", &self.queue)
-            .field("options", &self.options)
-            .finish_non_exhaustive()
-    }
-}
+pub use self::work::{BenchError, WorkResult};
 
 const _: () = {
     const fn is_send_and_sync<T: Send + Sync>() {}

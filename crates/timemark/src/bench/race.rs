@@ -1,31 +1,31 @@
 //! Finding the fastest of many variants.
 
+use std::cell::Cell;
 use std::convert::Infallible;
-use std::time::Duration;
 
 use timemark_core::Result;
-use timemark_report::raw::Median;
-use timemark_report::{BenchResult, BenchStop};
+use timemark_report::{BenchMethod, BenchResult};
 
-use super::sampler::{Sample, Sampler};
-use super::series::Series;
-use super::{Bench, BenchError, WorkResult};
+use super::field::{Entry, Field, leaders};
+use super::handle::Bench;
+use super::kernels::KernelPass;
+use super::session::{Opening, Session};
+use super::work::{BenchError, Job, WorkResult, job};
 
-/// No variant is dropped on fewer samples.
-const FEWEST_TO_DROP: usize = 3;
 /// Fixed, so that a race takes its turns in the same order every time.
 const ORDER_SEED: u64 = 1;
 
 /// The outcome of [`Bench::race`]. A variant is known by its index.
 #[derive(Clone, Debug)]
-pub struct Race<E = Infallible> {
-    results: Vec<Result<BenchResult, BenchError<E>>>,
+pub struct Race<E = Infallible, S = Infallible> {
+    results: Vec<Result<BenchResult, BenchError<E, S>>>,
     /// The winner and then its ties.
     leaders: Vec<usize>,
 }
 
-impl<E> Race<E> {
-    /// The variant with the least [`raw`](BenchResult::raw) time. `None` if none could be timed.
+impl<E, S> Race<E, S> {
+    /// The variant with the least [`raw`](BenchResult::raw) time. One whose work was not seen
+    /// on the queue cannot win, so this is `None` if no variant has a time of its own.
     pub fn winner(&self) -> Option<usize> {
         self.leaders.first().copied()
     }
@@ -37,7 +37,7 @@ impl<E> Race<E> {
 
     /// Each variant's result or failure, in the order given. A result has the index as its
     /// parameter `variant`.
-    pub fn results(&self) -> &[Result<BenchResult, BenchError<E>>] {
+    pub fn results(&self) -> &[Result<BenchResult, BenchError<E, S>>] {
         &self.results
     }
 }
@@ -46,8 +46,8 @@ impl Bench {
     /// Finds the fastest of `variants`, under one [`budget`](Self::budget). Blocks until it has.
     ///
     /// The variants take turns, so a change in the device's speed touches all alike. A clear loser
-    /// is dropped early, and so is a variant whose `work` returns an error. If one blocks behind
-    /// the gate, the whole race starts again ungated.
+    /// is dropped early, and so is a variant whose `work` returns an error. If one keeps blocking
+    /// behind the gate, the whole race starts again ungated.
     ///
     /// ```
     /// # use timemark::{Bench, Queue};
@@ -64,193 +64,190 @@ impl Bench {
     ///
     /// # Errors
     ///
-    /// If an option is out of range, the queue is capturing a graph, or the driver fails.
+    /// If an option is out of range, the queue is capturing a graph, or the driver fails. The error
+    /// names the variant whose turn it was.
     pub fn race<V, W: WorkResult>(
         &self,
         name: &str,
         variants: &[V],
         mut work: impl FnMut(&V) -> W,
     ) -> Result<Race<W::Error>> {
-        let mut field = Field {
-            sampler: Sampler::start(self, name)?,
-            entries: Vec::new(),
-            trial: |sampler: &mut Sampler<'_>, index: usize| {
-                sampler.take_outcome(|| work(&variants[index]))
-            },
+        self.race_with_setup(
+            name,
+            variants,
+            &mut (),
+            |(), _| (),
+            |(), variant| work(variant),
+        )
+    }
+
+    /// As [`race`](Self::race), with an untimed call of `setup` before each call of `work`, as in
+    /// [`run_with_setup`](Self::run_with_setup). Variants that change their input need one, or
+    /// each is timed on what the last left behind.
+    ///
+    /// ```
+    /// # use timemark::{Bench, Queue};
+    /// let sorts: [fn(&mut [u32]); 2] = [<[u32]>::sort, <[u32]>::sort_unstable];
+    /// let input = Vec::from_iter((0..1000).map(|key| key * 7919 % 1000));
+    /// let race = Bench::new(&Queue::host()).race_with_setup(
+    ///     "sort",
+    ///     &sorts,
+    ///     &mut input.clone(),
+    ///     |keys, _| keys.copy_from_slice(&input),
+    ///     |keys, sort| sort(keys),
+    /// )?;
+    /// assert!(race.winner().is_some());
+    /// # Ok::<(), timemark::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As `race`. A variant whose `setup` returns an error is dropped.
+    pub fn race_with_setup<V, T: ?Sized, S: WorkResult, W: WorkResult>(
+        &self,
+        name: &str,
+        variants: &[V],
+        state: &mut T,
+        mut setup: impl FnMut(&mut T, &V) -> S,
+        mut work: impl FnMut(&mut T, &V) -> W,
+    ) -> Result<Race<W::Error, S::Error>> {
+        let mut rig = self.rig()?;
+        let turn = Cell::new(0);
+        let mut contest = Contest {
+            session: Session::start(&mut rig, &self.queue, &self.options, name)?,
+            field: Field::default(),
+            job: job(
+                state,
+                |state| setup(state, &variants[turn.get()]),
+                |state| work(state, &variants[turn.get()]),
+            ),
+            turn: &turn,
         };
-        field.enter(variants.len())?;
-        while !field.run()? {
-            field.sampler.give_up_gate();
-            let timed = field.entries.iter_mut().flatten();
-            timed.for_each(|entry| *entry = Entry::new(&field.sampler));
-        }
-        field.finish(name)
-    }
-}
-
-/// A race under way. `trial` takes one sample of the variant at an index.
-struct Field<'a, E, F> {
-    sampler: Sampler<'a>,
-    entries: Vec<Result<Entry, BenchError<E>>>,
-    trial: F,
-}
-
-struct Entry {
-    series: Series,
-    /// `None` while it takes turns.
-    stop: Option<BenchStop>,
-    has_blocked: bool,
-}
-
-impl Entry {
-    fn new(sampler: &Sampler<'_>) -> Self {
-        Self {
-            series: sampler.new_series(),
-            stop: None,
-            has_blocked: false,
+        contest.enter(variants.len())?;
+        loop {
+            let mut opening = contest.session.open()?;
+            if contest.run(&mut opening)? {
+                return contest.finish(opening);
+            }
+            let sampler = &mut contest.session.sampler;
+            sampler.give_up_gate(BenchMethod::GateBlocked);
+            contest.field.restart(&sampler.new_series());
         }
     }
 }
 
-impl<E, F> Field<'_, E, F>
-where
-    F: FnMut(&mut Sampler<'_>, usize) -> Result<Sample, BenchError<E>>,
-{
+/// A race under way. `job` runs the variant whose `turn` it is.
+struct Contest<'a, J: Job> {
+    session: Session<'a>,
+    field: Field<J::Error>,
+    job: J,
+    turn: &'a Cell<usize>,
+}
+
+impl<J: Job<Error = BenchError<E, S>>, E, S> Contest<'_, J> {
     /// Runs each variant once, so that it is loaded, and warms the device.
     fn enter(&mut self, count: usize) -> Result<()> {
         for index in 0..count {
-            let mut trial = |sampler: &mut Sampler<'_>| (self.trial)(sampler, index);
-            let entered = self.sampler.rehearse(&mut trial);
-            let warmed = entered.and_then(|()| self.sampler.warm_up(&mut trial));
-            let entry = own_failure(warmed)?.map(|()| Entry::new(&self.sampler));
-            self.entries.push(entry);
-            self.sampler.progress.show(index + 1, "variants loaded");
+            self.field.enter(self.session.sampler.new_series());
+            self.take_turn(index, |session, job, _| session.sampler.rehearse(job))?;
+            self.session.progress.show(index + 1, "variants loaded");
+        }
+        // Only now, since the device rests while variants compile.
+        (0..count)
+            .try_for_each(|index| self.take_turn(index, |session, job, _| session.warm_up(job)))
+    }
+
+    /// Runs rounds until the race is over. `false` if a variant keeps blocking behind the gate.
+    fn run(&mut self, opening: &mut Opening<'_>) -> Result<bool> {
+        let calibration = self.session.calibration()?;
+        let (queue, plan) = (self.session.sampler.queue, self.session.options.plan);
+        let (began, mut rng) = (queue.now(), fastrand::Rng::with_seed(ORDER_SEED));
+        loop {
+            let mut order = self.field.running().to_vec();
+            if order.is_empty() {
+                return Ok(true);
+            }
+            self.session.progress.show(order.len(), "variants left");
+            rng.shuffle(&mut order);
+            for index in order {
+                self.take_turn(index, |session, job, entry| {
+                    // The rehearsal leaves the caches as this variant's own last run would.
+                    session.sampler.rehearse(job)?;
+                    session.sampler.extend(&mut entry.series, &plan, job)
+                })?;
+                if self.field.keeps_blocking(index) {
+                    return Ok(false);
+                }
+                opening.watch.look_if_due();
+            }
+            let spent = queue.now().saturating_sub(began);
+            self.field.end_round(&calibration, &plan, spent);
+        }
+    }
+
+    /// Does `step` for a variant that has not failed.
+    fn take_turn(
+        &mut self,
+        index: usize,
+        step: impl FnOnce(&mut Session<'_>, &mut J, &mut Entry) -> Result<(), J::Error>,
+    ) -> Result<()> {
+        let Ok(entry) = &mut self.field.entries[index] else {
+            return Ok(());
+        };
+        self.turn.set(index);
+        let outcome = step(&mut self.session, &mut self.job, entry);
+        if let Err(own) = self.own_failure(index, outcome)? {
+            self.field.entries[index] = Err(own);
         }
         Ok(())
     }
 
-    /// Runs rounds until the race is over. `false` if a variant blocks behind the gate.
-    fn run(&mut self) -> Result<bool> {
-        let began = self.sampler.queue().now();
-        let mut rng = fastrand::Rng::with_seed(ORDER_SEED);
-        loop {
-            let mut order = Vec::from_iter(self.running().map(|(index, _)| index));
-            if order.is_empty() {
-                return Ok(true);
-            }
-            self.sampler.progress.show(order.len(), "variants left");
-            rng.shuffle(&mut order);
-            for index in order {
-                if !self.take_turn(index)? {
-                    return Ok(false);
-                }
-            }
-            self.drop_losers();
-            self.stop_if_decided(self.sampler.queue().now().saturating_sub(began));
-        }
-    }
-
-    fn take_turn(&mut self, index: usize) -> Result<bool> {
-        let mut trial = |sampler: &mut Sampler<'_>| (self.trial)(sampler, index);
-        // The rehearsal leaves the caches as this variant's own last run would.
-        let rehearsed = self.sampler.rehearse(&mut trial);
-        let sample = own_failure(rehearsed.and_then(|()| trial(&mut self.sampler)))?;
-        match (sample, &mut self.entries[index]) {
-            (Ok(Sample::Read(reading)), Ok(entry)) => entry.series.push(reading)?,
-            (Ok(Sample::Blocked), Ok(entry)) if entry.has_blocked => return Ok(false),
-            (Ok(Sample::Blocked), Ok(entry)) => entry.has_blocked = true,
-            (Err(failure), entry) => *entry = Err(failure),
-            (Ok(_), Err(_)) => {}
-        }
-        Ok(true)
-    }
-
-    fn running(&mut self) -> impl Iterator<Item = (usize, &mut Entry)> {
-        let entries = self.entries.iter_mut().enumerate();
-        let timed = entries.filter_map(|(index, entry)| Some((index, entry.as_mut().ok()?)));
-        timed.filter(|(_, entry)| entry.stop.is_none())
-    }
-
-    fn drop_losers(&mut self) {
-        let judged = self.running().filter_map(|(_, entry)| {
-            let enough = entry.series.samples_ns.len() >= FEWEST_TO_DROP;
-            Some((entry.series.median().filter(|_| enough)?, entry))
-        });
-        let judged = Vec::from_iter(judged);
-        let medians = judged.iter().map(|&(median, _)| median);
-        let Some(leader) = medians.min_by_key(|median| median.ns) else {
-            return;
+    /// Splits a variant's own failure, which the race outlives, from the queue's, which ends it.
+    fn own_failure<T>(
+        &self,
+        index: usize,
+        outcome: Result<T, J::Error>,
+    ) -> Result<Result<T, J::Error>> {
+        let split = match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(BenchError::Timing(error)) => Err(error),
+            // If it took the device with it, the next variant must not get the blame.
+            Err(own) => self.session.sampler.drain().map(|()| Err(own)),
         };
-        for (median, entry) in judged {
-            // The best of many short series is partly luck, so the margin starts wide: 22% at 3
-            // samples, 2% at 10.
-            let count = entry.series.samples_ns.len() as u64;
-            let margin_ns = 2 * leader.ns / count.saturating_mul(count);
-            if is_behind(&entry.series, median, leader, margin_ns) {
-                entry.stop = Some(BenchStop::Eliminated);
-            }
-        }
+        split.map_err(|error| error.with_context(format_args!("in variant {index} of the race")))
     }
 
-    /// The survivors stop together, so that their samples cover the same time.
-    fn stop_if_decided(&mut self, spent: Duration) {
-        let limits = self.sampler.bench.options.limits;
-        let mut decided = true;
-        for (_, entry) in self.running() {
-            decided &= entry.series.stop(&limits, spent).is_some();
+    fn finish(mut self, opening: Opening<'_>) -> Result<Race<E, S>> {
+        let circumstances = self.session.close(opening)?;
+        let (queue, options) = (self.session.sampler.queue, self.session.options);
+        let entries = std::mem::take(&mut self.field.entries);
+        let pass = options.kernels.then(|| KernelPass::start(queue));
+        let time = options.kernel_budget() / entries.len().max(1) as u32;
+        let mut results = Vec::new();
+        for (index, entry) in entries.into_iter().enumerate() {
+            self.turn.set(index);
+            let outcome = entry.map(|Entry { series, stop }| {
+                let stop = stop.expect("a race ends when every variant has stopped");
+                let mut data = self.session.describe(series, stop, &circumstances);
+                data.params.retain(|(name, _)| name != "variant");
+                data.params.push(("variant".into(), index.to_string()));
+                data
+            });
+            results.push(match (outcome, &pass) {
+                (Ok(mut data), Some(pass)) => {
+                    let passed =
+                        pass.measure(&mut self.session.sampler, &mut self.job, time, &mut data);
+                    self.own_failure(index, passed.map(|()| data))?
+                }
+                (outcome, _) => outcome,
+            });
         }
-        for (_, entry) in self.running() {
-            if decided || entry.series.samples_ns.len() >= limits.max_samples {
-                entry.stop = entry.series.stop(&limits, spent);
-            }
-        }
-    }
-
-    fn finish(mut self, name: &str) -> Result<Race<E>> {
-        let leaders = self.leaders();
-        let calibration = self.sampler.calibration()?;
-        let results = self.entries.into_iter().enumerate().map(|(index, entry)| {
-            let Entry { series, stop, .. } = entry?;
-            let stop = stop.expect("a race ends when every variant has stopped");
-            let mut data = self.sampler.describe(name, series, stop, &calibration);
-            data.params.retain(|(name, _)| name != "variant");
-            data.params.push(("variant".into(), index.to_string()));
-            Ok(data.into())
-        });
+        let timed = results.iter().enumerate();
+        let leaders = leaders(timed.filter_map(|(index, data)| Some((index, data.as_ref().ok()?))));
+        let results = results.into_iter().map(|data| data.map(BenchResult::from));
         Ok(Race {
             results: results.collect(),
             leaders,
         })
-    }
-
-    fn leaders(&self) -> Vec<usize> {
-        let timed = self.entries.iter().enumerate();
-        let mut ranked = Vec::from_iter(timed.filter_map(|(index, entry)| {
-            let entry = entry.as_ref().ok()?;
-            Some((index, entry, entry.series.median()?))
-        }));
-        // A dropped variant counts only if all that outlasted it have failed.
-        let dropped = |entry: &Entry| entry.stop == Some(BenchStop::Eliminated);
-        if !ranked.iter().all(|(_, entry, _)| dropped(entry)) {
-            ranked.retain(|(_, entry, _)| !dropped(entry));
-        }
-        ranked.sort_by_key(|(_, _, median)| median.ns);
-        if let Some(&(_, _, winner)) = ranked.first() {
-            ranked.retain(|&(_, entry, median)| !is_behind(&entry.series, median, winner, 0));
-        }
-        ranked.into_iter().map(|(index, ..)| index).collect()
-    }
-}
-
-/// Whether `median`'s interval lies above the `leader`'s by more than a tick and `margin_ns`.
-fn is_behind(series: &Series, median: Median, leader: Median, margin_ns: u64) -> bool {
-    median.low_ns > leader.high_ns + series.tick_ns().unwrap_or(0) + margin_ns
-}
-
-/// Splits a variant's own failure, which the race outlives, from the queue's, which ends it.
-fn own_failure<T, E>(result: Result<T, BenchError<E>>) -> Result<Result<T, BenchError<E>>> {
-    match result {
-        Err(BenchError::Timing(error)) => Err(error),
-        own => Ok(own),
     }
 }

@@ -1,206 +1,218 @@
-use std::sync::MutexGuard;
+//! Taking samples: a flush, a closed gate, a mark, the work and a mark.
+
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use timemark_core::{Error, ErrorKind, Result};
+use timemark_core::{ErrorKind, Gate, Result, Scratch};
 use timemark_report::{BenchMethod, BenchStop, CacheMode};
 
-use super::Bench;
-use super::progress::Progress;
-use super::rig::Rig;
-use super::series::{Limits, Reading, Series};
-use super::watchdog::Watchdog;
-use crate::lock::try_lock;
+use super::series::{Plan, Sample, Series};
+use super::work::Job;
+use crate::watchdog::Watchdog;
 use crate::{Mark, Queue};
 
 /// How long the gate waits for the work, beyond twice the host time that it took ungated.
 const PATIENCE: Duration = Duration::from_millis(150);
-/// Large enough that a fill outlasts its launch.
-const WARM_UP_BYTES: usize = 32 << 20;
-/// Warm-up doubles the fills between its waits until they take this long.
-const WARM_UP_BATCH: Duration = Duration::from_millis(1);
+/// The untimed work before a sustained sample, beside which the pause after the last is small.
+const LEAD_NS: u64 = 2_000_000;
+const MOST_LEAD_RUNS: u64 = 256;
 
-pub(super) enum Sample {
-    /// A reading, or why it cannot be true.
-    Read(Result<Reading>),
-    /// The watchdog had to open the gate.
-    Blocked,
-}
-
-/// One run of the setup, and then one [`Sampler::take`] of the work.
-pub(super) trait Trial<E>: FnMut(&mut Sampler<'_>) -> Result<Sample, E> {}
-impl<E, F: FnMut(&mut Sampler<'_>) -> Result<Sample, E>> Trial<E> for F {}
-
-/// Takes the samples of one case or one race.
 pub(super) struct Sampler<'a> {
-    pub(super) bench: &'a Bench,
-    pub(super) rig: MutexGuard<'a, Rig>,
-    pub(super) method: BenchMethod,
-    pub(super) cache: CacheMode,
-    pub(super) progress: Progress,
+    pub(super) queue: &'a Queue,
+    method: BenchMethod,
     watchdog: Option<Watchdog>,
-    rehearsing: bool,
+    flush: Option<&'a mut dyn Scratch>,
     /// The host's time in the work at the last rehearsal.
     launch_time: Duration,
 }
 
+/// A run of the work that has finished, between its two marks.
+struct Run {
+    start: Mark,
+    end: Mark,
+    /// Whether the watchdog had to open the gate.
+    blocked: bool,
+}
+
 impl<'a> Sampler<'a> {
-    pub(super) fn start(bench: &'a Bench, name: &str) -> Result<Self> {
-        let Bench { queue, options, .. } = bench;
-        options.check()?;
-        // Work that panicked in an earlier run leaves the rig whole.
-        let mut rig = try_lock(&bench.rig).ok_or_else(|| {
-            let message = "this Bench is running another case; run one at a time";
-            Error::new(ErrorKind::Misuse, message)
-        })?;
-        if queue.erased().is_capturing()? {
-            let message = "the queue is capturing a graph, so nothing on it runs; end the \
-                           capture, and benchmark the graph's launch";
-            return Err(Error::new(ErrorKind::Capturing, message));
-        }
-        let (method, watchdog) = if !options.gated {
-            (BenchMethod::Ungated, None)
-        } else if let Some(gate) = rig.gate(queue)? {
-            (BenchMethod::Gated, Some(Watchdog::start(gate)?))
-        } else {
-            (BenchMethod::NoGate, None)
-        };
-        let cache = match options.cache {
-            CacheMode::Cold if rig.prepare_flush(queue)? => CacheMode::Cold,
-            _ => CacheMode::Warm,
+    /// `gate` is the gate, or else the reason for having none.
+    pub(super) fn new(
+        queue: &'a Queue,
+        gate: Result<Arc<dyn Gate>, BenchMethod>,
+        flush: Option<&'a mut dyn Scratch>,
+    ) -> Result<Self> {
+        let (method, watchdog) = match gate {
+            Ok(gate) => {
+                let watchdog = Watchdog::start(gate)?;
+                // Some drivers refuse only the wait itself.
+                match watchdog.close(PATIENCE).map(drop) {
+                    Ok(()) => (BenchMethod::Gated, Some(watchdog)),
+                    Err(error) if error.kind() == ErrorKind::Unsupported => {
+                        (BenchMethod::NoGate, None)
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            Err(method) => (method, None),
         };
         Ok(Self {
-            bench,
-            rig,
+            queue,
             method,
-            cache,
-            progress: Progress::new(name, options),
             watchdog,
-            rehearsing: false,
+            flush,
             launch_time: Duration::ZERO,
         })
     }
 
-    pub(super) fn queue(&self) -> &'a Queue {
-        &self.bench.queue
+    pub(super) fn method(&self) -> BenchMethod {
+        self.method
+    }
+
+    pub(super) fn cache(&self) -> CacheMode {
+        match self.flush {
+            Some(_) => CacheMode::Cold,
+            None => CacheMode::Warm,
+        }
     }
 
     pub(super) fn new_series(&self) -> Series {
-        Series::new(self.queue().info().tick())
+        Series::new(self.queue.info().tick())
     }
 
-    /// Takes all later samples ungated, because the work blocks behind the gate.
-    pub(super) fn give_up_gate(&mut self) {
-        self.method = BenchMethod::GateBlocked;
-        self.watchdog = None;
+    /// Takes all later samples ungated.
+    pub(super) fn give_up_gate(&mut self, why: BenchMethod) {
+        (self.method, self.watchdog) = (why, None);
     }
 
-    /// Times one run of `work`, and waits for it.
-    pub(super) fn take<T, E: From<Error>>(
-        &mut self,
-        work: impl FnOnce() -> Result<T, E>,
-    ) -> Result<Sample, E> {
-        let queue = self.queue();
-        if self.cache == CacheMode::Cold && !self.rehearsing {
-            self.rig.flush()?;
-        }
-        let began = self.rehearsing.then(Instant::now);
-        let patience = PATIENCE + 2 * self.launch_time;
-        let watchdog = self.watchdog.as_ref().filter(|_| !self.rehearsing);
-
-        // Declared before the gate, and so dropped after it opens: freeing memory would block.
-        let (start, outcome, end);
-        let closed = watchdog.map(|gate| gate.close(patience)).transpose()?;
-        start = queue.mark()?;
-        outcome = work();
-        end = queue.mark();
-        let blocked = closed.map_or(Ok(false), |gate| gate.open());
-
-        if let Some(began) = began {
-            self.launch_time = began.elapsed();
-        }
-        let (_kept, end, blocked) = (outcome?, end?, blocked?);
-        if blocked {
-            end.wait()?;
-            return Ok(Sample::Blocked);
-        }
-        match read(queue, &start, &end) {
-            Err(error) if !matches!(error.kind(), ErrorKind::Reversed | ErrorKind::InvalidTime) => {
-                Err(error.into())
-            }
-            reading => Ok(Sample::Read(reading)),
-        }
+    /// Enqueues work that evicts the cache, if the samples are to be cold.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        self.flush.as_mut().map_or(Ok(()), |scratch| scratch.fill())
     }
 
-    /// Runs the work once with no gate and no flush, and discards its time.
-    pub(super) fn rehearse<E>(&mut self, trial: &mut impl Trial<E>) -> Result<(), E> {
-        self.rehearsing = true;
-        let sample = trial(self);
-        self.rehearsing = false;
-        sample.map(drop)
+    /// Waits for all that the queue holds.
+    pub(super) fn drain(&self) -> Result<()> {
+        self.queue.mark()?.wait()
     }
 
-    /// Keeps the device busy until it has had its warm-up: with fills, or else with the work.
-    pub(super) fn warm_up<E: From<Error>>(&mut self, trial: &mut impl Trial<E>) -> Result<(), E> {
-        let (queue, wanted) = (self.queue(), self.bench.options.warm_up);
-        if self.rig.warmed >= wanted {
-            return Ok(());
-        }
-        let mut scratch = queue.erased().scratch(WARM_UP_BYTES)?;
-        let mut fills = 1;
-        let mut first = true;
-        while self.rig.warmed < wanted {
-            let began = queue.now();
-            if let Some(scratch) = &mut scratch {
-                (0..fills).try_for_each(|_| scratch.fill())?;
-                queue.mark()?.wait()?;
-            } else {
-                self.rehearse(trial)?;
-            }
-            let took = queue.now().saturating_sub(began);
-            if took.is_zero() {
-                break; // A simulated clock that this work does not move.
-            }
-            if took < WARM_UP_BATCH && scratch.is_some() {
-                fills *= 2;
-            }
-            // The first round may have gone on loading the fill, with the device idle.
-            if !std::mem::take(&mut first) {
-                self.rig.warmed += took;
-            }
+    /// Runs the job with no gate and no flush, so that it is loaded, and waits for it.
+    pub(super) fn rehearse<J: Job>(&mut self, job: &mut J) -> Result<(), J::Error> {
+        let _ready = job.set_up()?;
+        let began = Instant::now();
+        let (launched, end) = (job.launch(), self.queue.mark());
+        self.launch_time = began.elapsed();
+        let waited = end.and_then(|end| end.wait());
+        launched?;
+        Ok(waited?)
+    }
+
+    /// Rehearses twice if the first run was slow to launch. It may have compiled something, and
+    /// the gate's patience should not go by that.
+    pub(super) fn load<J: Job>(&mut self, job: &mut J) -> Result<(), J::Error> {
+        self.rehearse(job)?;
+        if self.launch_time > PATIENCE {
+            self.rehearse(job)?;
         }
         Ok(())
     }
 
-    /// Samples until `limits` say stop. `None` if the work blocks behind the gate.
-    ///
-    /// One block is forgiven, since a lazy load or a stalled thread causes just one. The work may
-    /// have changed at that point, so the series starts again.
-    pub(super) fn collect<E: From<Error>>(
-        &mut self,
-        limits: &Limits,
-        trial: &mut impl Trial<E>,
-    ) -> Result<Option<(Series, BenchStop)>, E> {
-        for _ in 0..2 {
-            self.rehearse(trial)?;
-            let (mut series, began) = (self.new_series(), self.queue().now());
-            while let Sample::Read(reading) = trial(self)? {
-                series.push(reading)?;
-                let spent = self.queue().now().saturating_sub(began);
-                if let Some(stop) = series.stop(limits, spent) {
-                    return Ok(Some((series, stop)));
-                }
-                self.progress.show(series.samples_ns.len(), "samples");
-            }
-        }
-        Ok(None)
-    }
-}
+    /// Runs the job once between two marks, and waits for it, even if it fails.
+    fn run<J: Job>(&mut self, job: &mut J) -> Result<Run, J::Error> {
+        let _ready = job.set_up()?;
+        self.flush()?;
+        let patience = PATIENCE + 2 * self.launch_time;
+        // Declared before the gate, and so dropped after it opens: freeing memory would block.
+        let (start, launched, end);
+        let closed = self.watchdog.as_ref().map(|gate| gate.close(patience));
+        let closed = closed.transpose()?;
+        start = self.queue.mark()?;
+        launched = job.launch();
+        end = self.queue.mark();
+        let blocked = closed.map_or(Ok(false), |gate| gate.open());
 
-fn read(queue: &Queue, start: &Mark, end: &Mark) -> Result<Reading> {
-    let time = end.since(start)?;
-    let busy = queue.info().has_busy().then(|| end.busy_since(start));
-    Ok(Reading {
-        ns: time.as_nanos() as u64,
-        busy_ns: busy.transpose()?.map(|busy| busy.as_nanos() as u64),
-    })
+        let ran = blocked.and_then(|blocked| {
+            let end = end?;
+            end.wait()?;
+            Ok(Run {
+                start,
+                end,
+                blocked,
+            })
+        });
+        launched?;
+        Ok(ran?)
+    }
+
+    /// Times one run of the job.
+    pub(super) fn take<J: Job>(&mut self, job: &mut J) -> Result<Sample, J::Error> {
+        let run = self.run(job)?;
+        if run.blocked {
+            return Ok(Sample::Blocked);
+        }
+        match self.read(&run) {
+            Err(error) if matches!(error.kind(), ErrorKind::Reversed | ErrorKind::InvalidTime) => {
+                Ok(Sample::Invalid(error))
+            }
+            sample => Ok(sample?),
+        }
+    }
+
+    /// Adds a sample to `series`. Under a sustained plan it follows untimed runs with no pause.
+    pub(super) fn extend<J: Job>(
+        &mut self,
+        series: &mut Series,
+        plan: &Plan,
+        job: &mut J,
+    ) -> Result<(), J::Error> {
+        let lead_runs = match series.samples_ns.last() {
+            Some(&ns) if plan.sustained => LEAD_NS.div_ceil(ns.max(1)).min(MOST_LEAD_RUNS),
+            _ => u64::from(plan.sustained),
+        };
+        let mut in_flight = Vec::new();
+        let led = (0..lead_runs).try_for_each(|_| {
+            in_flight.push((job.set_up()?, job.launch()?));
+            Ok(())
+        });
+        let sample = led.and_then(|()| self.take(job)).inspect_err(|_| {
+            // What is in flight may own its buffers. The job's error is the one to report.
+            let _ = self.drain();
+        });
+        Ok(series.push(sample?)?)
+    }
+
+    /// Samples a loaded job until `plan` says stop, and shows the series to `each` as it grows.
+    /// `None` if the job keeps blocking behind the gate.
+    pub(super) fn collect<J: Job>(
+        &mut self,
+        plan: &Plan,
+        job: &mut J,
+        mut each: impl FnMut(&Series),
+    ) -> Result<Option<(Series, BenchStop)>, J::Error> {
+        let (mut series, mut began) = (self.new_series(), self.queue.now());
+        loop {
+            self.extend(&mut series, plan, job)?;
+            if series.keeps_blocking() {
+                return Ok(None);
+            }
+            if series.samples_ns.is_empty() {
+                self.rehearse(job)?;
+                began = self.queue.now();
+            }
+            if let Some(stop) = series.stop(plan, self.queue.now().saturating_sub(began)) {
+                return Ok(Some((series, stop)));
+            }
+            each(&series);
+        }
+    }
+
+    fn read(&self, Run { start, end, .. }: &Run) -> Result<Sample> {
+        let time = match end.try_since(start)? {
+            Some(time) => time,
+            None => end.since(start)?,
+        };
+        let busy = self.queue.info().has_busy().then(|| end.busy_since(start));
+        Ok(Sample::Valid {
+            ns: time.as_nanos() as u64,
+            busy_ns: busy.transpose()?.map(|busy| busy.as_nanos() as u64),
+        })
+    }
 }

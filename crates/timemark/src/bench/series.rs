@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use timemark_core::{Error, Result};
 use timemark_report::BenchStop;
-use timemark_report::raw::Median;
+use timemark_report::raw::{Median, SAMPLES_PER_STALL, is_uneven};
 
 /// The median is tight when its confidence interval is within one part in this many, or a tick.
 const TIGHT_PARTS: u64 = 400;
@@ -15,20 +15,34 @@ const FEWEST_TO_CONVERGE: usize = 20;
 /// Neighbouring samples err alike, so a series must also be this long or last this long.
 const AMPLE_SAMPLES: usize = 200;
 const AMPLE_TIME: Duration = Duration::from_millis(10);
-/// A clock is broken once its invalid readings outnumber its valid ones by more than this.
+/// A clock is broken once its invalid samples outnumber its valid ones by more than this.
 const SPARE_INVALID: u64 = 10;
+/// A device under a power limit swings about its speed, so a sustained series lasts this long.
+const SUSTAINED_TIME: Duration = Duration::from_secs(1);
+/// Blocks are the work's habit if they come closer than this, or there are more of them.
+const BLOCK_SPACING: usize = 8;
+const MOST_BLOCKS: u32 = 8;
 
+/// How a series is taken, and when it ends.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
+pub(super) struct Plan {
     pub(super) budget: Duration,
     pub(super) min_samples: usize,
     pub(super) max_samples: usize,
+    /// Whether untimed runs keep the device busy between the samples.
+    pub(super) sustained: bool,
 }
 
-/// What two marks read around one run of the work.
-pub(super) struct Reading {
-    pub(super) ns: u64,
-    pub(super) busy_ns: Option<u64>,
+/// What came of one run of the work between two marks.
+pub(super) enum Sample {
+    Valid {
+        ns: u64,
+        busy_ns: Option<u64>,
+    },
+    /// The time cannot be true.
+    Invalid(Error),
+    /// The watchdog had to open the gate.
+    Blocked,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +51,10 @@ pub(super) struct Series {
     pub(super) samples_ns: Vec<u64>,
     pub(super) busy_ns: Vec<u64>,
     pub(super) invalid: u64,
+    blocks: u32,
+    /// How many samples there were at the last block.
+    last_block: usize,
+    keeps_blocking: bool,
     /// The step of the device's clock, where the vendor tells.
     tick: Option<Duration>,
     /// Convergence takes a sort, so it is tested again only at this many samples.
@@ -52,19 +70,41 @@ impl Series {
         }
     }
 
-    /// Adds a reading, or counts an invalid one. Fails with it if they are the rule.
-    pub(super) fn push(&mut self, reading: Result<Reading, Error>) -> Result<()> {
-        match reading {
-            Ok(Reading { ns, busy_ns }) => {
+    /// Adds a sample, or counts one that has no time. Fails if invalid ones are the rule.
+    pub(super) fn push(&mut self, sample: Sample) -> Result<()> {
+        let count = self.samples_ns.len();
+        match sample {
+            Sample::Valid { ns, busy_ns } => {
                 self.samples_ns.push(ns);
                 self.busy_ns.extend(busy_ns);
             }
-            Err(error) if self.invalid >= self.samples_ns.len() as u64 + SPARE_INVALID => {
+            Sample::Invalid(error) if self.invalid >= count as u64 + SPARE_INVALID => {
                 return Err(error);
             }
-            Err(_) => self.invalid += 1,
+            Sample::Invalid(_) => self.invalid += 1,
+            // A lazy load causes just one, and the work may have changed with it: start again.
+            Sample::Blocked if self.blocks == 0 => {
+                *self = Self::new(self.tick);
+                self.blocks = 1;
+            }
+            Sample::Blocked => {
+                self.blocks += 1;
+                self.keeps_blocking =
+                    count < self.last_block + BLOCK_SPACING || self.blocks > MOST_BLOCKS;
+                self.last_block = count;
+            }
         }
         Ok(())
+    }
+
+    /// Whether the work cannot be sampled behind a gate.
+    pub(super) fn keeps_blocking(&self) -> bool {
+        self.keeps_blocking
+    }
+
+    /// Whether runs between its samples blocked, and were left out.
+    pub(super) fn has_gaps(&self) -> bool {
+        self.blocks > 1
     }
 
     pub(super) fn median(&self) -> Option<Median> {
@@ -95,30 +135,42 @@ impl Series {
     }
 
     /// Why to stop now that sampling has taken `spent`, if there is a reason.
-    pub(super) fn stop(&mut self, limits: &Limits, spent: Duration) -> Option<BenchStop> {
+    pub(super) fn stop(&mut self, plan: &Plan, spent: Duration) -> Option<BenchStop> {
         let count = self.samples_ns.len();
-        if count < limits.min_samples {
+        if count < plan.min_samples {
             return None;
         }
-        let ample = count >= AMPLE_SAMPLES || spent >= AMPLE_TIME;
+        let ample = match plan.sustained {
+            true => spent >= SUSTAINED_TIME.min(plan.budget),
+            false => count >= AMPLE_SAMPLES || spent >= AMPLE_TIME,
+        };
         if ample && count >= self.next_test.max(FEWEST_TO_CONVERGE) {
             self.next_test = count + count / 8;
-            self.converged = self.is_tight() && !self.drifts();
+            self.converged = self.is_settled() && !self.drifts();
         }
         if self.converged {
             Some(BenchStop::Converged)
-        } else if count >= limits.max_samples {
+        } else if count >= plan.max_samples {
             Some(BenchStop::SampleLimit)
         } else {
-            (spent >= limits.budget).then_some(BenchStop::Budget)
+            (spent >= plan.budget).then_some(BenchStop::Budget)
         }
     }
 
-    fn is_tight(&self) -> bool {
-        let tick_ns = self.tick_ns().unwrap_or(0);
-        self.median()
-            .is_some_and(|median| median.error_ns() <= (median.ns / TIGHT_PARTS).max(tick_ns))
+    /// Whether more samples would add little.
+    fn is_settled(&self) -> bool {
+        let (mut sorted_ns, tick_ns) = (self.samples_ns.clone(), self.tick_ns().unwrap_or(0));
+        sorted_ns.sort_unstable();
+        let is_tight = |median: Median| median.error_ns() <= (median.ns / TIGHT_PARTS).max(tick_ns);
+        // It takes many samples to tell the work's own rare long runs from one stall.
+        let is_clear = sorted_ns.len() >= SAMPLES_PER_STALL || !is_uneven(&sorted_ns, tick_ns);
+        is_clear && Median::of_sorted(&sorted_ns).is_some_and(is_tight)
     }
+}
+
+/// The better of two estimates of a tick: each is a multiple of the true one.
+pub(super) fn finer(a_ns: Option<u64>, b_ns: Option<u64>) -> Option<u64> {
+    a_ns.into_iter().chain(b_ns).min()
 }
 
 fn gcd(a: u64, b: u64) -> u64 {

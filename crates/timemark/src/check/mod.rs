@@ -19,6 +19,8 @@ mod pending;
 mod probe;
 mod report;
 
+use std::sync::Arc;
+
 use timemark_core::{Clock, Result};
 
 use self::probe::{Probe, Work};
@@ -52,7 +54,7 @@ fn run_tests(queue: &Queue, report: &mut Report) -> Result<(), Stop> {
     }
     report.record("order", marks::order(probe, &mut work));
     report.record("reuse", marks::reuse(probe, &mut work));
-    let gate = backend.gate();
+    let gate = backend.gate().map(|gate| gate.map(Arc::from));
     report.record("pending", pending::test(probe, &mut work, &gate));
     let sibling = backend.sibling();
     report.record("two queues", marks::two_queues(probe, &sibling));

@@ -1,72 +1,52 @@
 //! Whether a mark that has not run reads as pending, at once, and runs by polling alone.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{DeviceKind, Gate, Result};
 
 use super::probe::{Probe, Stamp, Work};
-use super::{Judged, cannot_tell, fail, skip};
+use super::{Judged, fail, skip};
+use crate::watchdog::Watchdog;
 
 /// How long a call may take behind a closed gate before it counts as blocked.
 const BLOCKED: Duration = Duration::from_secs(3);
 /// How long polling may take to see a fill finish.
 const STUCK: Duration = Duration::from_secs(10);
 
-pub(super) fn test(probe: Probe, work: &mut Work, gate: &Result<Option<Box<dyn Gate>>>) -> Judged {
+pub(super) fn test(probe: Probe, work: &mut Work, gate: &Result<Option<Arc<dyn Gate>>>) -> Judged {
     if probe.queue.info().device().kind() == DeviceKind::Host {
         return skip("the host runs its work at once");
     }
-    match gate.as_ref().map_err(Clone::clone)? {
-        Some(gate) => behind_gate(probe, work, &**gate),
+    match gate.clone()? {
+        Some(gate) => behind_gate(probe, work, gate),
         None => behind_work(probe, work),
     }
 }
 
 /// The gate makes this exact: the mark cannot have run before it opens.
-fn behind_gate(probe: Probe, work: &mut Work, gate: &dyn Gate) -> Judged {
+fn behind_gate(probe: Probe, work: &mut Work, gate: Arc<dyn Gate>) -> Judged {
+    let watchdog = Watchdog::start(gate)?;
     let start = probe.reach()?;
-    let mut end = while_closed(gate, |was_forced| {
-        work.enqueue(1)?;
-        let mut end = probe.place()?;
-        probe.sleep(Duration::from_millis(10));
-        if was_forced.load(SeqCst) {
-            return skip("the driver runs each command before it returns");
-        }
-        let polled = probe.poll(&start, &end)?;
-        end.earliest = probe.now();
-        match (polled, was_forced.load(SeqCst)) {
-            (_, true) => fail("a poll blocked until the queue moved"),
-            (Some(_), _) => fail("a mark behind a closed gate had a time already"),
-            (None, _) => Ok(end),
-        }
-    })?;
+    // Declared before the gate, and so dropped after it opens.
+    let mut end;
+    let closed = watchdog.close(BLOCKED)?;
+    work.enqueue(1)?;
+    end = probe.place()?;
+    probe.sleep(Duration::from_millis(10));
+    if closed.was_forced() {
+        return skip("the driver runs each command before it returns");
+    }
+    let polled = probe.poll(&start, &end)?;
+    end.earliest = probe.now();
+    if closed.open()? {
+        return fail("a poll blocked until the queue moved");
+    }
+    if polled.is_some() {
+        return fail("a mark behind a closed gate had a time already");
+    }
     poll_to_the_end(probe, &start, &mut end)?;
     Ok("a mark behind a gate was pending, and was stamped once it opened".into())
-}
-
-/// Runs `body` with the gate closed. Another thread forces it open if `body` blocks.
-fn while_closed<T>(gate: &dyn Gate, body: impl FnOnce(&AtomicBool) -> Judged<T>) -> Judged<T> {
-    let was_forced = &AtomicBool::new(false);
-    thread::scope(|scope| {
-        let (_running, ended) = mpsc::channel::<()>();
-        let watch = move || {
-            while ended.recv_timeout(BLOCKED) == Err(RecvTimeoutError::Timeout) {
-                was_forced.store(true, SeqCst);
-                // It is opened again below, where a failure is reported.
-                let _ = gate.open();
-            }
-        };
-        if let Err(error) = thread::Builder::new().spawn_scoped(scope, watch) {
-            return cannot_tell(format!("cannot start a thread: {error}"));
-        }
-        let closed = gate.close();
-        let result = closed.map_err(Into::into).and_then(|()| body(was_forced));
-        gate.open()?;
-        result
-    })
 }
 
 /// Without a gate, the host has to get ahead of the device.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{
-    EmptyKernel, Error, ErrorKind, Gate, KernelRecorder, KernelSink, Position, QueueBackend,
-    Result, Scratch, StampRing,
+    Conditions, EmptyKernel, Error, ErrorKind, Gate, KernelRecorder, KernelSink, Position,
+    QueueBackend, Result, Scratch, StampRing,
 };
 
 use super::Queue;
@@ -29,6 +29,7 @@ pub(crate) trait Erased: Any + Send + Sync {
     fn gate(&self) -> Result<Option<Box<dyn Gate>>>;
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>>;
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>>;
+    fn conditions(&self) -> Option<Conditions>;
 }
 
 pub(super) struct Backend<B>(pub(super) B);
@@ -105,5 +106,9 @@ impl<B: QueueBackend> Erased for Backend<B> {
 
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>> {
         self.0.empty_kernel()
+    }
+
+    fn conditions(&self) -> Option<Conditions> {
+        self.0.conditions()
     }
 }

@@ -1,10 +1,11 @@
 use serde::{Deserialize, Serialize};
+use timemark_core::Throttle;
 
-use super::{Checked, Device, ensure};
+use super::{Checked, Device, ensure, is_default};
 use crate::file::Named;
 use crate::labels::Labels;
-use crate::raw::{self, BenchData};
-use crate::{BenchResult, BenchWarning};
+use crate::raw::{self, BenchData, Kernels, Sum};
+use crate::{BenchResult, BenchStop, BenchWarning, KernelStats};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Suite {
@@ -29,6 +30,29 @@ struct Case {
     invalid_samples: u64,
     samples: u64,
     samples_ns: Vec<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    sustained: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conditions: Option<Conditions>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    kernels: Vec<Kernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel_problem: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Conditions {
+    clock_mhz: Option<u32>,
+    throttles: Vec<String>,
+    other_processes: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kernel {
+    /// `None` for those whose names found no room.
+    name: Option<String>,
+    calls: u64,
+    total_ns: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,11 +104,12 @@ impl Case {
             device: Device::new(&data.device, data.clock),
             method: data.method.name().to_owned(),
             cache: data.cache.name().to_owned(),
-            stop: data.stop.name().to_owned(),
+            stop: result.stop_name().to_owned(),
             warnings: data
                 .warnings
                 .iter()
                 .map(|warning| warning.name().to_owned())
+                .chain(data.unknown_warnings.clone())
                 .collect(),
             bytes: data.bytes,
             flops: data.flops,
@@ -96,6 +121,10 @@ impl Case {
             invalid_samples: data.invalid_samples,
             samples: result.samples(),
             samples_ns: data.samples_ns.clone(),
+            sustained: data.sustained,
+            conditions: data.conditions.as_ref().map(Conditions::new),
+            kernels: result.kernels().iter().map(Kernel::new).collect(),
+            kernel_problem: data.kernel_problem.clone(),
         }
     }
 
@@ -106,10 +135,14 @@ impl Case {
         })?;
         ensure(found > 0, || "there is no sample".to_owned())?;
         let (device, clock) = self.device.read()?;
-        let warnings = self
-            .warnings
-            .iter()
-            .map(|name| BenchWarning::from_name(name));
+        let stop = BenchStop::from_name(&self.stop).ok();
+        let (mut warnings, mut unknown_warnings) = (Vec::new(), Vec::new());
+        for name in self.warnings {
+            match BenchWarning::from_name(&name) {
+                Ok(warning) => warnings.push(warning),
+                Err(_) => unknown_warnings.push(name),
+            }
+        }
         Ok(BenchResult::from(BenchData {
             name: self.name,
             params: self
@@ -130,8 +163,55 @@ impl Case {
             flops: self.flops,
             method: Named::from_name(&self.method)?,
             cache: Named::from_name(&self.cache)?,
-            stop: Named::from_name(&self.stop)?,
-            warnings: warnings.collect::<Checked<_>>()?,
+            stop: stop.unwrap_or(BenchStop::Other),
+            unknown_stop: stop.is_none().then_some(self.stop),
+            sustained: self.sustained,
+            conditions: self.conditions.map(Conditions::read),
+            kernels: Kernel::read_all(self.kernels),
+            kernel_problem: self.kernel_problem,
+            warnings,
+            unknown_warnings,
         }))
+    }
+}
+
+impl Conditions {
+    fn new(seen: &timemark_core::Conditions) -> Self {
+        let throttles = seen.throttles().iter();
+        Self {
+            clock_mhz: seen.clock_mhz(),
+            throttles: throttles.map(|why| why.name().to_owned()).collect(),
+            other_processes: seen.other_processes(),
+        }
+    }
+
+    fn read(self) -> timemark_core::Conditions {
+        let throttle = |name: &String| Throttle::from_name(name).unwrap_or(Throttle::Other);
+        timemark_core::Conditions::default()
+            .with_clock_mhz(self.clock_mhz)
+            .with_throttles(self.throttles.iter().map(throttle))
+            .with_other_processes(self.other_processes)
+    }
+}
+
+impl Kernel {
+    fn new(kernel: &KernelStats) -> Self {
+        Self {
+            name: kernel.name.as_deref().map(str::to_owned),
+            calls: kernel.runs.calls,
+            total_ns: kernel.runs.ns,
+        }
+    }
+
+    fn read_all(listed: Vec<Self>) -> Kernels {
+        let mut kernels = Kernels::default();
+        for kernel in listed {
+            let (ns, calls) = (kernel.total_ns, kernel.calls);
+            match kernel.name {
+                Some(name) => kernels.add(&name.into(), Sum { ns, calls }),
+                None => kernels.rest.merge(Sum { ns, calls }),
+            }
+        }
+        kernels
     }
 }

@@ -15,7 +15,7 @@ use crate::lock::lock;
 /// The thread polls, so that closing the gate need not wake it.
 const POLL_PERIOD: Duration = Duration::from_millis(10);
 
-pub(super) struct Watchdog {
+pub(crate) struct Watchdog {
     watched: Arc<Watched>,
     stop: Sender<()>,
     thread: Option<JoinHandle<()>>,
@@ -34,10 +34,10 @@ struct Closing {
 }
 
 /// A closed gate, which opens when this is dropped.
-pub(super) struct Closed<'a>(&'a Watched);
+pub(crate) struct Closed<'a>(&'a Watched);
 
 impl Watchdog {
-    pub(super) fn start(gate: Arc<dyn Gate>) -> Result<Self> {
+    pub(crate) fn start(gate: Arc<dyn Gate>) -> Result<Self> {
         let closing = Mutex::new(None);
         let watched = Arc::new(Watched { gate, closing });
         let (stop, stopped) = mpsc::channel();
@@ -50,7 +50,8 @@ impl Watchdog {
                 }
             })
             .map_err(|error| {
-                let message = format!("no thread to watch the gate ({error}); use `ungated`");
+                let message =
+                    format!("no thread to watch the gate ({error}); raise the limit on threads");
                 Error::new(ErrorKind::Unsupported, message)
             })?;
         Ok(Self {
@@ -61,7 +62,7 @@ impl Watchdog {
     }
 
     /// Closes the gate for no longer than about `patience`.
-    pub(super) fn close(&self, patience: Duration) -> Result<Closed<'_>> {
+    pub(crate) fn close(&self, patience: Duration) -> Result<Closed<'_>> {
         // Watched first, because closing can itself block.
         *lock(&self.watched.closing) = Some(Closing {
             deadline: Instant::now() + patience,
@@ -104,8 +105,14 @@ impl Watched {
 }
 
 impl Closed<'_> {
+    /// Whether the watchdog has had to open the gate.
+    pub(crate) fn was_forced(&self) -> bool {
+        let closing = lock(&self.0.closing);
+        closing.as_ref().is_some_and(|closing| closing.forced)
+    }
+
     /// Opens the gate. `true` means that the watchdog had to open it first.
-    pub(super) fn open(self) -> Result<bool> {
+    pub(crate) fn open(self) -> Result<bool> {
         self.0.release()
     }
 }

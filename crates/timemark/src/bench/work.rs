@@ -1,3 +1,5 @@
+//! The user's closures, and what they return.
+
 use std::convert::Infallible;
 use std::fmt;
 
@@ -86,4 +88,69 @@ where
     W: fmt::Debug + fmt::Display,
     S: fmt::Debug + fmt::Display,
 {
+}
+
+/// Something to sample: an untimed setup, and then a timed launch. What either returns is kept
+/// until the launch has run.
+pub(super) trait Job {
+    type Error: From<Error>;
+    type Ready;
+    type Launched;
+
+    fn set_up(&mut self) -> Result<Self::Ready, Self::Error>;
+    fn launch(&mut self) -> Result<Self::Launched, Self::Error>;
+}
+
+/// The job of the user's two closures.
+pub(super) fn job<T: ?Sized, S: WorkResult, W: WorkResult>(
+    state: &mut T,
+    mut setup: impl FnMut(&mut T) -> S,
+    mut work: impl FnMut(&mut T) -> W,
+) -> impl Job<Error = BenchError<W::Error, S::Error>> {
+    Closures {
+        state,
+        setup: move |state: &mut T| setup(state).into_result().map_err(BenchError::Setup),
+        work: move |state: &mut T| work(state).into_result().map_err(BenchError::Work),
+    }
+}
+
+struct Closures<'a, T: ?Sized, S, W> {
+    state: &'a mut T,
+    setup: S,
+    work: W,
+}
+
+impl<T: ?Sized, S, W, Ready, Launched, E: From<Error>> Job for Closures<'_, T, S, W>
+where
+    S: FnMut(&mut T) -> Result<Ready, E>,
+    W: FnMut(&mut T) -> Result<Launched, E>,
+{
+    type Error = E;
+    type Ready = Ready;
+    type Launched = Launched;
+
+    fn set_up(&mut self) -> Result<Ready, E> {
+        (self.setup)(self.state)
+    }
+
+    fn launch(&mut self) -> Result<Launched, E> {
+        (self.work)(self.state)
+    }
+}
+
+/// A launch of timemark's own, which needs no setup.
+pub(super) struct Own<F>(pub(super) F);
+
+impl<F: FnMut() -> Result<(), Error>> Job for Own<F> {
+    type Error = Error;
+    type Ready = ();
+    type Launched = ();
+
+    fn set_up(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn launch(&mut self) -> Result<(), Error> {
+        self.0()
+    }
 }
