@@ -40,7 +40,8 @@ pub use file::Saved;
 pub use kernel::KernelStats;
 pub use model::loss::Loss;
 pub use profile::{
-    DeviceStats, LastingChange, Profile, RegionStats, StepBlock, TimelineSpan, TrackStats,
+    ByRank, DeviceStats, LastingChange, Profile, RegionStats, StepBlock, TimelineSpan, TrackStats,
+    View,
 };
 pub use ranks::{Ranks, Spread};
 pub use table::{Sort, Table};

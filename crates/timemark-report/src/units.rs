@@ -28,6 +28,15 @@ pub(crate) fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
+/// `value` with three figures, and the prefix that fits before its `unit`: `3.10 GB/s`, `12.0 k`.
+pub(crate) fn prefixed(value: f64, unit: &str) -> String {
+    let text = match value > 0.0 && value < 0.995 {
+        true => fixed(value, 4) + " ",
+        false => scaled(value, &["", "k", "M", "G", "T", "P", "E"]),
+    };
+    format!("{text}{unit}").trim_end().to_owned()
+}
+
 /// A count with its thousands set apart: `32,000`.
 pub(crate) fn grouped(count: u64) -> String {
     match count / 1000 {

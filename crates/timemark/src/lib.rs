@@ -126,9 +126,9 @@ pub use timemark_core::{
     Clock, Conditions, DeviceInfo, DeviceKind, Error, ErrorKind, QueueInfo, Result, Throttle,
 };
 pub use timemark_report::{
-    BenchMethod, BenchResult, BenchStop, BenchWarning, CacheMode, Change, Compare, Comparison,
-    DeviceStats, KernelStats, LastingChange, Loss, Profile, Ranks, RegionStats, Saved, Sort,
-    Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats, Verdict,
+    BenchMethod, BenchResult, BenchStop, BenchWarning, ByRank, CacheMode, Change, Compare,
+    Comparison, DeviceStats, KernelStats, LastingChange, Loss, Profile, Ranks, RegionStats, Saved,
+    Sort, Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats, Verdict, View,
 };
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;

@@ -107,6 +107,7 @@ impl Profile {
             ),
             course: has_history.then(|| Course::new(row.history.clone(), self.window())),
             steps: row.steps.clone(),
+            window_steps: self.steps(),
             clock: Some(device.clock),
             queued: device.info.kind() != DeviceKind::Host,
         }

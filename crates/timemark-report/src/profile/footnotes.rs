@@ -4,20 +4,18 @@ use std::time::Duration;
 
 use timemark_core::Clock;
 
-use super::{DeviceStats, Profile, RegionStats};
+use super::{DeviceStats, Profile, RegionStats, advice, family, kernel_table};
 use crate::units::{Scaled, counted, percent, ratio};
 
 pub(crate) const NO_REGION_NOTE: &str = "No region was recorded.";
-pub(crate) const ESTIMATE_NOTE: &str =
-    "~ marks an estimate: sampling timed only some of the steps.";
+pub(crate) const ESTIMATE_NOTE: &str = "~ marks an estimate: sampling timed only some of the \
+    steps. Such totals read high, as only those steps pay for marks.";
 
-/// A region gets advice when this share of its calls is launch-bound.
-const LAUNCH_BOUND_SHARE: f64 = 0.25;
-/// Work that is done only a few times, such as an upload, is not worth advice.
-const ADVISED_CALLS: u64 = 10;
+/// From this share of idle time on, the note on coverage tells it.
+const TOLD_IDLE: f64 = 0.1;
 
-pub(super) fn of(profile: &Profile, regions: &[RegionStats]) -> Vec<String> {
-    let sampled = regions.iter().any(RegionStats::is_estimate);
+pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
+    let sampled = regions.iter().any(|region| region.is_sampled());
     let devices = profile.devices();
     let used = devices.iter().filter(|device| !device.rows.is_empty());
     let mut notes = Vec::from_iter(used.map(|device| coverage(profile, device, sampled)));
@@ -29,7 +27,8 @@ pub(super) fn of(profile: &Profile, regions: &[RegionStats]) -> Vec<String> {
     } else if sampled {
         notes.push(ESTIMATE_NOTE.to_owned());
     }
-    notes.extend(launch_advice(regions));
+    notes.extend(legend(regions));
+    notes.extend(advice::of(regions, profile.data.wall_ns));
     for device in devices
         .iter()
         .filter(|device| device.clock() == Clock::Busy)
@@ -53,11 +52,44 @@ pub(super) fn of(profile: &Profile, regions: &[RegionStats]) -> Vec<String> {
     if profile.timeline_dropped() > 0 {
         let dropped = counted(profile.timeline_dropped(), "span");
         notes.push(format!(
-            "The timeline lacks {dropped}, too old to keep or with no known place; the table lacks none."
+            "The timeline lacks {dropped}, too old to keep or to fit in the file, or with no known \
+             place; the table lacks none."
         ));
     }
-    notes.extend(problems(profile.limits_passed(), profile.errors()));
+    notes.extend(gaps(profile));
     notes
+}
+
+/// Why the profile may lack something, which every table of it tells.
+pub(super) fn gaps(profile: &Profile) -> Vec<String> {
+    let interim = "The run had not ended when this was saved.";
+    let interim = profile.is_interim().then(|| interim.to_owned());
+    let problems = problems(profile.limits_passed(), profile.errors());
+    interim.into_iter().chain(problems).collect()
+}
+
+/// What the marks and the less common columns mean, where the table has them.
+fn legend(regions: &[&RegionStats]) -> impl Iterator<Item = String> {
+    let any = |test: fn(&RegionStats) -> bool| regions.iter().any(|region| test(region));
+    let too_deep = any(|region| region.tally.too_deep > 0).then_some(
+        "Calls deeper than Profiler::time_to_depth are counted, not timed. A row that has timed \
+         calls too takes them at its mean (~).",
+    );
+    let partial = any(|region| region.is_partial() && region.timed() > 0)
+        .then_some("~ marks a total that lacks the row's lost, pending or open calls.");
+    let on_busy = any(|region| region.rate_clock() == Some(Clock::Busy));
+    let on_span = any(|region| region.rate_clock() == Some(Clock::Span));
+    let rates = match (on_busy, on_span) {
+        (true, true) => {
+            Some("Rates are over busy time in the rows that have it, and else over the span.")
+        }
+        (true, false) => Some("Rates are over busy time."),
+        (false, true) => Some("Rates are over the span, idle gaps included."),
+        (false, false) => None,
+    };
+    let notes = [too_deep, partial, rates].into_iter().flatten();
+    let scaling = kernel_table::scaling_note(regions.iter().copied());
+    notes.map(str::to_owned).chain(scaling)
 }
 
 fn coverage(profile: &Profile, device: &DeviceStats<'_>, sampled: bool) -> String {
@@ -75,34 +107,41 @@ fn coverage(profile: &Profile, device: &DeviceStats<'_>, sampled: bool) -> Strin
         .covered_ns
         .and_then(|ns| ratio(ns, profile.data.wall_ns));
     let share = share.map_or("an unknown share".to_owned(), percent);
-    let cost = match (device.data.mark_cost_ns, profile.steps()) {
-        (None, _) => "The cost of the marks is unknown.".to_owned(),
-        (Some(0), _) => String::new(),
-        (Some(ns), 0) => format!(
-            "Marks cost about {} in all.",
-            Scaled(Duration::from_nanos(ns))
-        ),
-        (Some(ns), steps) => format!(
-            "Marks cost about {} a step.",
-            Scaled(Duration::from_nanos(ns.div_ceil(steps)))
-        ),
+    let regions = device.regions();
+    let idle = match idle_share(&regions) {
+        Some(idle) if idle >= TOLD_IDLE => format!(", but are {} idle", percent(idle)),
+        None if regions.iter().any(advice::seems_launch_bound) => ", idle gaps included".to_owned(),
+        _ => String::new(),
     };
-    format!("{subject}{place} cover {share} of the wall time. {cost}")
-        .trim_end()
-        .to_owned()
+    let cost = |ns: u64, per: &str| {
+        let time = Scaled(Duration::from_nanos(ns));
+        format!(" Profiling costs the host about {time} {per}.")
+    };
+    let cost = match (device.data.mark_cost_ns, profile.steps()) {
+        (None, _) => " The cost of profiling is unknown.".to_owned(),
+        (Some(0), _) => String::new(),
+        (Some(ns), 0) => cost(ns, "in all"),
+        (Some(ns), steps) => cost(ns.div_ceil(steps), "a step"),
+    };
+    format!("{subject}{place} cover {share} of the wall time{idle}.{cost}")
 }
 
-/// For the longest such region only: the rest have their notes in the table.
-fn launch_advice(regions: &[RegionStats]) -> Option<String> {
-    let (region, share) = regions
-        .iter()
-        .filter_map(|region| Some((region, region.launch_bound()?)))
-        .filter(|&(region, share)| share >= LAUNCH_BOUND_SHARE && region.calls() >= ADVISED_CALLS)
-        .max_by_key(|(region, _)| region.total())?;
-    let (path, share) = (region.path(), percent(share));
-    Some(format!(
-        "{path} waited for the host in {share} of its calls: use fewer launches, or on CUDA a graph."
-    ))
+/// The idle share of the outermost regions that have one.
+fn idle_share(regions: &[RegionStats]) -> Option<f64> {
+    let (mut idle_ns, mut total_ns) = (0.0, 0.0);
+    // The depth of the region whose descendants are counted with it.
+    let mut counted = None;
+    for region in regions {
+        counted = counted.filter(|&depth| depth < region.depth);
+        if (counted.is_none() || !family::is_within_parent(region))
+            && let Some((idle, ns)) = region.idle().zip(region.total_ns())
+        {
+            idle_ns += idle * ns as f64;
+            total_ns += ns as f64;
+            counted = counted.or(Some(region.depth));
+        }
+    }
+    (total_ns > 0.0).then(|| idle_ns / total_ns)
 }
 
 /// A sentence for each limit passed and each error.

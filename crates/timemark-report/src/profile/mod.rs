@@ -1,15 +1,23 @@
 //! A profiler's results.
 
+mod advice;
+mod by_rank;
+pub(crate) mod cells;
 mod device;
 mod estimate;
+mod family;
 mod fold;
 mod footnotes;
 mod history;
+mod kernel_table;
 mod lasting_change;
+mod over_time;
+mod record;
 mod region;
 mod span;
 mod table;
 mod track;
+pub(crate) mod view;
 mod work;
 
 use std::fmt;
@@ -17,16 +25,18 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use by_rank::ByRank;
 pub use device::DeviceStats;
 pub(crate) use estimate::share_of;
 pub(crate) use footnotes::{ESTIMATE_NOTE, NO_REGION_NOTE, problems};
 pub use history::StepBlock;
 pub use lasting_change::LastingChange;
+pub(crate) use record::{region_notes, region_record};
 pub use region::RegionStats;
 pub use span::TimelineSpan;
-pub(crate) use table::{region_notes, region_record};
 use timemark_core::{ErrorKind, Result};
 pub use track::TrackStats;
+pub use view::View;
 
 use crate::labels::Member;
 use crate::raw::ProfileData;
@@ -216,12 +226,22 @@ impl Profile {
 
     /// The table with each track's rows apart.
     pub fn table(&self) -> Table {
-        table::by_track(self)
+        self.view(View::Regions)
     }
 
     /// The table with one row for each path, fed by every track that has it.
     pub fn folded_table(&self) -> Table {
-        table::folded(self)
+        self.folded_view(View::Regions)
+    }
+
+    /// A table of its regions, their kernels or their history, with each track's rows apart.
+    pub fn view(&self, view: View) -> Table {
+        table::by_track(self, view)
+    }
+
+    /// As [`view`](Self::view), with one row for each path.
+    pub fn folded_view(&self, view: View) -> Table {
+        table::folded(self, view)
     }
 
     /// Writes the profile as JSON, and returns the path written. Blocks.

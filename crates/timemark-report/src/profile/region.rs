@@ -8,7 +8,7 @@ use super::estimate::Estimate;
 use super::history::Course;
 use super::{LastingChange, StepBlock};
 use crate::model::step_totals::StepTotals;
-use crate::raw::Tally;
+use crate::raw::{Share, Tally};
 use crate::units::ratio;
 use crate::{Loss, path};
 
@@ -29,6 +29,8 @@ pub struct RegionStats {
     /// `None` if some of its rows have none, or they do not line up.
     pub(super) course: Option<Course>,
     pub(crate) steps: StepTotals,
+    /// The steps of the longest window that it is of.
+    pub(super) window_steps: u64,
     pub(super) clock: Option<Clock>,
     /// Whether any of it ran on a queue, and so could be launch-bound.
     pub(super) queued: bool,
@@ -122,6 +124,11 @@ impl RegionStats {
         self.tally.unsampled > 0
     }
 
+    /// Whether [`total`](Self::total) lacks calls: lost, pending or open ones.
+    pub fn is_partial(&self) -> bool {
+        self.uncounted() > 0 || self.open() > 0
+    }
+
     /// The mean time of a call.
     pub fn mean(&self) -> Option<Duration> {
         Some(Duration::from_nanos(
@@ -166,9 +173,12 @@ impl RegionStats {
     }
 
     /// The share of calls, from 0 to 1, during which another queue of the device had a span.
-    /// `None` if it is known for no call.
+    ///
+    /// It is a share of the calls for which that is known, and under sampling those may be few.
+    /// `None` if it is unknown for most, and none of the others was overlapped.
     pub fn overlapped(&self) -> Option<f64> {
-        ratio(self.tally.overlapped.yes, self.tally.overlapped.known)
+        let Share { yes, known } = self.tally.overlapped;
+        ratio(yes, known).filter(|_| yes > 0 || known >= self.timed().div_ceil(2))
     }
 
     /// The latest steps, for which totals were kept. Steps count from the profiler's creation.
@@ -204,6 +214,36 @@ impl RegionStats {
         self.total.total_ns()
     }
 
+    /// The time of one call, as the total has it.
+    pub(super) fn per_call_ns(&self) -> Option<u64> {
+        Some(self.total_ns()? / self.timed().saturating_add(self.tally.unsampled))
+    }
+
+    /// Whether sampling skipped calls, and not only the depth.
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.tally.unsampled > self.tally.too_deep
+    }
+
+    /// Whether tables mark its total with `~`.
+    pub(crate) fn is_inexact(&self) -> bool {
+        self.is_estimate() || self.is_partial()
+    }
+
+    /// Whether it ran in under half the steps, so that its time a step says little of a call.
+    pub(super) fn is_rare(&self) -> bool {
+        let kept = self.steps.kept();
+        let (called, steps) = match self.steps.totals().len() as u64 {
+            0 => (self.calls(), self.window_steps),
+            called => (called, kept.end - kept.start),
+        };
+        called < steps.div_ceil(2)
+    }
+
+    /// Whether at most a quarter of its time is of calls that opened in an earlier window.
+    pub(super) fn is_mostly_own(&self) -> bool {
+        self.tally.carried.ns <= self.total_ns().unwrap_or(0) / 4
+    }
+
     /// The calls that ran or will run, and that [`total`](Self::total) leaves out.
     pub(crate) fn uncounted(&self) -> u64 {
         self.lost().saturating_add(self.pending())
@@ -225,6 +265,7 @@ impl RegionStats {
         self.course = courses.and_then(|(ours, theirs)| ours.merged(theirs));
         self.steps.combine(&other.steps, u64::saturating_add);
         self.clock = self.clock.filter(|_| self.clock == other.clock);
+        self.window_steps = self.window_steps.max(other.window_steps);
         self.queued |= other.queued;
     }
 }

@@ -2,69 +2,100 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Profile, RegionStats, TrackStats, footnotes};
-use crate::table::{Record, Row, Table, ms};
-use crate::units::{
-    Scaled, counted, fixed, grouped, millis, or_unknown, percent, ratio, time_text,
-};
-use crate::{labels, tree};
-
-const HEADINGS: [&str; 9] = [
-    "region",
-    "calls",
-    "total",
-    "ms/step",
-    "% wall",
-    "median",
-    "p99",
-    "mean busy",
-    "notes",
-];
+use super::cells::{RATE_HEADINGS, Scale, busy_cells, marked, rate_cells};
+use super::record::{region_notes, region_record};
+use super::view::{Section, View};
+use super::{Profile, RegionStats, TrackStats, family, footnotes, kernel_table};
+use crate::labels;
+use crate::table::{Row, Table, ms};
+use crate::units::{Scaled, counted, fixed, grouped, ratio, time_text};
 
 const FIELDS: &str = "region track device clock calls timed skipped open pending lost estimate \
     total_ms self_ms ms_per_step wall_share mean_ms min_ms median_ms p99_ms max_ms busy_ms \
-    busy_calls launch_bound overlapped";
+    busy_calls launch_bound overlapped overlap_known too_deep partial host_ms busy_ms_per_step \
+    idle kernel_calls top_kernel elsewhere_ms bytes flops items bytes_per_second \
+    flops_per_second items_per_second rate_clock change_step change_factor";
 
-pub(super) fn by_track(profile: &Profile) -> Table {
-    let mut table = frame(profile);
-    let mut tracks_of_device = vec![0; profile.data.devices.len()];
+pub(super) fn by_track(profile: &Profile, view: View) -> Table {
     let mut tracks = profile.tracks();
     tracks.retain(|track| !track.rows.is_empty());
+    let mut tracks_of_device = vec![0; profile.data.devices.len()];
     for track in &tracks {
         tracks_of_device[track.data.device] += 1;
     }
+    let regions = Vec::from_iter(tracks.iter().map(TrackStats::regions));
+    let sections = tracks.iter().zip(&regions).map(|(track, regions)| {
+        let heading = match profile.data.devices.len() {
+            1 => track.name().to_owned(),
+            _ => format!("{} ({})", track.name(), track.device().id()),
+        };
+        Section {
+            heading: Some(heading),
+            track: Some(track.name()),
+            device: Some(track.device().id()),
+            ..section(profile, regions)
+        }
+    });
+    let neighbours = tracks
+        .iter()
+        .map(|track| tracks_of_device[track.data.device] > 1);
+    table(profile, &Vec::from_iter(sections), neighbours, view)
+}
+
+pub(super) fn folded(profile: &Profile, view: View) -> Table {
+    let regions = profile.regions();
+    let has_neighbours = profile.data.tracks.len() > profile.data.devices.len();
+    table(
+        profile,
+        &[section(profile, &regions)],
+        [has_neighbours],
+        view,
+    )
+}
+
+fn section<'a>(profile: &Profile, regions: &'a [RegionStats]) -> Section<'a> {
+    let scale = Scale::of(profile.steps());
+    Section {
+        heading: None,
+        track: None,
+        device: None,
+        regions: regions.iter().map(|region| (region, scale)).collect(),
+    }
+}
+
+/// `neighbours` tells of each section whether another track shares its device.
+fn table(
+    profile: &Profile,
+    sections: &[Section<'_>],
+    neighbours: impl IntoIterator<Item = bool>,
+    view: View,
+) -> Table {
+    let mut table = frame(profile);
+    if view != View::Regions {
+        table.notes = footnotes::gaps(profile);
+        return view.table(sections, table);
+    }
     let mut all = Vec::new();
-    for track in &tracks {
-        table
-            .rows
-            .push(Row::heading(match profile.data.devices.len() {
-                1 => track.name().to_owned(),
-                _ => format!("{} ({})", track.name(), track.device().id()),
-            }));
-        let regions = track.regions();
-        let has_neighbours = tracks_of_device[track.data.device] > 1;
-        table
-            .rows
-            .extend(rows(profile, &regions, Some(track), has_neighbours));
-        all.extend(regions);
+    for (section, has_neighbours) in sections.iter().zip(neighbours) {
+        table.rows.extend(section.heading_row());
+        table.rows.extend(rows(profile, section, has_neighbours));
+        all.extend(section.regions.iter().map(|&(region, _)| region));
     }
     table.notes = footnotes::of(profile, &all);
     table
 }
 
-pub(super) fn folded(profile: &Profile) -> Table {
-    let mut table = frame(profile);
-    let regions = profile.regions();
-    let has_neighbours = profile.data.tracks.len() > profile.data.devices.len();
-    table.rows = rows(profile, &regions, None, has_neighbours);
-    table.notes = footnotes::of(profile, &regions);
-    table
-}
-
 fn frame(profile: &Profile) -> Table {
-    let mut table = Table::new(HEADINGS, FIELDS);
+    let total = Scale::of(profile.steps()).heading();
+    let times = [
+        "region", "calls", total, "busy", "idle", "% wall", "median", "p99", "host",
+    ];
+    let mut table = Table::new(
+        times.into_iter().chain(RATE_HEADINGS).chain(["notes"]),
+        FIELDS,
+    );
     let devices = profile.devices();
     let named = devices
         .iter()
@@ -95,167 +126,78 @@ fn frame(profile: &Profile) -> Table {
         ("devices", devices.collect()),
         ("steps", profile.steps().into()),
         ("wall_ms", ms(profile.wall())),
+        ("interim", profile.is_interim().into()),
     ];
     table
 }
 
-fn rows(
-    profile: &Profile,
-    regions: &[RegionStats],
-    track: Option<&TrackStats<'_>>,
-    has_neighbours: bool,
-) -> Vec<Row> {
-    let indent = usize::from(track.is_some());
-    let mut children = vec![Vec::new(); regions.len()];
-    let parents = tree::parents(regions.iter().map(RegionStats::depth));
-    for (region, parent) in regions.iter().zip(parents) {
-        if let Some(parent) = parent {
-            children[parent].push(region);
-        }
-    }
+fn rows(profile: &Profile, section: &Section<'_>, has_neighbours: bool) -> Vec<Row> {
+    let (scale, indent) = (Scale::of(profile.steps()), section.indent());
+    let wall_share = |ns: Option<u64>| ratio(ns?, profile.data.wall_ns);
+    let wall_cell =
+        |ns, inexact| marked(wall_share(ns).map(|share| fixed(share * 100.0, 1)), inexact);
+    let regions = Vec::from_iter(section.regions.iter().map(|&(region, _)| region));
     let mut rows = Vec::new();
     // The `(self)` rows that wait for the last of their parents' descendants.
     let mut remainders: Vec<Row> = Vec::new();
-    for (region, children) in regions.iter().zip(&children) {
+    for (region, mut children) in regions.iter().zip(family::children(&regions)) {
         while let Some(row) = remainders.pop_if(|row| row.depth > region.depth) {
             rows.push(row);
         }
-        let self_ns = self_ns(region, children);
-        let total_ns = region.total_ns();
+        let (total_ns, inexact) = (region.total_ns(), region.is_inexact());
+        let self_ns = family::self_ns(region, &children);
         let mut cells = vec![region.name.clone(), grouped(region.calls())];
         if region.calls() > 0 {
-            cells.extend(total_cells(profile, total_ns, region.is_estimate()));
+            cells.push(scale.cell(total_ns, inexact));
+            cells.extend(busy_cells(region, scale));
+            cells.push(wall_cell(total_ns, inexact));
             cells.extend([region.median(), region.p99()].map(time_text));
-            let busy_ns = region.tally.busy_ns.checked_div(region.busy_calls());
-            cells.push(busy_ns.map_or_else(String::new, |ns| {
-                Scaled(Duration::from_nanos(ns)).to_string()
-            }));
+            // On the host's own track it would repeat the total.
+            cells.push(match region.queued && region.tally.host.calls > 0 {
+                true => scale.cell(region.host.total_ns(), inexact),
+                false => String::new(),
+            });
+            cells.extend(rate_cells(region));
             cells.push(region_notes(region, has_neighbours).join(", "));
         }
         let mut record = region_record(region);
         record.extend([
-            ("track", track.map(TrackStats::name).into()),
-            ("device", track.map(|track| track.device().id()).into()),
+            ("track", section.track.into()),
+            ("device", section.device.into()),
             ("self_ms", ms(self_ns.map(Duration::from_nanos))),
+            ("ms_per_step", scale.ms_per_step(total_ns).into()),
             (
-                "ms_per_step",
-                total_ns.and_then(|ns| ms_per_step(profile, ns)).into(),
+                "busy_ms_per_step",
+                scale.ms_per_step(region.whole_busy_ns()).into(),
             ),
-            (
-                "wall_share",
-                total_ns
-                    .and_then(|ns| ratio(ns, profile.data.wall_ns))
-                    .into(),
-            ),
+            ("wall_share", wall_share(total_ns).into()),
         ]);
-        rows.push(
-            Row::new(cells, record, region.total(), region.calls()).nested(region.depth, indent),
-        );
+        let row = Row::new(cells, record, region.total(), region.calls());
+        rows.push(row.nested(region.depth, indent));
+
+        children.retain(|child| {
+            family::is_within_parent(child) && child.tally.too_deep < child.calls()
+        });
+        let blank = String::new;
+        if children
+            .iter()
+            .all(|child| child.tally.kernels.named.is_empty())
+        {
+            rows.extend(kernel_table::summary(region).into_iter().map(|line| {
+                let busy = scale.cell(line.whole_ns, line.inexact);
+                let cells = vec![line.name, grouped(line.calls), blank(), busy];
+                Row::remainder(cells).nested(region.depth, indent + 1)
+            }));
+        }
         if !children.is_empty() && region.timed() > 0 {
-            let estimate = region.is_estimate() || children.iter().any(|child| child.is_estimate());
-            let mut cells = vec!["(self)".to_owned(), String::new()];
-            cells.extend(total_cells(profile, self_ns, estimate));
+            let inexact = inexact
+                || region.tally.carried.calls > 0
+                || children.iter().any(|child| child.is_estimate());
+            let (total, wall) = (scale.cell(self_ns, inexact), wall_cell(self_ns, inexact));
+            let cells = vec!["(self)".to_owned(), blank(), total, blank(), blank(), wall];
             remainders.push(Row::remainder(cells).nested(region.depth + 1, indent));
         }
     }
     rows.extend(remainders.into_iter().rev());
     rows
-}
-
-/// The region's time outside its children. A difference is true only if no call is missing.
-fn self_ns(region: &RegionStats, children: &[&RegionStats]) -> Option<u64> {
-    let whole =
-        |region: &RegionStats| region.open() == 0 && region.pending() == 0 && region.lost() == 0;
-    let mut called = children.iter().filter(|child| child.calls() > 0);
-    called.try_fold(region.total_ns()?, |rest, child| {
-        rest.checked_sub(child.total_ns()?)
-            .filter(|_| whole(region) && whole(child))
-    })
-}
-
-fn ms_per_step(profile: &Profile, total_ns: u64) -> Option<f64> {
-    (profile.steps() > 0).then(|| millis(Duration::from_nanos(total_ns)) / profile.steps() as f64)
-}
-
-/// The cells `total`, `ms/step` and `% wall`. The first is for profiles that have no steps.
-fn total_cells(profile: &Profile, total_ns: Option<u64>, estimate: bool) -> [String; 3] {
-    let mark = if estimate { "~" } else { "" };
-    let cell = |text: Option<String>| or_unknown(text.map(|text| format!("{mark}{text}")));
-    let share = total_ns.and_then(|ns| ratio(ns, profile.data.wall_ns));
-    let share = cell(share.map(|share| fixed(share * 100.0, 1)));
-    if profile.steps() == 0 {
-        let total = total_ns.map(|ns| Scaled(Duration::from_nanos(ns)).to_string());
-        [cell(total), String::new(), share]
-    } else {
-        let per_step = total_ns.and_then(|ns| ms_per_step(profile, ns));
-        [String::new(), cell(per_step.map(|ms| fixed(ms, 3))), share]
-    }
-}
-
-/// What may make a region's times mislead. Only a track that `has_neighbours` can be overlapped.
-pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<String> {
-    let mut notes = Vec::new();
-    for (name, share, possible) in [
-        ("launch-bound", region.launch_bound(), region.queued),
-        (
-            "overlapped",
-            region.overlapped(),
-            region.queued && has_neighbours,
-        ),
-    ] {
-        match share {
-            Some(share) if share > 0.005 => notes.push(format!("{name} {}", percent(share))),
-            None if possible && region.timed() > 0 => notes.push(format!("{name} ?")),
-            _ => {}
-        }
-    }
-    let losses = region
-        .losses()
-        .filter(|&(reason, _)| reason != crate::Loss::Other)
-        .map(|(reason, count)| (count, format!("lost ({reason})")));
-    let words = region.tally.other_losses.iter();
-    let losses = losses.chain(words.map(|(word, &count)| (count, format!("lost ({word})"))));
-    let others = [
-        (region.tally.captured, "skipped in capture"),
-        (region.open(), "open"),
-        (region.pending(), "pending"),
-    ];
-    let counts = losses.chain(others.map(|(count, what)| (count, what.to_owned())));
-    notes.extend(
-        counts
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, what)| format!("{} {what}", grouped(count))),
-    );
-    if region.clock.is_none() {
-        notes.push("mixed clocks".to_owned());
-    }
-    notes
-}
-
-/// The fields that every table of regions can give.
-pub(crate) fn region_record(region: &RegionStats) -> Record {
-    let clock = region
-        .clock
-        .map_or("mixed".to_owned(), |clock| clock.to_string());
-    vec![
-        ("region", Value::from(region.path())),
-        ("clock", clock.into()),
-        ("calls", region.calls().into()),
-        ("timed", region.timed().into()),
-        ("skipped", region.skipped().into()),
-        ("open", region.open().into()),
-        ("pending", region.pending().into()),
-        ("lost", region.lost().into()),
-        ("estimate", region.is_estimate().into()),
-        ("total_ms", ms(region.total())),
-        ("mean_ms", ms(region.mean())),
-        ("min_ms", ms(region.min())),
-        ("median_ms", ms(region.median())),
-        ("p99_ms", ms(region.p99())),
-        ("max_ms", ms(region.max())),
-        ("busy_ms", ms(region.busy())),
-        ("busy_calls", region.busy_calls().into()),
-        ("launch_bound", region.launch_bound().into()),
-        ("overlapped", region.overlapped().into()),
-    ]
 }

@@ -6,7 +6,7 @@ use timemark_core::Clock;
 
 use super::RegionStats;
 use crate::KernelStats;
-use crate::raw::{Sum, Work};
+use crate::raw::Work;
 use crate::units::ratio;
 
 impl RegionStats {
@@ -88,12 +88,29 @@ impl RegionStats {
         self.rated_work()?.2
     }
 
+    /// The busy time of all the calls that the total is of, with those that have none at the mean.
+    pub(crate) fn whole_busy_ns(&self) -> Option<u64> {
+        self.busy.total_ns()
+    }
+
+    /// The share of the work launched meanwhile that ran on other queues. `None` unless kernels
+    /// were recorded.
+    pub(super) fn share_elsewhere(&self) -> Option<f64> {
+        let (tally, elsewhere_ns) = (&self.tally, self.tally.elsewhere.ns);
+        let recorded = elsewhere_ns > 0 || !tally.kernels.named.is_empty();
+        ratio(
+            elsewhere_ns,
+            elsewhere_ns.saturating_add(tally.watched_busy_ns),
+        )
+        .filter(|_| recorded)
+    }
+
     /// The work that has a time, with that time and its clock.
     fn rated_work(&self) -> Option<(Work, u64, Option<Clock>)> {
-        let (tally, Sum { ns: timed_ns, .. }) = (&self.tally, self.tally.timed());
+        let tally = &self.tally;
         let bases = [
             (tally.busy_work, tally.busy_ns, Some(Clock::Busy)),
-            (tally.timed_work, timed_ns, self.clock),
+            (tally.timed_work, tally.timed().ns, self.clock),
         ];
         let mut bases = bases.into_iter();
         bases.find(|&(work, ns, _)| ns > 0 && work != Work::default())

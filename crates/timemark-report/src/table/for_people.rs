@@ -7,8 +7,16 @@ use super::Table;
 /// A longer cell pushes its own row out of line, and does not widen the others.
 const MAX_WIDTH: usize = 72;
 /// The columns of words, beside the first. The others hold numbers, and align to the right.
-const WORD_COLUMNS: [&str; 8] = [
-    "notes", "track", "device", "cache", "method", "stopped", "slowest", "verdict",
+const WORD_COLUMNS: &[&str] = &[
+    "over time",
+    "notes",
+    "track",
+    "device",
+    "cache",
+    "method",
+    "stopped",
+    "slowest",
+    "verdict",
 ];
 
 /// `text` with each character that steers a terminal, or the direction of text, spelled out.

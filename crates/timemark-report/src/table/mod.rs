@@ -95,6 +95,14 @@ impl Row {
         }
     }
 
+    /// A row for programs that stays after its siblings.
+    pub(crate) fn record(record: Record) -> Self {
+        Self {
+            record,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn nested(self, depth: usize, indent: usize) -> Self {
         Self {
             depth,

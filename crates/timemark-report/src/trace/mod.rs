@@ -18,8 +18,9 @@ use crate::{Profile, file};
 
 /// The timelines of one or more profiles, as Trace Event JSON for Perfetto.
 ///
-/// Each profile is a process, with a lane for each track, a lane for the host's side of each track,
-/// and marks at the ends of steps. Processes are lined up by their machines' system clocks.
+/// Each profile is a process, with marks at the ends of steps. A track has a lane for each of its
+/// queues, for each thread that enqueued on it, and for each queue's kernels. Processes are lined
+/// up by their machines' system clocks.
 ///
 /// ```no_run
 /// use timemark_report::{Profile, Trace};

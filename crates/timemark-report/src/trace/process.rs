@@ -1,13 +1,15 @@
 //! One profile as one process of a trace.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use timemark_core::DeviceKind;
 
 use super::events::Events;
-use super::lanes::{Slice, lay_out};
+use super::lanes::{Layout, Pool, Slack, Slice};
 use crate::Profile;
+use crate::kernel::short_name;
 use crate::raw::{DeviceData, SpanData, TimelineData, TrackData};
 
 /// Bounds on how far a device's span may move to clear a neighbour. Below the first lies the
@@ -61,27 +63,66 @@ impl Side {
         Some((start_ns, start_ns.saturating_add_unsigned(span.duration_ns)))
     }
 
-    fn slack_ns(self, device: &DeviceData) -> i64 {
+    fn slack(self, device: &DeviceData) -> Slack {
         if self == Self::Enqueue || device.info.kind() == DeviceKind::Host {
-            return 0;
+            return Slack::default();
         }
         let error_ns = device.alignment_error_ns.unwrap_or(0);
-        error_ns.clamp(SLACK_NS.0, SLACK_NS.1) as i64
-    }
-
-    fn lane_name(self, track: &TrackData, device: &DeviceData, lane: usize) -> String {
-        let side = if self == Self::Enqueue {
-            " enqueue"
-        } else {
-            ""
-        };
-        let name = format!("{}{side} ({})", track.name, device.info.id());
-        if lane == 0 {
-            name
-        } else {
-            format!("{name} #{}", lane + 1)
+        // Neighbours may be off in opposite directions.
+        let both_ns = error_ns.saturating_mul(2).max(SLACK_NS.0);
+        Slack {
+            any_ns: error_ns.clamp(SLACK_NS.0, SLACK_NS.1) as i64,
+            known_ns: both_ns.try_into().unwrap_or(i64::MAX),
         }
     }
+
+    /// The thread or the queue whose lanes a span is drawn in.
+    fn group(self, span: &SpanData) -> Option<u64> {
+        match self {
+            Self::Enqueue => span.thread,
+            Self::Device => span.lane,
+        }
+    }
+}
+
+/// Makes the lanes of one kind that a track has, and numbers them from the second on.
+struct Lanes {
+    pid: u64,
+    name: String,
+    count: usize,
+}
+
+impl Lanes {
+    fn new(pid: u64, track: &TrackData, kind: &str, device: &DeviceData) -> Self {
+        let name = format!("{}{kind} ({})", track.name, device.info.id());
+        Self {
+            pid,
+            name,
+            count: 0,
+        }
+    }
+
+    /// Returns the thread id of the first.
+    fn add(
+        &mut self,
+        count: usize,
+        events: &mut Events<impl Write>,
+        numbers: &mut Numbers,
+    ) -> io::Result<u64> {
+        let first_tid = numbers.take_threads(count);
+        for tid in (first_tid..).take(count) {
+            self.count += 1;
+            match self.count {
+                1 => events.name_lane(self.pid, tid, &self.name)?,
+                nth => events.name_lane(self.pid, tid, &format!("{} #{nth}", self.name))?,
+            }
+        }
+        Ok(first_tid)
+    }
+}
+
+fn quoted(text: &str) -> String {
+    Value::from(text).to_string()
 }
 
 /// The window's start, or the first moment on the timeline if that is earlier.
@@ -94,7 +135,8 @@ pub(super) fn earliest_ns(timeline: &TimelineData) -> i64 {
         .flatten()
         .map(|(start_ns, _)| start_ns);
     let steps = timeline.step_ends.iter().map(|&(_, end_ns)| end_ns);
-    starts.chain(steps).fold(0, i64::min)
+    let kernels = timeline.kernels.iter().map(|kernel| kernel.start_ns);
+    starts.chain(steps).chain(kernels).fold(0, i64::min)
 }
 
 impl Process<'_> {
@@ -108,7 +150,10 @@ impl Process<'_> {
         self.write_heading(events, pid)?;
 
         let depths = Vec::from_iter((0..data.rows.len()).map(|row| self.profile.depth_of(row)));
-        let quoted = |text: &str| Value::from(text).to_string();
+        let mut has_children = vec![false; data.rows.len()];
+        for parent in data.rows.iter().filter_map(|row| row.parent) {
+            has_children[parent] = true;
+        }
         let names = data.rows.iter().zip(&self.profile.paths);
         let names = Vec::from_iter(names.map(|(row, path)| {
             let whole = if row.parent.is_some() {
@@ -118,30 +163,83 @@ impl Process<'_> {
             };
             [quoted(whole), quoted(&row.name)]
         }));
-        let mut spans_of_track = vec![Vec::new(); data.tracks.len()];
-        for (index, span) in self.timeline.spans.iter().enumerate() {
-            spans_of_track[data.rows[span.row].track].push(index);
-        }
-        for side in [Side::Enqueue, Side::Device] {
-            for (track, spans) in data.tracks.iter().zip(&spans_of_track) {
-                let device = &data.devices[track.device];
-                let mut slices = self.slices(spans, side);
-                let lanes = lay_out(&mut slices, &data.rows, &depths, side.slack_ns(device));
-                let first_tid = numbers.take_threads(lanes);
-                for (tid, lane) in (first_tid..).zip(0..lanes) {
-                    events.name_lane(pid, tid, &side.lane_name(track, device, lane))?;
+        let spans = &self.timeline.spans;
+        for (side, kind) in [(Side::Enqueue, " enqueue"), (Side::Device, "")] {
+            let mut tracks = vec![BTreeMap::<_, Vec<Slice>>::new(); data.tracks.len()];
+            for (index, span) in spans.iter().enumerate() {
+                if let Some(interval_ns) = side.interval_ns(span) {
+                    let group = tracks[data.rows[span.row].track].entry(side.group(span));
+                    group.or_default().push(Slice::new(index, interval_ns));
                 }
-                for slice in &slices {
-                    let event = events.begin("X", pid, first_tid + slice.lane as u64)?;
-                    // Outside its parent, only its path tells what it is.
-                    event
-                        .raw(r#","name":"#)
-                        .raw(&names[slice.row][usize::from(slice.nested)]);
-                    self.write_slice(event, slice, side, numbers.links);
+            }
+            for (track, groups) in data.tracks.iter().zip(tracks) {
+                let device = &data.devices[track.device];
+                let mut lanes = Lanes::new(pid, track, kind, device);
+                let layout = Layout {
+                    spans,
+                    rows: &data.rows,
+                    depths: &depths,
+                    has_children: &has_children,
+                    slack: side.slack(device),
+                };
+                for mut slices in groups.into_values() {
+                    let first_tid = lanes.add(layout.lay_out(&mut slices), events, numbers)?;
+                    for slice in &slices {
+                        // Outside its parent, only its path tells what it is.
+                        let name = &names[spans[slice.span].row][usize::from(slice.nested)];
+                        let event = events.begin("X", pid, first_tid + slice.lane as u64)?;
+                        event.raw(r#","name":"#).raw(name);
+                        self.write_slice(event, slice, side, numbers.links);
+                    }
                 }
             }
         }
-        numbers.links += self.timeline.spans.len() as u64;
+        numbers.links += spans.len() as u64;
+        self.write_kernels(events, numbers, pid)
+    }
+
+    /// Kernels have lanes of their own, since a graph's branches run side by side in one region.
+    fn write_kernels(
+        &self,
+        events: &mut Events<impl Write>,
+        numbers: &mut Numbers,
+        pid: u64,
+    ) -> io::Result<()> {
+        let (data, kernels) = (&self.profile.data, &self.timeline.kernels);
+        let mut tracks = vec![BTreeMap::<_, Vec<Slice>>::new(); data.tracks.len()];
+        for (index, kernel) in kernels.iter().enumerate() {
+            let end_ns = kernel.start_ns.saturating_add_unsigned(kernel.duration_ns);
+            let queue = tracks[data.rows[kernel.row].track].entry(kernel.lane);
+            queue
+                .or_default()
+                .push(Slice::new(index, (kernel.start_ns, end_ns)));
+        }
+        let paths = Vec::from_iter(self.profile.paths.iter().map(|path| quoted(path)));
+        let mut names = HashMap::new();
+        for (track, queues) in data.tracks.iter().zip(tracks) {
+            let mut lanes = Lanes::new(pid, track, " kernels", &data.devices[track.device]);
+            for mut slices in queues.into_values() {
+                slices.sort_by_key(|slice| (slice.start_ns, slice.end_ns));
+                let (mut pool, mut count) = (Pool::default(), 0);
+                for slice in &mut slices {
+                    pool.place(slice, &mut count, |_| 0);
+                }
+                let first_tid = lanes.add(count, events, numbers)?;
+                for slice in &slices {
+                    let kernel = &kernels[slice.span];
+                    let both = || [quoted(&short_name(&kernel.name)), quoted(&kernel.name)];
+                    let [short, full] = names.entry(&*kernel.name).or_insert_with(both);
+                    let event = events.begin("X", pid, first_tid + slice.lane as u64)?;
+                    event.raw(r#","cat":"kernel","name":"#).raw(short);
+                    self.write_interval(event, slice);
+                    event.raw(r#","args":{"region":"#).raw(&paths[kernel.row]);
+                    if short != full {
+                        event.raw(r#","kernel":"#).raw(full);
+                    }
+                    event.raw("}");
+                }
+            }
+        }
         Ok(())
     }
 
@@ -166,29 +264,19 @@ impl Process<'_> {
         Ok(())
     }
 
-    fn slices(&self, spans: &[usize], side: Side) -> Vec<Slice> {
-        let slice = |&index: &usize| {
-            let span = &self.timeline.spans[index];
-            let (start_ns, end_ns) = side.interval_ns(span)?;
-            Some(Slice {
-                span: index,
-                row: span.row,
-                start_ns,
-                end_ns,
-                lane: 0,
-                nested: false,
-            })
-        };
-        spans.iter().filter_map(slice).collect()
+    fn write_interval(&self, event: &mut Events<impl Write>, slice: &Slice) {
+        event
+            .raw(r#","ts":"#)
+            .micros(self.since_origin_ns(slice.start_ns));
+        event
+            .raw(r#","dur":"#)
+            .micros(slice.end_ns.abs_diff(slice.start_ns));
     }
 
     fn write_slice(&self, event: &mut Events<impl Write>, slice: &Slice, side: Side, links: u64) {
         let span = &self.timeline.spans[slice.span];
         let drawn_ns = slice.end_ns.abs_diff(slice.start_ns);
-        event
-            .raw(r#","ts":"#)
-            .micros(self.since_origin_ns(slice.start_ns));
-        event.raw(r#","dur":"#).micros(drawn_ns);
+        self.write_interval(event, slice);
         if span.enqueued_ns.is_some() {
             event
                 .raw(r#","bind_id":"#)
@@ -205,6 +293,9 @@ impl Process<'_> {
         let args = [
             ("step", span.step),
             ("tag", span.tag),
+            ("id", span.id),
+            ("parent", span.parent),
+            ("thread", span.thread),
             ("duration_ns", clipped),
         ];
         let mut any = false;

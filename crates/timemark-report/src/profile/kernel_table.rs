@@ -1,0 +1,163 @@
+//! Kernels as rows under their regions.
+
+use std::time::Duration;
+
+use super::cells::{Scale, busy_cells};
+use super::view::Section;
+use super::{RegionStats, share_of};
+use crate::KernelStats;
+use crate::raw::Sum;
+use crate::table::{Row, Table, ms};
+use crate::units::{counted, grouped, percent, ratio, time_text};
+
+const FIELDS: &str = "region track device kernel calls total_ms mean_ms ms_per_step busy_share \
+    estimate recorded_calls";
+
+/// The table of regions names at most so many kernels under a row.
+const NAMED: usize = 3;
+/// Beyond the first, it names only those with this share of the row's busy time.
+const NAMED_SHARE: f64 = 0.1;
+
+/// Some runs of kernels, with their time over all the calls of their region.
+pub(super) struct Line {
+    pub(super) name: String,
+    pub(super) calls: u64,
+    pub(super) whole_ns: Option<u64>,
+    pub(super) inexact: bool,
+}
+
+impl Line {
+    fn new(name: &str, runs: Sum, region: &RegionStats) -> Self {
+        let watched = &region.tally.watched;
+        let busy_ns = region.tally.watched_busy_ns.max(1);
+        Self {
+            name: format!("> {name}"),
+            calls: runs.calls,
+            whole_ns: region
+                .whole_busy_ns()
+                .map(|ns| share_of(runs.ns, ns, busy_ns)),
+            inexact: region.is_inexact() || watched.calls < region.timed(),
+        }
+    }
+}
+
+fn busy_share(kernel: &KernelStats, region: &RegionStats) -> Option<f64> {
+    ratio(kernel.runs.ns, region.tally.watched_busy_ns)
+}
+
+/// A region's main kernels, and the others as one.
+pub(super) fn summary(region: &RegionStats) -> Vec<Line> {
+    let kernels = region.kernels();
+    let is_main = |kernel: &&KernelStats| {
+        kernel.name.is_some() && busy_share(kernel, region) >= Some(NAMED_SHARE)
+    };
+    let named = match kernels
+        .iter()
+        .take(NAMED)
+        .take_while(is_main)
+        .count()
+        .max(1)
+    {
+        // One other takes a line in any case.
+        named if named + 1 >= kernels.len() => kernels.len(),
+        named => named,
+    };
+    let (named, others) = kernels.split_at(named);
+    let line = |kernel: &KernelStats| Line::new(&kernel.short_name(), kernel.runs, region);
+    let mut lines = Vec::from_iter(named.iter().map(line));
+    if let Some(last) = others.last() {
+        let mut runs = Sum::default();
+        others.iter().for_each(|kernel| runs.merge(kernel.runs));
+        let name = match last.name {
+            Some(_) => counted(others.len() as u64, "other kernel"),
+            None => format!("{} or more other kernels", others.len()),
+        };
+        lines.push(Line::new(&name, runs, region));
+    }
+    lines
+}
+
+/// Every kernel of every region.
+pub(super) fn of(sections: &[Section<'_>]) -> Table {
+    let all = || sections.iter().flat_map(|section| &section.regions);
+    let total = all().next().map_or("total", |(_, scale)| scale.heading());
+    let headings = ["region", "calls", total, "busy", "idle", "of busy", "mean"];
+    let mut table = Table::new(headings, FIELDS);
+    let has_kernels = |&(region, _): &(&RegionStats, Scale)| !region.kernels().is_empty();
+    for section in sections {
+        if section.regions.iter().any(has_kernels) {
+            table.rows.extend(section.heading_row());
+            for &(region, scale) in &section.regions {
+                add_rows(&mut table, section, region, scale);
+            }
+        }
+    }
+    let note = match table.rows.is_empty() {
+        true => {
+            "No kernel was recorded. Kernel times need CUDA, the feature cupti, and \
+                 Profiler::time_kernels or TIMEMARK_KERNELS=1."
+        }
+        false => "A region's kernels include those of its children on the same queue.",
+    };
+    table.notes.push(note.to_owned());
+    table
+        .notes
+        .extend(scaling_note(all().map(|&(region, _)| region)));
+    table
+}
+
+/// Says that kernels' calls and times are of different calls, where they are.
+pub(super) fn scaling_note<'a>(
+    mut regions: impl Iterator<Item = &'a RegionStats>,
+) -> Option<String> {
+    let scaled = regions.any(|region| {
+        let recorded = region.tally.watched.calls;
+        !region.tally.kernels.named.is_empty()
+            && (region.is_estimate() || recorded < region.timed())
+    });
+    let note = "Kernels were recorded in only some calls: their counts are of those, and their times (~) of all.";
+    scaled.then(|| note.to_owned())
+}
+
+fn add_rows(table: &mut Table, section: &Section<'_>, region: &RegionStats, scale: Scale) {
+    let mut cells = vec![region.name.clone(), grouped(region.calls())];
+    if region.calls() > 0 {
+        cells.push(scale.cell(region.total_ns(), region.is_inexact()));
+        cells.extend(busy_cells(region, scale));
+    }
+    let row = Row::new(cells, Vec::new(), region.total(), region.calls());
+    table.rows.push(row.nested(region.depth, section.indent()));
+    for kernel in region.kernels() {
+        let line = Line::new(&kernel.short_name(), kernel.runs, region);
+        let mean = kernel
+            .runs
+            .ns
+            .checked_div(kernel.calls())
+            .map(Duration::from_nanos);
+        let share = busy_share(&kernel, region);
+        let cells = vec![
+            line.name,
+            grouped(line.calls),
+            String::new(),
+            scale.cell(line.whole_ns, line.inexact),
+            String::new(),
+            share.map(percent).unwrap_or_default(),
+            time_text(mean),
+        ];
+        let mut record = section.record(region);
+        record.extend([
+            ("kernel", kernel.name().into()),
+            ("calls", kernel.calls().into()),
+            ("total_ms", ms(kernel.total())),
+            ("mean_ms", ms(mean)),
+            ("ms_per_step", scale.ms_per_step(line.whole_ns).into()),
+            ("busy_share", share.into()),
+            ("estimate", line.inexact.into()),
+            ("recorded_calls", region.tally.watched.calls.into()),
+        ]);
+        let row = Row::new(cells, record, Some(kernel.total()), kernel.calls());
+        table
+            .rows
+            .push(row.nested(region.depth, section.indent() + 1));
+    }
+}

@@ -1,0 +1,123 @@
+//! The table of regions through a run.
+
+use std::time::Duration;
+
+use super::cells::{Scale, marked};
+use super::view::Section;
+use super::{RegionStats, StepBlock};
+use crate::table::{Row, Table};
+use crate::units::{counted, fixed, grouped};
+
+const HEADINGS: [&str; 7] = [
+    "region",
+    "ms/step",
+    "first",
+    "last",
+    "peak",
+    "over time",
+    "notes",
+];
+const FIELDS: &str = "region track device first_step steps ms_per_step calls timed estimate";
+
+/// The most characters of a sparkline.
+const PARTS: usize = 32;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+pub(super) fn of(sections: &[Section<'_>]) -> Table {
+    let mut table = Table::new(HEADINGS, FIELDS);
+    let mut window = None;
+    for section in sections {
+        table.rows.extend(section.heading_row());
+        for &(region, scale) in &section.regions {
+            let blocks = region.history();
+            if let Some((first, last)) = blocks.first().zip(blocks.last()) {
+                window = Some(first.steps().start..last.steps().end);
+            }
+            let row = Row::new(
+                cells(region, &blocks, scale),
+                Vec::new(),
+                region.total(),
+                region.calls(),
+            );
+            table.rows.push(row.nested(region.depth, section.indent()));
+            for block in &blocks {
+                let mut record = section.record(region);
+                record.extend([
+                    ("first_step", block.steps().start.into()),
+                    ("steps", block.len().into()),
+                    (
+                        "ms_per_step",
+                        ms_per_step(std::slice::from_ref(block), scale).into(),
+                    ),
+                    ("calls", block.calls().into()),
+                    ("timed", block.timed().into()),
+                    ("estimate", (block.timed() < block.calls()).into()),
+                ]);
+                let row = Row::record(record);
+                table
+                    .rows
+                    .push(row.nested(region.depth, section.indent() + 1));
+            }
+        }
+    }
+    table.notes.push(match window {
+        Some(steps) => format!(
+            "Each line runs over {} from step {}, on a scale from 0 to its own peak. first, last \
+             and peak are its bars, in ms a step.",
+            counted(steps.end - steps.start, "step"),
+            grouped(steps.start),
+        ),
+        None => {
+            table.rows.clear();
+            "There is no history. It needs calls of Profiler::step, profiles that begin at the \
+             same step, and files of a release that keeps it."
+                .to_owned()
+        }
+    });
+    table
+}
+
+/// Over those of `blocks` that have a time.
+fn ms_per_step(blocks: &[StepBlock], scale: Scale) -> Option<f64> {
+    let known = blocks
+        .iter()
+        .filter_map(|block| Some((block.total()?, block.len())));
+    let (total, steps) = known.fold((Duration::ZERO, 0), |sum, (total, steps)| {
+        (sum.0.saturating_add(total), sum.1 + steps)
+    });
+    Scale { steps, ..scale }.ms_per_step(total.as_nanos().try_into().ok())
+}
+
+fn cells(region: &RegionStats, blocks: &[StepBlock], scale: Scale) -> Vec<String> {
+    let mut cells = vec![region.name.clone()];
+    if region.calls() == 0 {
+        return cells;
+    }
+    let count = PARTS.min(blocks.len());
+    let edge = |part: usize| part * blocks.len() / count;
+    let parts = (0..count).map(|part| ms_per_step(&blocks[edge(part)..edge(part + 1)], scale));
+    let parts = Vec::from_iter(parts);
+    let known = || parts.iter().flatten().copied();
+    cells.push(scale.cell(region.total_ns(), region.is_inexact()));
+    let figures = [
+        known().next(),
+        known().next_back(),
+        known().reduce(f64::max),
+    ];
+    cells.extend(figures.map(|ms| marked(ms.map(|ms| fixed(ms, 3)), region.is_inexact())));
+    cells.push(sparkline(&parts));
+    cells.extend(region.lasting_change().map(|change| change.to_string()));
+    cells
+}
+
+/// A bar for each part: none where nothing ran, and `?` where the time is unknown.
+fn sparkline(parts: &[Option<f64>]) -> String {
+    // A warm-up would flatten all that follows, so the first bar may be cut off.
+    let later = parts.iter().skip(1).flatten().copied().fold(0.0, f64::max);
+    let bar = |part: &Option<f64>| match *part {
+        None => '?',
+        Some(0.0) => ' ',
+        Some(ms) => BARS[((ms / later).min(1.0) * 8.0).round().max(1.0) as usize - 1],
+    };
+    parts.iter().map(bar).collect()
+}

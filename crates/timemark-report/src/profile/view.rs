@@ -1,0 +1,67 @@
+//! The ways to lay out regions, of one profile or of a job.
+
+use super::cells::Scale;
+use super::{RegionStats, kernel_table, over_time};
+use crate::table::{Record, Row, Table};
+
+/// What a table tells of each region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum View {
+    /// Its calls and times, as `table` gives them.
+    Regions,
+    /// Every kernel that ran in it or its children, with a record for each.
+    Kernels,
+    /// Its time through the run, as a sparkline, with a record for each block of steps.
+    OverTime,
+}
+
+/// The regions of one track, or of all tracks folded.
+pub(crate) struct Section<'a> {
+    pub(crate) heading: Option<String>,
+    pub(crate) track: Option<&'a str>,
+    pub(crate) device: Option<&'a str>,
+    /// In depth-first order.
+    pub(crate) regions: Vec<(&'a RegionStats, Scale)>,
+}
+
+impl Section<'_> {
+    /// How many headings its regions lie under.
+    pub(super) fn indent(&self) -> usize {
+        usize::from(self.heading.is_some())
+    }
+
+    pub(super) fn heading_row(&self) -> Option<Row> {
+        self.heading.clone().map(Row::heading)
+    }
+
+    /// The fields that say which region a record is of.
+    pub(super) fn record(&self, region: &RegionStats) -> Record {
+        vec![
+            ("region", region.path().into()),
+            ("track", self.track.into()),
+            ("device", self.device.into()),
+        ]
+    }
+}
+
+impl View {
+    /// The table of `sections`. It takes the title of `regions` and its notes, which should tell
+    /// only why something may be missing. For [`Self::Regions`] it is `regions` itself.
+    pub(crate) fn table(self, sections: &[Section<'_>], regions: Table) -> Table {
+        let mut table = match self {
+            Self::Regions => return regions,
+            Self::Kernels => kernel_table::of(sections),
+            Self::OverTime => over_time::of(sections),
+        };
+        let mut all = sections.iter().flat_map(|section| &section.regions);
+        if all.any(|(_, scale)| scale.members > 1) {
+            let note = "Times are means over the ranks and devices that a region ran on.";
+            table.notes.push(note.to_owned());
+        }
+        table.notes.extend(regions.notes);
+        table.title = regions.title;
+        table.about = regions.about;
+        table
+    }
+}
