@@ -41,7 +41,22 @@ impl MluQueue {
     /// every `Profiler`, `Bench` or `RegionTimer` that was given it. A profiler keeps a queue after
     /// its `Track` is dropped.
     pub unsafe fn from_raw(queue: *mut c_void) -> Result<Self> {
-        let device = Device::current()?;
+        // SAFETY: the caller's promise.
+        unsafe { Self::from_raw_on(queue, None) }
+    }
+
+    /// Like [`from_raw`](Self::from_raw), but with `Some(index)` the queue is one of `mlu:<index>`,
+    /// whichever device is current.
+    ///
+    /// # Errors
+    ///
+    /// Also if there is no such device.
+    ///
+    /// # Safety
+    ///
+    /// As for [`from_raw`](Self::from_raw), with that device in place of the current one.
+    pub unsafe fn from_raw_on(queue: *mut c_void, device: Option<usize>) -> Result<Self> {
+        let device = device.map_or_else(Device::current, Device::at)?;
         // SAFETY: the caller's promise.
         Self::new(unsafe { QueueHandle::borrow(device, queue) })
     }

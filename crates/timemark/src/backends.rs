@@ -34,8 +34,9 @@ macro_rules! vendor {
 }
 
 /// In the order that `auto` prefers.
-pub(crate) static BACKENDS: [Backend; 4] = [
+pub(crate) static BACKENDS: [Backend; 5] = [
     vendor!("cuda", cuda, CudaQueue),
+    vendor!("hip", hip, HipQueue),
     vendor!("mlu", mlu, MluQueue),
     vendor!("opencl", opencl, OpenClQueue),
     Backend {

@@ -45,8 +45,8 @@ impl Device {
         list
     }
 
-    /// Finds a device by name: `host`, `cuda`, `cuda:1`, `opencl:0`, `mlu:2` or `auto`, in any
-    /// letter case. A backend's name alone means its device 0.
+    /// Finds a device by name: `host`, `cuda`, `cuda:1`, `hip:0`, `opencl:0`, `mlu:2` or `auto`, in
+    /// any letter case. A backend's name alone means its device 0.
     ///
     /// `auto` reads the variable `TIMEMARK_DEVICE`. Without it, it takes the first accelerator,
     /// else an OpenCL CPU, else the host. No other name falls back.

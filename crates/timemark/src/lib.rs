@@ -1,4 +1,4 @@
-//! How long your work took on a GPU or an accelerator, through one API for CUDA, OpenCL and
+//! How long your work took on a GPU or an accelerator, through one API for CUDA, HIP, OpenCL and
 //! Cambricon MLU.
 //!
 //! Wrap the stream that you already have with [`Queue::wrap`]. From there on no line names a
@@ -82,6 +82,7 @@
 //! | `cudarc`, `cudarc-0-19` | `cuda`, and `wrap` for cudarc 0.19's `Arc<CudaStream>` |
 //! | `cust`, `cust-0-3` | `cuda`, and `wrap` for cust 0.3's `Arc<Stream>`; cust links to `libcuda` |
 //! | `nvml` | `cuda`, and a benchmark's [`Conditions`]: the clock, throttling and other processes |
+//! | `hip` | AMD HIP, for queues of timemark's own and raw streams; it has not run on hardware |
 //! | `opencl` | OpenCL, and `wrap` for opencl3 0.12's `CommandQueue` |
 //! | `mlu` | Cambricon MLU, which has not run on hardware |
 //! | `tracing` | `TracingLayer`, which turns `tracing` spans into regions |
@@ -143,6 +144,8 @@ pub mod backend {
 
 #[cfg(feature = "cuda")]
 pub use timemark_cuda as cuda;
+#[cfg(feature = "hip")]
+pub use timemark_hip as hip;
 #[cfg(feature = "mlu")]
 pub use timemark_mlu as mlu;
 #[cfg(feature = "opencl")]
