@@ -24,7 +24,8 @@ impl QueueBackend for HostQueue {
     type Mark = Duration;
 
     fn info(&self) -> QueueInfo {
-        QueueInfo::new(device())
+        let clock = self.host_clock().map(|clock| Arc::as_ptr(&clock).addr());
+        QueueInfo::new(device()).with_id(Some(clock.unwrap_or(0) as u64))
     }
 
     fn place(&self, slot: &mut Option<Duration>) -> Result<()> {

@@ -132,7 +132,7 @@ pub use timemark_report::{
     Sort, Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats, Verdict, View,
 };
 #[cfg(feature = "tracing")]
-pub use tracing_layer::TracingLayer;
+pub use tracing_layer::{SpanRoute, TracingLayer};
 
 /// What a backend implements. [`Queue::from_backend`] takes one.
 pub mod backend {

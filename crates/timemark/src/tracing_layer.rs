@@ -1,39 +1,70 @@
-use std::cell::RefCell;
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
 
-use tracing_core::Subscriber;
-use tracing_core::span::Id;
+use tracing_core::field::{Field, Visit};
+use tracing_core::span::{Attributes, Id};
+use tracing_core::{Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
-use crate::{Region, Track};
+use crate::{Queue, Region, Track};
 
-thread_local! {
-    /// The spans that this thread is inside, each with its layer. One span can be entered by
-    /// several threads at once, so the region cannot live in the span.
-    static ENTERED: RefCell<Vec<(u64, Id, Region)>> = const { RefCell::new(Vec::new()) };
-}
+type Router = Box<dyn Fn(&mut SpanRoute<'_>) + Send + Sync>;
 
 /// A `tracing-subscriber` layer that turns spans into regions on a track. Feature `tracing`.
 ///
-/// Each entry of a span is one call, named after the span, so each poll of an instrumented future
-/// is one. Choose the spans with a filter. It never waits for the device.
+/// Each entry of a span is one call, named after the span. **Each poll of an instrumented future
+/// is an entry, and so is its drop**: for async code see [`once_per_span`](Self::once_per_span).
+/// Choose the spans with a filter. It never waits for the device.
+///
+/// Set the subscriber before the spans are made. A model may make them as it loads.
 ///
 /// ```
 /// use timemark::{Profiler, Queue, TracingLayer};
 /// use tracing_subscriber::prelude::*;
 ///
 /// let profiler = Profiler::new();
-/// let layer = TracingLayer::new(&profiler.track("compute", &Queue::host()));
+/// let layer = TracingLayer::new(&profiler.track("compute", &Queue::host())).route(|span| {
+///     if let Some(index) = span.field("index") {
+///         span.set_name(format!("{} {index}", span.metadata().name()));
+///     }
+/// });
 /// let _subscriber = tracing_subscriber::registry().with(layer).set_default();
 ///
-/// tracing::info_span!("attention").in_scope(|| { /* launch */ });
-/// assert_eq!(profiler.finish().region("attention").unwrap().calls(), 1);
+/// tracing::info_span!("layer", index = 31).in_scope(|| { /* launch */ });
+/// assert_eq!(profiler.finish().region("layer 31").unwrap().calls(), 1);
 /// ```
-#[derive(Debug)]
 pub struct TracingLayer {
     track: Track,
+    router: Option<Router>,
+    once_per_span: bool,
+    /// Tells it from other such layers of its subscriber.
     id: u64,
+}
+
+/// A new `tracing` span, for which [`TracingLayer::route`] chooses a name and a place.
+#[derive(Debug)]
+pub struct SpanRoute<'a> {
+    attributes: &'a Attributes<'a>,
+    target: Target,
+}
+
+#[derive(Debug)]
+struct Target {
+    name: Cow<'static, str>,
+    track: Option<Track>,
+    queue: Option<Queue>,
+}
+
+/// What the layers keep in a span.
+#[derive(Default)]
+struct Kept {
+    targets: Vec<(u64, Arc<Target>)>,
+    /// Several threads can be inside one span, and one thread several times.
+    regions: Vec<(u64, ThreadId, Region)>,
 }
 
 impl TracingLayer {
@@ -42,28 +73,202 @@ impl TracingLayer {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self {
             track: track.clone(),
+            router: None,
+            once_per_span: false,
             id: NEXT.fetch_add(1, Relaxed),
         }
+    }
+
+    /// Lets `choose` set each span's name, track or queue. It runs once, as the span is made.
+    #[must_use]
+    pub fn route(self, choose: impl Fn(&mut SpanRoute<'_>) + Send + Sync + 'static) -> Self {
+        let router = Some(Box::new(choose) as Router);
+        Self { router, ..self }
+    }
+
+    /// Makes each span one call, from its first entry until it is dropped, inside the span that is
+    /// its parent in `tracing`. That suits futures, but not a span that is kept and entered on
+    /// every step.
+    #[must_use]
+    pub fn once_per_span(self) -> Self {
+        let once_per_span = true;
+        Self {
+            once_per_span,
+            ..self
+        }
+    }
+
+    fn open<'a>(&self, span: &SpanRef<'a, impl LookupSpan<'a>>) -> Option<Region> {
+        let target = match &self.router {
+            Some(_) => span
+                .extensions()
+                .get()
+                .and_then(|kept: &Kept| kept.target(self.id)),
+            None => None,
+        };
+        let name = target.as_ref().map_or(span.name(), |target| &target.name);
+        let track = target.as_ref().and_then(|target| target.track.as_ref());
+        let track = track.unwrap_or(&self.track);
+        let queue = target.as_ref().and_then(|target| target.queue.as_ref());
+        if !self.once_per_span {
+            return Some(
+                queue.map_or_else(|| track.region(name), |queue| track.region_on(queue, name)),
+            );
+        }
+        if self.with_region(span, |_| ()).is_some() {
+            return None;
+        }
+        let open = |parent: Option<&Region>| {
+            track.detached_in(parent, queue.unwrap_or(track.queue()), name)
+        };
+        let mut ancestors = span.scope().skip(1);
+        let nested =
+            ancestors.find_map(|above| self.with_region(&above, |parent| open(Some(parent))));
+        Some(nested.unwrap_or_else(|| open(None)))
+    }
+
+    fn with_region<'a, T>(
+        &self,
+        span: &SpanRef<'a, impl LookupSpan<'a>>,
+        job: impl FnOnce(&Region) -> T,
+    ) -> Option<T> {
+        let extensions = span.extensions();
+        let mut regions = extensions.get::<Kept>()?.regions.iter();
+        regions
+            .find(|entry| entry.0 == self.id)
+            .map(|entry| job(&entry.2))
+    }
+
+    /// Closes this thread's latest region of a span. A guard that was dropped on another thread
+    /// has none, and closes the oldest.
+    fn close<'a>(&self, span: &SpanRef<'a, impl LookupSpan<'a>>) {
+        let thread = this_thread();
+        // Dropped after the span's lock is, since closing can run the user's callback.
+        let _region = edit(span, |Kept { regions, .. }| {
+            let own = regions
+                .iter()
+                .rposition(|entry| (entry.0, entry.1) == (self.id, thread));
+            let at = own.or_else(|| regions.iter().position(|entry| entry.0 == self.id))?;
+            Some(regions.remove(at))
+        });
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
-    fn on_enter(&self, span: &Id, context: Context<'_, S>) {
-        if let Some(metadata) = context.metadata(span) {
-            let region = self.track.region(metadata.name());
-            _ = ENTERED
-                .try_with(|entered| entered.borrow_mut().push((self.id, span.clone(), region)));
+    fn on_new_span(&self, attributes: &Attributes<'_>, span: &Id, context: Context<'_, S>) {
+        if let Some(router) = &self.router
+            && let Some(span) = context.span(span)
+        {
+            let target = Target {
+                name: span.name().into(),
+                track: None,
+                queue: None,
+            };
+            let mut route = SpanRoute { attributes, target };
+            router(&mut route);
+            edit(&span, |kept| {
+                kept.targets.push((self.id, Arc::new(route.target)))
+            });
         }
     }
 
-    fn on_exit(&self, span: &Id, _: Context<'_, S>) {
-        // Closed after the borrow ends, since closing can run the user's callback.
-        let _region = ENTERED.try_with(|entered| {
-            let mut entered = entered.borrow_mut();
-            let at = entered
-                .iter()
-                .rposition(|(layer, id, _)| *layer == self.id && id == span)?;
-            Some(entered.remove(at))
-        });
+    fn on_enter(&self, span: &Id, context: Context<'_, S>) {
+        if let Some(span) = context.span(span)
+            && let Some(region) = self.open(&span)
+        {
+            edit(&span, |kept| {
+                kept.regions.push((self.id, this_thread(), region))
+            });
+        }
+    }
+
+    fn on_exit(&self, span: &Id, context: Context<'_, S>) {
+        if let Some(span) = context.span(span).filter(|_| !self.once_per_span) {
+            self.close(&span);
+        }
+    }
+
+    fn on_close(&self, span: Id, context: Context<'_, S>) {
+        if let Some(span) = context.span(&span).filter(|_| self.once_per_span) {
+            self.close(&span);
+        }
+    }
+}
+
+impl Kept {
+    fn target(&self, layer: u64) -> Option<Arc<Target>> {
+        let found = self.targets.iter().find(|(id, _)| *id == layer);
+        found.map(|(_, target)| target.clone())
+    }
+}
+
+fn edit<'a, T>(span: &SpanRef<'a, impl LookupSpan<'a>>, job: impl FnOnce(&mut Kept) -> T) -> T {
+    let mut extensions = span.extensions_mut();
+    if let Some(kept) = extensions.get_mut() {
+        return job(kept);
+    }
+    let mut kept = Kept::default();
+    let result = job(&mut kept);
+    extensions.insert(kept);
+    result
+}
+
+fn this_thread() -> ThreadId {
+    thread_local!(static ID: ThreadId = thread::current().id());
+    ID.with(|id| *id)
+}
+
+impl SpanRoute<'_> {
+    /// The span's own name, its target and its level.
+    pub fn metadata(&self) -> &'static Metadata<'static> {
+        self.attributes.metadata()
+    }
+
+    /// The value that the span was made with for a field, as text.
+    pub fn field(&self, name: &str) -> Option<String> {
+        let mut search = Search { name, value: None };
+        self.attributes.record(&mut search);
+        search.value
+    }
+
+    /// Names its regions. By default they have the span's own name.
+    pub fn set_name(&mut self, name: impl Into<String>) {
+        self.target.name = Cow::Owned(name.into());
+    }
+
+    /// Puts its regions on `track`, in place of the layer's.
+    pub fn set_track(&mut self, track: &Track) {
+        self.target.track = Some(track.clone());
+    }
+
+    /// Times its regions on `queue`, as [`Track::region_on`] does.
+    pub fn set_queue(&mut self, queue: &Queue) {
+        self.target.queue = Some(queue.clone());
+    }
+}
+
+struct Search<'a> {
+    name: &'a str,
+    value: Option<String>,
+}
+
+impl Visit for Search<'_> {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.record_debug(field, &format_args!("{value}"));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        if field.name() == self.name {
+            self.value = Some(format!("{value:?}"));
+        }
+    }
+}
+
+impl fmt::Debug for TracingLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TracingLayer")
+            .field("track", &self.track)
+            .field("once_per_span", &self.once_per_span)
+            .finish_non_exhaustive()
     }
 }

@@ -148,6 +148,7 @@ impl QueueBackend for MockQueue {
         .with_cache_bytes(Some(1 << 20));
         QueueInfo::new(device)
             .with_context(Arc::as_ptr(&self.world).addr() as u64)
+            .with_id(Some(Arc::as_ptr(&self.line).addr() as u64))
             .with_tick(Some(Duration::from_nanos(1)))
     }
 

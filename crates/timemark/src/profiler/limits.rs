@@ -57,12 +57,13 @@ impl Limits {
         Self { name_bytes, ..self }
     }
 
-    /// Live tracks: 1,024. The regions of a further one are counted as lost.
+    /// Live tracks: 1,024. The regions of a further one are counted as lost. A dropped track does
+    /// not count, though its pending regions are still timed.
     pub fn tracks(self, tracks: usize) -> Self {
         Self { tracks, ..self }
     }
 
-    /// Pending regions on one track, and likewise open ones: 16,384. Further ones are counted
+    /// Pending regions of one track on one queue, and likewise open ones: 16,384. Further ones are counted
     /// as lost.
     pub fn pending(self, pending: usize) -> Self {
         Self { pending, ..self }
@@ -79,7 +80,8 @@ impl Limits {
     }
 
     /// Replays of one region in a graph that can await collection: 8,192. Older ones are counted
-    /// as lost. CUDA rounds it up to a power of two, and takes at most 2^24.
+    /// as lost. CUDA rounds it up to a power of two, and takes at most 2^24. A graph that calls a
+    /// region many times gets a ring for each 16 of those calls, up to 32 rings.
     pub fn graph_ring(self, replays: usize) -> Self {
         Self {
             graph_ring: replays.max(1),

@@ -1,48 +1,61 @@
 //! The profiler: named, nested regions on tracks.
 //!
-//! A `call` places its marks and leaves them with its track's `recorder`, which polls them as later
-//! regions close. In batches, spans go on to the device's `ledger`, which finds overlap and
-//! coverage. A `window` gathers the ledgers into a profile.
+//! Data flows one way: region, timer, finished call, totals, device, profile.
+//!
+//! - A [`Region`] is a `call`, which finds its track's `seats` and so its lane.
+//! - A lane (in `track`) is one queue. It gives the call a row and a `timer`, and counts the
+//!   finished calls that its timers yield as later regions close.
+//! - Timers `align` the device's times with the host's.
+//! - In batches, spans go on to the `device`, which finds overlap and coverage.
+//! - A `snapshot` gathers the devices into a profile.
+//!
+//! Locks are taken in this order: the output's, the window, a device's ledger, its list of lanes,
+//! a lane, the anchors, and last any one of the rest. A warm region takes its lane's to open and to
+//! close, and its queue's pool for its marks. None is held while a mark of the user's queue is
+//! placed or the user's code runs.
 
+mod align;
 mod call;
-mod commands;
-mod context;
-mod drain;
-mod exits;
-mod incidents;
-mod ledger;
+mod callback;
+mod device;
+mod environment;
+mod handle;
 mod limits;
-mod recorder;
+mod link;
+mod names;
+mod output;
+mod problems;
 mod region;
-mod registry;
-mod roster;
-mod row_stats;
+mod sampling;
+mod seats;
+mod settings;
 mod shared;
-mod source;
+mod snapshot;
 mod span;
-mod steps;
+mod thread;
+mod timer;
 mod track;
-mod window;
+mod wait;
 
-use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
-use std::{env, fmt};
+use std::sync::{Arc, LazyLock};
 
-use timemark_core::{Error, ErrorKind};
-use timemark_report::Profile;
 use timemark_report::raw::ProfileData;
+use timemark_report::{Loss, Profile};
 
+use self::device::Devices;
+use self::environment::Environment;
+pub use self::handle::Track;
 pub use self::limits::Limits;
+use self::output::Output;
 pub use self::region::Region;
-use self::roster::Roster;
+use self::seats::TrackState;
 use self::shared::Shared;
+use self::snapshot::Reader;
 pub use self::span::Span;
-pub use self::track::Track;
-use self::window::{Then, Window};
+use self::track::Then;
 use crate::Queue;
-use crate::host_time::HostTime;
-use crate::lock::lock;
 
 /// Times named, nested regions on any number of queues and devices.
 ///
@@ -70,15 +83,9 @@ pub struct Profiler(Arc<Inner>);
 
 struct Inner {
     shared: Arc<Shared>,
-    /// The environment turned it off, which the program cannot undo.
-    forced_off: bool,
-    state: Mutex<State>,
-}
-
-struct State {
-    roster: Roster,
-    window: Window,
-    labels: BTreeMap<String, String>,
+    devices: Arc<Devices>,
+    reader: Reader,
+    output: Output,
 }
 
 impl Profiler {
@@ -89,66 +96,137 @@ impl Profiler {
 
     /// As [`new`](Self::new), with other limits.
     pub fn with_limits(limits: Limits) -> Self {
-        let switch = environment_switch();
-        let forced_off = switch == Ok(false);
-        let shared = Arc::new(Shared::new(limits, !forced_off));
-        _ = switch.map_err(|error| shared.incidents.note(error));
-        let window = Window::begin(HostTime::new(None), 0);
-        let state = Mutex::new(State {
-            roster: Roster::default(),
-            window,
-            labels: BTreeMap::new(),
-        });
-        Self(Arc::new(Inner {
-            shared,
-            forced_off,
-            state,
-        }))
+        let mut environment = Environment::default();
+        let profiler = Self(Arc::new(Inner::new(limits, &mut environment)));
+        for error in environment.errors {
+            profiler.0.shared.problems.note_lasting(error);
+        }
+        profiler
     }
 
-    /// Creates a track on `queue`. Tracks of one name and device share their rows.
+    /// A profiler that whoever runs the program sets up. The program may still change a setting.
+    ///
+    /// | Variable | Does |
+    /// |---|---|
+    /// | `TIMEMARK=off` | Records, prints and saves nothing. |
+    /// | `TIMEMARK_SAVE=out/run-{rank}.json` | Saves there at the end, and from [`step`](Self::step) as the run goes on. |
+    /// | `TIMEMARK_SAVE_EVERY=60s` | How often. 60 s is the default. |
+    /// | `TIMEMARK_PRINT=on` | Prints the table on stderr at the end. |
+    /// | `TIMEMARK_GRAPHS=on` | [`time_graphs`](Self::time_graphs) |
+    /// | `TIMEMARK_SAMPLE=10` | [`sample_every`](Self::sample_every) |
+    /// | `TIMEMARK_TIMELINE=100000` | [`keep_timeline`](Self::keep_timeline) |
+    /// | `TIMEMARK_DEPTH=2` | [`time_to_depth`](Self::time_to_depth) |
+    ///
+    /// The end is [`finish`](Self::finish), or else the drop of the last handle, which then waits as
+    /// `finish` does. A bad value or a failed save is reported once on stderr and in the profile,
+    /// and the program goes on. The child of a `fork` neither prints nor saves its copy.
+    pub fn from_env() -> Self {
+        let mut environment = Environment::default();
+        let mut inner = Inner::new(Limits::default(), &mut environment);
+        let is_on = inner.shared.settings.is_enabled();
+        let (output, variables) = (&mut inner.output, &mut environment);
+        output.path = variables.path("TIMEMARK_SAVE").filter(|_| is_on);
+        output.every = variables
+            .duration("TIMEMARK_SAVE_EVERY")
+            .unwrap_or(output.every);
+        output.print = variables.switch("TIMEMARK_PRINT") == Some(true) && is_on;
+
+        let profiler = Self(Arc::new(inner));
+        profiler.time_graphs(variables.switch("TIMEMARK_GRAPHS") == Some(true));
+        profiler.sample_every(variables.count("TIMEMARK_SAMPLE", "steps", 1).unwrap_or(1) as u64);
+        profiler.keep_timeline(variables.timeline("TIMEMARK_TIMELINE").unwrap_or(0));
+        let all = usize::MAX;
+        profiler.time_to_depth(
+            variables
+                .count("TIMEMARK_DEPTH", "levels", all)
+                .unwrap_or(all),
+        );
+        for error in environment.errors {
+            output::report_once(&error);
+            profiler.0.shared.problems.note_lasting(error);
+        }
+        profiler
+    }
+
+    /// One profiler [`from_env`](Self::from_env) for the whole process. Rust never drops it, so
+    /// call [`finish`](Self::finish) at the end of `main`.
+    pub fn global() -> &'static Self {
+        static GLOBAL: LazyLock<Profiler> = LazyLock::new(Profiler::from_env);
+        &GLOBAL
+    }
+
+    /// Creates a track on `queue`. Tracks of one name and device share their rows, and tracks of
+    /// one queue its marks, so a track for each request costs little.
     pub fn track(&self, name: &str, queue: &Queue) -> Track {
-        self.locked(|State { roster, window, .. }, spans| {
-            // A mock steers the wall time too.
-            if queue.host_time().is_steered() && !window.host_time.is_steered() {
-                *window = Window::begin(
-                    queue.host_time().clone(),
-                    self.0.shared.steps.current().number,
-                );
-            }
-            Track(roster.add(&self.0.shared, name, queue, spans))
-        })
+        // A mock steers the wall time too.
+        if self.0.shared.follow(queue.host_time()) {
+            self.0.reader.restart_clock();
+        }
+        Track(Arc::new(TrackState::new(&self.0.devices, name, queue)))
     }
 
-    /// Turns recording on or off. While it is off, new regions and steps are not counted and make
-    /// no driver call; regions that were already open or pending are still timed.
+    /// Blocks until the regions closed so far on `queue` have run, and then leaves it alone, so
+    /// that a borrowed stream may be destroyed. It gives up as [`finish`](Self::finish) does.
+    ///
+    /// Regions that are still open on it, and later ones of its tracks, are counted as lost. A later
+    /// queue with the same handle is a new one.
+    pub fn forget(&self, queue: &Queue) {
+        let Inner {
+            shared, devices, ..
+        } = &*self.0;
+        let Some(link) = devices.of(queue).unlink(queue) else {
+            return;
+        };
+        let lanes = || {
+            devices
+                .lanes()
+                .filter(|(_, lane)| Arc::ptr_eq(&lane.link, &link))
+        };
+        wait::wait_for(lanes(), shared);
+        link.forget();
+        lanes().for_each(|(_, lane)| lane.abandon_pending(Loss::Forgotten));
+        devices.tidy();
+    }
+
+    /// Turns recording on or off. While it is off, new regions, steps and graphs' replays are not
+    /// counted and make no driver call; regions that were already open or pending are still timed.
     /// `TIMEMARK=off` overrides it.
     pub fn set_enabled(&self, enabled: bool) {
-        self.0
-            .shared
-            .enabled
-            .store(enabled && !self.0.forced_off, Relaxed);
+        let settings = &self.0.shared.settings;
+        let enabled = enabled && !settings.forced_off;
+        if settings.enabled.swap(enabled, Relaxed) != enabled {
+            for (_, lane) in self.0.devices.lanes() {
+                lane.switch(|| settings.is_enabled());
+            }
+        }
     }
 
     /// Whether regions are being recorded.
     pub fn is_enabled(&self) -> bool {
-        self.0.shared.enabled.load(Relaxed)
+        self.0.shared.settings.is_enabled()
     }
 
     /// Times one step in each `steps`; 0 and 1 time them all. Calls stay exact, and totals become
     /// estimates.
     ///
     /// The step is chosen at random, so that it cannot fall in with periodic work, and from a
-    /// fixed seed, so that every rank chooses the same one.
+    /// fixed seed, so that every rank chooses the same one. A region is timed whole, with all inside
+    /// it, unless its own thread ends a step in it. Each region's first call is always timed, and
+    /// stays out of the mean that estimates the rest.
     pub fn sample_every(&self, steps: u64) {
-        let _state = lock(&self.0.state);
-        self.0.shared.steps.sample_every(steps);
+        self.0.shared.sampler.sample_every(steps);
     }
 
-    /// Keeps the latest `spans` spans of each device for a trace, at about 80 bytes each. The
+    /// Times only the outermost `levels` of nesting. Deeper regions are counted as skipped, and
+    /// place no marks. By default every level is timed.
+    pub fn time_to_depth(&self, levels: usize) {
+        self.0.shared.settings.depth.store(levels, Relaxed);
+    }
+
+    /// Keeps the latest `spans` spans of each device for a trace, at about 150 bytes each. The
     /// default, 0, keeps no timeline.
     pub fn keep_timeline(&self, spans: usize) {
-        self.0.shared.timeline_spans.store(spans, Relaxed);
+        self.0.shared.settings.timeline_spans.store(spans, Relaxed);
     }
 
     /// Makes regions opened during a CUDA graph's capture add two small kernels to the graph, so
@@ -157,129 +235,115 @@ impl Profiler {
     /// The first capture of each region allocates pinned memory, which may block. That memory is
     /// never freed, because the graph may outlive the profiler.
     pub fn time_graphs(&self, on: bool) {
-        self.0.shared.time_graphs.store(on, Relaxed);
+        self.0.shared.settings.time_graphs.store(on, Relaxed);
     }
 
     /// Hands each timed call to `callback`, in place of any earlier callback.
     ///
     /// It runs, with no lock held, on whichever thread finds the span finished: one that closes a
-    /// later region, or that calls [`collect`](Self::collect) or reads a profile.
+    /// later region, or that calls [`collect`](Self::collect) or reads a profile. Regions that
+    /// it opens itself are counted, and are not handed to it.
     pub fn on_span(&self, callback: impl Fn(&Span) + Send + Sync + 'static) {
-        self.0.shared.sink.set(Arc::new(callback));
+        self.0.shared.callback.set(Arc::new(callback));
     }
 
     /// Labels every profile from now on. The label `rank` names this process in a job.
     pub fn label(&self, key: &str, value: impl fmt::Display) {
-        let value = value.to_string();
-        lock(&self.0.state).labels.insert(key.to_owned(), value);
+        self.0.reader.label(key.to_owned(), value.to_string());
     }
 
-    /// Ends one step of the program's main loop, and reads any graphs' replays. Does not wait for
-    /// a device.
+    /// Ends one step of the program's main loop, reads any graphs' replays, and saves if the
+    /// environment asks and it is time. Waits for no device, nor for another thread's snapshot.
     pub fn step(&self) {
-        if !self.is_enabled() {
-            return;
+        let Inner {
+            shared,
+            devices,
+            reader,
+            output,
+        } = &*self.0;
+        if self.is_enabled() {
+            reader.end_step(shared.sampler.advance());
         }
-        let shared = &self.0.shared;
-        self.locked(|state, spans| {
-            state.window.end_step(
-                shared.steps.current().number,
-                shared.timeline_spans.load(Relaxed),
-            );
-            shared.steps.advance();
-            if shared.time_graphs.load(Relaxed) {
-                state
-                    .roster
-                    .tracks()
-                    .for_each(|track| track.collect_into(spans));
+        // While it is off too, or those replays would overwrite the ones that count.
+        if shared.settings.times_graphs() {
+            for (device, lane) in devices.lanes() {
+                device.tend(&lane, lane.try_collect_replays());
             }
-        });
+        }
+        output.save_if_due(reader);
     }
 
-    /// Counts the regions that have finished, and lets go of dropped tracks. Recording does this
-    /// by itself; call it when a program goes quiet. Does not wait for a device.
+    /// Counts the regions that have finished, and lets go of the queues of dropped tracks.
+    /// Recording does this by itself; call it when a program goes quiet. Does not wait for a device.
     pub fn collect(&self) {
-        self.locked(|state, spans| {
-            state
-                .roster
-                .tracks()
-                .for_each(|track| track.collect_into(spans));
-            state.roster.sweep(spans);
-        });
+        for (device, lane) in self.0.devices.lanes() {
+            device.collect(&lane);
+        }
+        self.0.devices.tidy();
     }
 
     /// The profile so far, with unfinished calls shown as open or pending. Does not wait for a
     /// device.
     #[must_use]
     pub fn snapshot(&self) -> Profile {
-        self.read(Then::Keep).into()
+        self.0.reader.read(Then::Keep).into()
     }
 
     /// The calls that finished since the last `take` or `reset`. Open and pending ones go to the
     /// next window, so windows add up to the whole. Does not wait for a device.
     #[must_use]
     pub fn take(&self) -> Profile {
-        self.read(Then::Take).into()
+        self.0.reader.read(Then::Take).into()
     }
 
     /// Discards every call opened so far, and restarts the wall time: for the end of a warm-up.
     /// Does not wait for a device, so graph replays still in flight count afterwards.
     pub fn reset(&self) {
-        self.read(Then::Discard);
+        self.0.reader.read(Then::Discard);
     }
 
     /// Blocks until the regions closed so far have run, and returns the profile. Recording may
     /// go on afterwards.
     ///
     /// After 10 s without progress it gives up, and the profile names the region that is stuck.
+    /// A profiler [`from_env`](Self::from_env) prints and saves here, if anything has happened since
+    /// it last did.
     #[must_use]
     pub fn finish(&self) -> Profile {
-        let (tracks, host_time) = self.locked(|state, _| {
-            (
-                state.roster.tracks().cloned().collect(),
-                state.window.host_time.clone(),
-            )
-        });
-        drain::drain(tracks, &host_time, self.0.shared.limits.patience);
-        self.snapshot()
-    }
-
-    fn read(&self, then: Then) -> ProfileData {
-        self.locked(|state, spans| {
-            let data = state
-                .window
-                .read(&self.0.shared, &state.roster, then, spans);
-            state.roster.sweep(spans);
-            ProfileData {
-                labels: state.labels.clone(),
-                ..data
-            }
-        })
-    }
-
-    /// Runs `job` under the lock, and then hands the spans that it found to the user's callback.
-    fn locked<T>(&self, job: impl FnOnce(&mut State, &mut Vec<Span>) -> T) -> T {
-        let mut spans = Vec::new();
-        let result = job(&mut lock(&self.0.state), &mut spans);
-        if !spans.is_empty() {
-            self.0
-                .shared
-                .sink
-                .deliver(&mut spans, &self.0.shared.incidents);
-        }
-        result
+        self.0.finish(false).into()
     }
 }
 
-fn environment_switch() -> Result<bool, Error> {
-    let value = env::var_os("TIMEMARK").unwrap_or_default();
-    match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-        "off" | "0" | "false" | "no" => Ok(false),
-        "on" | "1" | "true" | "yes" | "" => Ok(true),
-        _ => Err(Error::new(
-            ErrorKind::Misuse,
-            format!("TIMEMARK is {value:?}, so timing stays on; set it to on or off"),
-        )),
+impl Inner {
+    fn new(limits: Limits, environment: &mut Environment) -> Self {
+        let forced_off = environment.switch("TIMEMARK") == Some(false);
+        let shared = Arc::new(Shared::new(limits, forced_off));
+        let devices = Arc::new(Devices::new(shared.clone()));
+        Self {
+            reader: Reader::new(devices.clone()),
+            output: Output::new(shared.clone()),
+            devices,
+            shared,
+        }
+    }
+
+    fn finish(&self, interim: bool) -> ProfileData {
+        wait::wait_for(self.devices.lanes(), &self.shared);
+        let data = ProfileData {
+            interim,
+            ..self.reader.read(Then::Keep)
+        };
+        self.output.end(&data);
+        data
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        if self.output.is_wanted() {
+            // A run that a panic cut short has not ended, and must not pass for a whole one.
+            self.finish(std::thread::panicking());
+        }
     }
 }
 

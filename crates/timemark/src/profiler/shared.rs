@@ -1,82 +1,72 @@
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, RwLock};
 
-use super::Limits;
-use super::incidents::{Incidents, Limit};
-use super::registry::{OTHER, Registry, RowId};
-use super::span::Sink;
-use super::steps::Steps;
+use super::callback::Callback;
+use super::limits::Limits;
+use super::names::Names;
+use super::problems::Problems;
+use super::sampling::Sampler;
+use super::settings::Settings;
+use crate::host_time::{HostTime, nanos};
+use crate::lock::{read, write};
 
 /// What a profiler and its tracks share. A warm region only reads it, and takes none of its locks.
-pub(super) struct Shared {
-    pub(super) enabled: AtomicBool,
-    pub(super) time_graphs: AtomicBool,
-    pub(super) timeline_spans: AtomicUsize,
-    pub(super) steps: Steps,
-    pub(super) limits: Limits,
-    pub(super) incidents: Incidents,
-    pub(super) sink: Sink,
-    registry: RwLock<Registry>,
+pub(crate) struct Shared {
+    pub(crate) settings: Settings,
+    pub(crate) sampler: Sampler,
+    pub(crate) limits: Limits,
+    pub(crate) problems: Arc<Problems>,
+    pub(crate) callback: Callback,
+    pub(crate) names: Names,
+    /// The host's clock, and when the profiler was created by it.
+    clock: RwLock<HostTime>,
+    created_ns: AtomicI64,
+    /// The first step of the current window.
+    pub(crate) first_step: AtomicU64,
+    pub(crate) live_tracks: AtomicUsize,
+    pub(crate) next_call_id: AtomicU64,
+    pub(crate) next_lane_id: AtomicU64,
 }
 
 impl Shared {
-    pub(super) fn new(limits: Limits, enabled: bool) -> Self {
+    pub(crate) fn new(limits: Limits, forced_off: bool) -> Self {
+        let problems = Arc::new(Problems::new(limits.errors));
+        let clock = HostTime::new(None);
         Self {
-            enabled: enabled.into(),
-            time_graphs: false.into(),
-            timeline_spans: 0.into(),
-            steps: Steps::default(),
-            incidents: Incidents::new(limits.errors),
+            settings: Settings::new(forced_off),
+            sampler: Sampler::default(),
+            callback: Callback::new(problems.clone()),
+            names: Names::new(&limits, problems.clone()),
+            problems,
             limits,
-            sink: Sink::default(),
-            registry: RwLock::default(),
+            created_ns: nanos(clock.now()).into(),
+            clock: RwLock::new(clock),
+            first_step: 0.into(),
+            live_tracks: 0.into(),
+            next_call_id: 0.into(),
+            next_lane_id: 0.into(),
         }
     }
 
-    pub(super) fn registry(&self) -> RwLockReadGuard<'_, Registry> {
-        self.registry.read().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn clock(&self) -> HostTime {
+        read(&self.clock).clone()
     }
 
-    pub(super) fn registry_mut(&self) -> RwLockWriteGuard<'_, Registry> {
-        self.registry
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn now_ns(&self) -> i64 {
+        nanos(read(&self.clock).now())
     }
 
-    #[inline]
-    pub(super) fn clip<'a>(&self, name: &'a str) -> &'a str {
-        if name.len() <= self.limits.name_bytes {
-            return name;
-        }
-        self.incidents.pass(Limit::NameBytes, 1);
-        &name[..name.floor_char_boundary(self.limits.name_bytes)]
+    pub(crate) fn created_ns(&self) -> i64 {
+        self.created_ns.load(Relaxed)
     }
 
-    pub(super) fn lane(&self, device: usize, name: &str, ordered_by_marks: bool) -> usize {
-        let mut name = self.clip(name);
-        let mut registry = self.registry_mut();
-        if registry.lanes.len() >= self.limits.paths && registry.find_lane(device, name).is_none() {
-            self.incidents.pass(Limit::Paths, 1);
-            name = OTHER;
+    /// Goes over to the first simulated clock that it is shown, and returns whether it did.
+    pub(crate) fn follow(&self, clock: &HostTime) -> bool {
+        let changes = clock.is_steered() && !read(&self.clock).is_steered();
+        if changes {
+            *write(&self.clock) = clock.clone();
+            self.created_ns.store(nanos(clock.now()), Relaxed);
         }
-        let lane = registry.lane(device, name);
-        registry.lanes[lane].ordered_by_marks |= ordered_by_marks;
-        lane
-    }
-
-    /// The row of that name, or `None` if there is no room for it.
-    pub(super) fn row(&self, lane: usize, parent: Option<RowId>, name: &str) -> Option<RowId> {
-        let full = |registry: &Registry| registry.rows.len() >= self.limits.paths;
-        // Once full it only needs reading, so that a flood of names does not serialize threads.
-        let registry = self.registry();
-        if full(&registry) {
-            return registry.find_row(lane, parent, name);
-        }
-        drop(registry);
-        let mut registry = self.registry_mut();
-        if full(&registry) {
-            return registry.find_row(lane, parent, name);
-        }
-        Some(registry.row(lane, parent, name))
+        changes
     }
 }

@@ -1,11 +1,7 @@
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use timemark_core::{Clock, DeviceInfo, Error, ErrorKind};
-
-use super::incidents::Incidents;
+use timemark_core::{Clock, DeviceInfo};
 
 /// One timed call of a region, as [`Profiler::on_span`](crate::Profiler::on_span) hands it over.
 #[derive(Clone, Debug)]
@@ -16,11 +12,15 @@ pub struct Span {
     pub(super) launch_bound: Option<bool>,
     pub(super) step: Option<u64>,
     pub(super) tag: Option<u64>,
+    pub(super) start_ns: Option<i64>,
+    pub(super) id: Option<u64>,
+    pub(super) parent: Option<u64>,
+    pub(super) thread: Option<u64>,
 }
 
 /// What all the spans of one row have in common.
 #[derive(Debug)]
-pub(super) struct Label {
+pub(crate) struct Label {
     pub(super) path: String,
     pub(super) track: Box<str>,
     pub(super) device: DeviceInfo,
@@ -68,51 +68,30 @@ impl Span {
         self.step
     }
 
-    /// What [`Region::tag`](crate::Region::tag) gave it.
+    /// What [`Region::tag`](crate::Region::tag) gave it, or else its parent's tag.
     pub fn tag(&self) -> Option<u64> {
         self.tag
     }
-}
 
-type Callback = Arc<dyn Fn(&Span) + Send + Sync>;
-
-/// The user's `on_span` callback.
-#[derive(Default)]
-pub(super) struct Sink {
-    is_set: AtomicBool,
-    callback: RwLock<Option<Callback>>,
-}
-
-impl Sink {
-    pub(super) fn set(&self, callback: Callback) {
-        // Bound, so that the user's old closure is dropped after the lock is.
-        let _old = self
-            .callback
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .replace(callback);
-        self.is_set.store(true, Relaxed);
+    /// When the device began it, in nanoseconds of the host's clock since the profiler was
+    /// created. `None` where the two clocks cannot be aligned.
+    pub fn start_ns(&self) -> Option<i64> {
+        self.start_ns
     }
 
-    #[inline]
-    pub(super) fn is_set(&self) -> bool {
-        self.is_set.load(Relaxed)
+    /// A number that no other call of this profiler has. `None` for a graph's replay.
+    pub fn id(&self) -> Option<u64> {
+        self.id
     }
 
-    /// Empties `spans` into the callback. The caller holds no lock.
-    pub(super) fn deliver(&self, spans: &mut Vec<Span>, incidents: &Incidents) {
-        let callback = self
-            .callback
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone();
-        let Some(callback) = callback else { return };
-        for span in spans.drain(..) {
-            // It runs inside a region's `Drop`, where a panic could abort the program.
-            if catch_unwind(AssertUnwindSafe(|| callback(&span))).is_err() {
-                let message = "the `on_span` callback panicked; its spans are still counted here";
-                incidents.note(Error::new(ErrorKind::Misuse, message));
-            }
-        }
+    /// The [`id`](Self::id) of the call that it opened in, whose span usually comes later.
+    pub fn parent(&self) -> Option<u64> {
+        self.parent
+    }
+
+    /// The thread that opened it, by a number that no other thread of the process gets. `None` for
+    /// a graph's replay.
+    pub fn thread(&self) -> Option<u64> {
+        self.thread
     }
 }

@@ -3,6 +3,7 @@ mod erased;
 use std::any::Any;
 use std::ffi::c_void;
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::host::HostQueue;
 use crate::host_time::{HostTime, nanos};
 use crate::lock::lock;
 
-/// Spent marks kept for reuse. Beyond this they go back to the driver.
+/// A dropped [`Mark`] goes back to the driver if the pool holds this many.
 const POOLED_MARKS: usize = 1024;
 
 /// A stream or queue of any vendor. A clone is another handle of the same queue.
@@ -27,7 +28,41 @@ struct Shared {
     pool: Mutex<Vec<Slot>>,
     backend: Box<dyn Erased>,
     info: QueueInfo,
+    key: QueueKey,
     host_time: HostTime,
+}
+
+/// Equal for all the handles of one queue, however each was wrapped.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct QueueKey {
+    identity: Identity,
+    context: u64,
+    device: Box<str>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Identity {
+    Id(u64),
+    /// A later queue may get it, once this one is destroyed.
+    Handle(usize),
+    /// The backend tells neither, so each wrapping is a queue of its own.
+    Wrapping(u64),
+}
+
+impl QueueKey {
+    fn new(info: &QueueInfo, handle: Option<*mut c_void>) -> Self {
+        static WRAPPINGS: AtomicU64 = AtomicU64::new(0);
+        let identity = match (info.id(), handle) {
+            (Some(id), _) => Identity::Id(id),
+            (None, Some(handle)) => Identity::Handle(handle.addr()),
+            (None, None) => Identity::Wrapping(WRAPPINGS.fetch_add(1, Relaxed)),
+        };
+        Self {
+            identity,
+            context: info.context(),
+            device: info.device().id().into(),
+        }
+    }
 }
 
 impl Queue {
@@ -56,9 +91,11 @@ impl Queue {
 
     /// Takes a backend made by hand: one of your own, or one from a raw handle.
     pub fn from_backend(backend: impl QueueBackend) -> Self {
+        let info = backend.info();
         Self(Arc::new(Shared {
             pool: Mutex::default(),
-            info: backend.info(),
+            key: QueueKey::new(&info, backend.as_raw()),
+            info,
             host_time: HostTime::new(backend.host_clock()),
             backend: Box::new(Backend(backend)),
         }))
@@ -77,9 +114,7 @@ impl Queue {
                  graph's launch, or use a Profiler with `time_graphs`",
             ));
         }
-        let mut slot = lock(&self.0.pool)
-            .pop()
-            .unwrap_or_else(|| self.erased().new_slot());
+        let [mut slot] = self.spare_slots();
         let placed_at = self.now();
         self.erased().place(&mut slot)?;
         Ok(Mark::new(self.clone(), slot, placed_at))
@@ -121,9 +156,27 @@ impl Queue {
         nanos(self.now())
     }
 
+    #[inline]
+    pub(crate) fn key(&self) -> &QueueKey {
+        &self.0.key
+    }
+
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || self.as_raw().is_some_and(|raw| other.as_raw() == Some(raw))
+        self.key() == other.key()
+    }
+
+    /// Room for marks, with this queue's spent ones in it where there are any.
+    #[inline]
+    pub(crate) fn spare_slots<const N: usize>(&self) -> [Slot; N] {
+        let mut pool = lock(&self.0.pool);
+        std::array::from_fn(|_| pool.pop().unwrap_or_else(|| self.erased().new_slot()))
+    }
+
+    /// Empties `slots` into the pool. A profiler's limits bound them, and it will need them again.
+    pub(crate) fn recycle_all(&self, slots: &mut Vec<Slot>) {
+        if !slots.is_empty() {
+            lock(&self.0.pool).append(slots);
+        }
     }
 
     pub(crate) fn recycle(&self, slot: Slot) {

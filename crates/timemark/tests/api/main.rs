@@ -6,6 +6,8 @@ mod environment;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 use timemark::{
     BenchResult, Device, Error, Mark, Profile, Profiler, Queue, Region, RegionTimer, Span, Suite,
     Track,
@@ -15,10 +17,10 @@ use timemark::{
 const _: () = {
     const fn owned<T: Send + Sync + 'static>() {}
     const fn handle<T: Clone + Send + Sync + 'static>() {}
-    const fn movable<T: Send + 'static>() {}
+    const fn plain<T: Eq + UnwindSafe + RefUnwindSafe>() {}
 
     handle::<(Device, Queue, Profiler, Track)>();
     handle::<(Error, Span, Profile, BenchResult, Suite)>();
-    owned::<(Mark, RegionTimer)>();
-    movable::<Region>();
+    owned::<(Mark, RegionTimer, Region)>();
+    plain::<Error>();
 };

@@ -48,15 +48,19 @@ fn every_rank_times_the_same_one_step_in_each_block() {
     };
     let steps = timed_steps();
     assert_eq!(steps, timed_steps());
-    assert!(steps.iter().map(|step| step / 10).eq(0..100));
+    assert_eq!(steps[..4], [0, 6, 16, 22], "the first call, and the sample");
+    assert!(steps[1..].iter().map(|step| step / 10).eq(0..100));
     assert!((0..10).all(|phase| steps.iter().any(|step| step % 10 == phase)));
 }
 
 #[test]
-fn a_skipped_step_makes_no_driver_call() {
+fn a_skipped_step_makes_no_driver_call_even_inside_a_region_around_the_run() {
     let rig = Rig::new();
     rig.profiler.sample_every(10);
+    let _run = rig.track.region("run");
+    rig.kernel("work", us(1));
     let mut silent_steps = 0;
+    (0..10).for_each(|_| rig.profiler.step());
     for _ in 0..100 {
         let calls = rig.mock.calls();
         rig.kernel("work", us(1));
@@ -79,5 +83,5 @@ fn skipped_regions_nest_like_timed_ones_however_many_are_open() {
     drop(requests);
     let profile = rig.profiler.finish();
     assert_eq!(paths(&profile), ["outer", "outer/inner", "request"]);
-    assert!(profile.regions().iter().all(|row| row.skipped() == 100));
+    assert!(profile.regions().iter().all(|row| row.skipped() == 99));
 }

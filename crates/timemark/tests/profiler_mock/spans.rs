@@ -25,7 +25,7 @@ fn each_span_is_handed_over_once_in_the_order_it_closed() {
             .map(|span| (span.path(), span.time(), span.tag())),
     );
     let expected = [
-        (r"request/q\/k", ms(1), None),
+        (r"request/q\/k", ms(1), Some(7)),
         ("request", ms(1), Some(7)),
         ("reply", ms(2), None),
     ];

@@ -1,0 +1,120 @@
+//! A queue as the profiler reaches it: each failure is kept for the profile, and becomes a reason.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use timemark_core::{DeviceKind, Error, ErrorKind, Result};
+use timemark_report::Loss;
+
+use super::align::Anchors;
+use super::problems::Problems;
+use crate::Queue;
+use crate::queue::Slot;
+
+/// What the queues of one driver context share.
+#[derive(Default)]
+pub(crate) struct DriverContext {
+    lost: AtomicBool,
+    pub(crate) anchors: Anchors,
+}
+
+pub(crate) struct Link {
+    pub(crate) context: Arc<DriverContext>,
+    pub(crate) queue: Queue,
+    pub(crate) problems: Arc<Problems>,
+    /// The host's clock is read in place of marks.
+    pub(crate) is_host: bool,
+    /// Each thread has a lane of its own.
+    pub(crate) is_per_thread: bool,
+    /// Its stream may have been destroyed, so nothing more is enqueued on it.
+    forgotten: AtomicBool,
+}
+
+impl Link {
+    pub(crate) fn new(queue: &Queue, context: Arc<DriverContext>, problems: Arc<Problems>) -> Self {
+        let is_host = queue.info().device().kind() == DeviceKind::Host;
+        Self {
+            context,
+            queue: queue.clone(),
+            problems,
+            is_host,
+            is_per_thread: is_host || queue.info().is_per_thread(),
+            forgotten: false.into(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_lost(&self) -> bool {
+        self.context.lost.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_forgotten(&self) -> bool {
+        self.forgotten.load(Relaxed)
+    }
+
+    pub(crate) fn forget(&self) {
+        self.forgotten.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn now_ns(&self) -> i64 {
+        self.queue.now_ns()
+    }
+
+    /// Whether a mark placed now would go into a graph, or why none can be placed at all.
+    #[inline]
+    pub(crate) fn is_capturing(&self) -> Result<bool, Loss> {
+        if self.is_lost() {
+            return Err(Loss::DeviceLost);
+        }
+        if self.is_forgotten() {
+            return Err(self.refuse_forgotten());
+        }
+        self.checked(self.queue.erased().is_capturing())
+    }
+
+    #[inline]
+    pub(crate) fn place(&self, slot: &mut Slot) -> Result<(), Loss> {
+        self.checked(self.queue.erased().place(slot))
+    }
+
+    #[inline]
+    pub(crate) fn checked<T>(&self, outcome: Result<T>) -> Result<T, Loss> {
+        outcome.map_err(|error| self.fail(error))
+    }
+
+    /// Keeps `error` for the profile, and names the loss of a call that met it.
+    #[cold]
+    pub(crate) fn fail(&self, error: Error) -> Loss {
+        let (loss, error) = match error.kind() {
+            ErrorKind::DeviceLost => {
+                self.context.lost.store(true, Relaxed);
+                self.problems.note_lasting(error);
+                return Loss::DeviceLost;
+            }
+            // Its text holds the reading, so each would use up one of the distinct errors.
+            ErrorKind::Reversed => {
+                let device = self.queue.info().device();
+                let message =
+                    format!("{device} stamped an end before its start; run `timemark check`");
+                (Loss::Invalid, Error::new(ErrorKind::Reversed, message))
+            }
+            ErrorKind::InvalidTime => (Loss::Invalid, error),
+            _ => (Loss::Driver, error),
+        };
+        self.problems.note(error);
+        loss
+    }
+
+    #[cold]
+    fn refuse_forgotten(&self) -> Loss {
+        let message = format!(
+            "a region opened or closed on a queue of {} after `forget`; close its regions first, \
+             and give a new stream a new track",
+            self.queue.info().device()
+        );
+        self.problems.note(Error::new(ErrorKind::Misuse, message));
+        Loss::Forgotten
+    }
+}

@@ -1,0 +1,195 @@
+//! Gathers what the devices have counted into a profile.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use timemark_report::raw::{DeviceData, ProfileData, RowData, TrackData};
+
+use super::device::{Devices, Gathered};
+use super::names::RowId;
+use super::shared::Shared;
+use super::track::{RowStats, Then};
+use crate::lock::{lock, try_lock};
+
+/// Reads profiles, one at a time.
+pub(super) struct Reader {
+    window: Mutex<Window>,
+    /// The steps that ended since the last reading. It has its own lock, so that a step does not
+    /// wait for one.
+    step_ends: Mutex<VecDeque<(u64, i64)>>,
+    labels: Mutex<BTreeMap<String, String>>,
+    devices: Arc<Devices>,
+}
+
+/// The stretch of time that the next profile will cover.
+struct Window {
+    start_ns: i64,
+    start_unix_ns: Option<u64>,
+    first_step: u64,
+    step_ends: VecDeque<(u64, i64)>,
+}
+
+impl Reader {
+    pub(super) fn new(devices: Arc<Devices>) -> Self {
+        Self {
+            window: Mutex::new(Window::begin(&devices.shared, 0)),
+            step_ends: Mutex::default(),
+            labels: Mutex::default(),
+            devices,
+        }
+    }
+
+    /// Starts the wall time again, on a clock that has changed.
+    pub(super) fn restart_clock(&self) {
+        let (mut window, shared) = (lock(&self.window), &self.devices.shared);
+        *window = Window::begin(shared, shared.sampler.step());
+    }
+
+    pub(super) fn label(&self, key: String, value: String) {
+        lock(&self.labels).insert(key, value);
+    }
+
+    pub(super) fn end_step(&self, step: u64) {
+        let shared = &self.devices.shared;
+        let capacity = shared.settings.timeline_spans();
+        if capacity > 0 {
+            let mut ends = lock(&self.step_ends);
+            keep_latest(&mut ends, capacity - 1);
+            ends.push_back((step, shared.now_ns()));
+        }
+    }
+
+    pub(super) fn read(&self, then: Then) -> ProfileData {
+        let data = self.read_window(&mut lock(&self.window), then);
+        self.devices.tidy();
+        data
+    }
+
+    /// The profile so far, unless another thread is reading one. It runs none of the user's code.
+    pub(super) fn try_read(&self) -> Option<ProfileData> {
+        Some(self.read_window(&mut *try_lock(&self.window)?, Then::Keep))
+    }
+
+    fn read_window(&self, window: &mut Window, then: Then) -> ProfileData {
+        let (shared, ends) = (&*self.devices.shared, then != Then::Keep);
+        let (step, capacity) = (shared.sampler.step(), shared.settings.timeline_spans());
+        let mut step_ends = std::mem::take(&mut *lock(&self.step_ends));
+        window.step_ends.append(&mut step_ends);
+        keep_latest(&mut window.step_ends, capacity);
+        if ends {
+            shared.first_step.store(step, Relaxed);
+        }
+        if then == Then::Discard {
+            shared.names.forget_calls();
+        }
+        let mut gathered = Gathered::default();
+        for device in self.devices.iter() {
+            device.read(then, step, || shared.now_ns(), &mut gathered);
+        }
+        let mut data = window.number(shared, gathered, step);
+        data.timeline.take_if(|_| capacity == 0);
+        data.errors = shared.problems.errors(ends);
+        data.limits_passed = shared.problems.limits_passed(ends);
+        data.labels = lock(&self.labels).clone();
+        if ends {
+            *window = Window::begin(shared, step);
+        }
+        data
+    }
+}
+
+impl Window {
+    fn begin(shared: &Shared, first_step: u64) -> Self {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().ok();
+        let since_epoch = since_epoch.filter(|_| !shared.clock().is_steered());
+        shared.first_step.store(first_step, Relaxed);
+        Self {
+            start_ns: shared.now_ns(),
+            start_unix_ns: since_epoch.map(|time| time.as_nanos() as u64),
+            first_step,
+            step_ends: VecDeque::new(),
+        }
+    }
+
+    /// Numbers the rows that had calls, with their parents, tracks and devices, from 0.
+    fn number(&self, shared: &Shared, gathered: Gathered, step: u64) -> ProfileData {
+        let Gathered {
+            devices,
+            mut rows,
+            mut timeline,
+        } = gathered;
+        let wall_ns = (shared.now_ns() - self.start_ns).max(0) as u64;
+        rows.retain(|_, stats| stats.tally != Default::default());
+        let mut names = BTreeMap::new();
+        for &row in rows.keys() {
+            let mut next = Some(row);
+            while let Some(row) = next.filter(|row| !names.contains_key(row)) {
+                next = names.entry(row).or_insert(shared.names.of_row(row)).parent;
+            }
+        }
+        let row_ids = Vec::from_iter(names.keys().copied());
+        let roots = distinct(names.values().map(|name| name.root));
+        let tracks = Vec::from_iter(roots.iter().map(|&root| shared.names.track(root)));
+        let device_ids = distinct(tracks.iter().map(|track| track.device));
+
+        let device = |&id: &usize| DeviceData {
+            covered_ns: devices[id].covered_ns.map(|ns| ns.min(wall_ns)),
+            ..devices[id].clone()
+        };
+        let track = |track: TrackData| TrackData {
+            device: index_in(&device_ids, track.device),
+            ..track
+        };
+        let rows = names.into_iter().map(|(id, name)| {
+            let mut stats: RowStats = rows.remove(&id).unwrap_or_default();
+            stats.steps.keep(self.first_step..step);
+            RowData {
+                track: index_in(&roots, name.root),
+                parent: name.parent.map(|parent| index_in(&row_ids, parent)),
+                name: name.name,
+                tally: stats.take_tally(),
+                steps: stats.steps,
+                history: stats.history,
+            }
+        });
+        let since_start = |ns: i64| ns - self.start_ns;
+        for span in &mut timeline.spans {
+            span.row = index_in(&row_ids, span.row as RowId);
+            span.start_ns = since_start(span.start_ns);
+            span.enqueued_ns =
+                (span.enqueued_ns).map(|(from, to)| (since_start(from), since_start(to)));
+        }
+        let step_ends = self.step_ends.iter();
+        timeline.step_ends = step_ends
+            .map(|&(step, ns)| (step, since_start(ns)))
+            .collect();
+        ProfileData {
+            start_unix_ns: self.start_unix_ns,
+            wall_ns,
+            first_step: self.first_step,
+            steps: step - self.first_step,
+            devices: device_ids.iter().map(device).collect(),
+            tracks: tracks.into_iter().map(track).collect(),
+            rows: rows.collect(),
+            timeline: Some(timeline),
+            ..ProfileData::default()
+        }
+    }
+}
+
+fn keep_latest<T>(items: &mut VecDeque<T>, count: usize) {
+    items.drain(..items.len().saturating_sub(count));
+}
+
+fn distinct<T: Ord>(ids: impl Iterator<Item = T>) -> Vec<T> {
+    let mut ids = Vec::from_iter(ids);
+    ids.sort_unstable();
+    ids.dedup();
+    ids
+}
+
+fn index_in<T: Ord>(sorted: &[T], id: T) -> usize {
+    sorted.partition_point(|other| *other < id)
+}

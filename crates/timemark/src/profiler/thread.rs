@@ -1,0 +1,74 @@
+//! Two numbers for the calling thread, and values by thread.
+//!
+//! All of it works while a thread ends, since destructors and exit handlers open regions too. The
+//! `thread_local` crate panics there.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+
+use crate::lock::lock;
+
+/// Cheaper than `ThreadId`, and like it never reused. The first is 1.
+#[inline]
+pub(super) fn id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static ID: Cell<u64> = const { Cell::new(0) });
+    if ID.get() == 0 {
+        ID.set(NEXT.fetch_add(1, Relaxed));
+    }
+    ID.get()
+}
+
+/// A small number, from 1. A new thread takes over that of one that is ending or has ended, so
+/// memory follows the threads that are alive.
+#[inline]
+pub(super) fn berth() -> usize {
+    match BERTH.get() {
+        0 => take_berth(),
+        berth => berth,
+    }
+}
+
+static FREE_BERTHS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static BERTH: Cell<usize> = const { Cell::new(0) };
+    static TENANT: Tenant = const { Tenant };
+}
+
+struct Tenant;
+
+impl Drop for Tenant {
+    fn drop(&mut self) {
+        lock(&FREE_BERTHS).push(BERTH.get());
+    }
+}
+
+#[cold]
+fn take_berth() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    let free = lock(&FREE_BERTHS).pop();
+    BERTH.set(free.unwrap_or_else(|| NEXT.fetch_add(1, Relaxed)));
+    _ = TENANT.try_with(|_| ());
+    BERTH.get()
+}
+
+/// A value for each berth, read with no lock. Each block is twice as long as the one before.
+pub(super) struct ByBerth<T>([OnceLock<Box<[OnceLock<T>]>>; 24]);
+
+impl<T> Default for ByBerth<T> {
+    fn default() -> Self {
+        Self(Default::default())
+    }
+}
+
+impl<T> ByBerth<T> {
+    #[inline]
+    pub(super) fn get_or(&self, berth: usize, make: impl FnOnce() -> T) -> &T {
+        let order = berth.ilog2() as usize;
+        let block =
+            self.0[order].get_or_init(|| (0..1 << order).map(|_| OnceLock::new()).collect());
+        block[berth - (1 << order)].get_or_init(make)
+    }
+}

@@ -1,0 +1,117 @@
+//! One lane's copy of the names that it uses, so that a warm region takes no lock but its lane's.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use timemark_core::{Error, ErrorKind};
+
+use super::record::Frame;
+use crate::profiler::names::RowId;
+use crate::profiler::problems::Limit;
+use crate::profiler::shared::Shared;
+
+/// A call under this many parents that have all closed is one of a chain that will go on growing.
+const CLOSED_PARENTS: usize = 8;
+
+pub(super) struct Rows {
+    /// By row.
+    known: Vec<Known>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Known {
+    children: FxHashMap<Box<str>, RowId>,
+    called: bool,
+}
+
+impl Rows {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        let known = Vec::new();
+        Self { known, shared }
+    }
+
+    /// The row of a call. `nested` is the number of calls that are open around it, if it opened
+    /// inside whichever was innermost.
+    #[inline]
+    pub(super) fn find(
+        &mut self,
+        root: RowId,
+        parent: Option<&Frame>,
+        name: &str,
+        nested: Option<usize>,
+    ) -> RowId {
+        let name = self.shared.names.clip(name);
+        let above = parent.map_or(root, |parent| parent.row);
+        let known = self.known.get(above as usize);
+        match known.and_then(|known| known.children.get(name)) {
+            Some(&row) => row,
+            None => {
+                let depth = parent.map_or(0, |parent| parent.depth as usize);
+                self.add(root, above, name, depth, nested)
+            }
+        }
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        root: RowId,
+        above: RowId,
+        name: &str,
+        parents: usize,
+        nested: Option<usize>,
+    ) -> RowId {
+        let Shared {
+            names,
+            problems,
+            limits,
+            ..
+        } = &*self.shared;
+        let chained = nested.is_some_and(|open| parents >= open + CLOSED_PARENTS);
+        if chained {
+            let message = format!(
+                "regions on the track {:?} nest ever deeper, since each opens before the last has \
+                 closed, as with `phase = track.region(..)` in a loop; use `phase.next(..)`, or \
+                 `detached` for regions that overlap",
+                names.track(root).name
+            );
+            problems.note(Error::new(ErrorKind::Misuse, message));
+        }
+        let row = if names.is_other(above) {
+            Err(None)
+        } else if parents >= limits.depth {
+            Err((!chained).then_some(Limit::Depth))
+        } else {
+            names.row(root, above, name).ok_or(Some(Limit::Paths))
+        };
+        match row {
+            Ok(row) => {
+                self.entry(above).children.insert(name.into(), row);
+                row
+            }
+            Err(limit) => {
+                limit.inspect(|&limit| problems.pass(limit, 1));
+                names.other(root)
+            }
+        }
+    }
+
+    /// Notes a call of `row`, and returns whether it is the first on any lane.
+    #[inline]
+    pub(super) fn note_call(&mut self, row: RowId) -> bool {
+        !std::mem::replace(&mut self.entry(row).called, true) && self.shared.names.note_call(row)
+    }
+
+    pub(super) fn forget_calls(&mut self) {
+        self.known.iter_mut().for_each(|known| known.called = false);
+    }
+
+    #[inline]
+    fn entry(&mut self, row: RowId) -> &mut Known {
+        if self.known.len() <= row as usize {
+            self.known.resize_with(row as usize + 1, Known::default);
+        }
+        &mut self.known[row as usize]
+    }
+}
