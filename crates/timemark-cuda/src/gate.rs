@@ -1,10 +1,11 @@
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use timemark_core::{Gate, Result};
 use timemark_cuda_sys::CU_STREAM_WAIT_VALUE_GEQ;
 
 use crate::error::Outcome;
+use crate::lock::lock;
 use crate::mark::CudaMark;
 use crate::memory::MappedMemory;
 use crate::stream::Stream;
@@ -33,16 +34,12 @@ impl CudaGate {
             stream: Arc::clone(stream),
         })
     }
-
-    fn closes(&self) -> MutexGuard<'_, u32> {
-        self.closes.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Gate for CudaGate {
     fn close(&self) -> Result<()> {
         let count = {
-            let mut closes = self.closes();
+            let mut closes = lock(&self.closes);
             // The driver compares cyclically.
             *closes = closes.wrapping_add(1);
             *closes
@@ -58,7 +55,7 @@ impl Gate for CudaGate {
     }
 
     fn open(&self) -> Result<()> {
-        let closes = self.closes();
+        let closes = lock(&self.closes);
         // The device reads the low half, which comes first on every host that CUDA runs on.
         self.opened.words()[0].store((*closes).into(), SeqCst);
         Ok(())

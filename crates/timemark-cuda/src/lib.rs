@@ -27,6 +27,8 @@ mod conditions;
 mod context;
 #[cfg(feature = "cudarc-0-19")]
 mod cudarc_adapter;
+#[cfg(feature = "cupti")]
+mod cupti;
 #[cfg(feature = "cust-0-3")]
 mod cust_adapter;
 mod device;
@@ -34,6 +36,7 @@ mod driver;
 mod empty_kernel;
 mod error;
 mod gate;
+mod lock;
 mod mark;
 mod memory;
 mod module;

@@ -14,6 +14,8 @@ use crate::stream::Stream;
 pub struct CudaMark {
     raw: CUevent,
     context: Arc<Context>,
+    #[cfg(feature = "cupti")]
+    pub(crate) position: Option<timemark_core::Position>,
 }
 
 // SAFETY: the driver lets any number of threads use an event at once.
@@ -31,6 +33,8 @@ impl CudaMark {
             Ok(Self {
                 raw,
                 context: Arc::clone(context),
+                #[cfg(feature = "cupti")]
+                position: None,
             })
         })
     }

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use timemark_core::{
-    EmptyKernel, ErrorKind, Gate, QueueBackend, QueueInfo, Result, Scratch, StampRing,
+    EmptyKernel, ErrorKind, Gate, KernelRecorder, KernelSink, QueueBackend, QueueInfo, Result,
+    Scratch, StampRing,
 };
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 
@@ -28,6 +29,8 @@ const POLLS_PER_QUERY: u32 = 32;
 pub struct CudaQueue {
     stream: Arc<Stream>,
     pending_polls: AtomicU32,
+    #[cfg(feature = "cupti")]
+    positions: crate::cupti::Positions,
 }
 
 impl CudaQueue {
@@ -102,6 +105,8 @@ impl CudaQueue {
         Self {
             stream: Arc::new(stream),
             pending_polls: AtomicU32::new(0),
+            #[cfg(feature = "cupti")]
+            positions: crate::cupti::Positions::default(),
         }
     }
 }
@@ -123,6 +128,12 @@ impl QueueBackend for CudaQueue {
             Some(mark) => mark,
             None => slot.insert(CudaMark::create(&self.stream.context)?),
         };
+        #[cfg(feature = "cupti")]
+        {
+            mark.position = (self.positions).of(&self.stream, || mark.record(&self.stream))?;
+            Ok(())
+        }
+        #[cfg(not(feature = "cupti"))]
         mark.record(&self.stream)
     }
 
@@ -160,6 +171,23 @@ impl QueueBackend for CudaQueue {
             return Ok(None);
         }
         Ok(Some(Box::new(CudaStampRing::new(&self.stream, capacity)?)))
+    }
+
+    #[cfg(feature = "cupti")]
+    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
+        let recorder = crate::cupti::Recorder::start(&self.stream.context, sink)?;
+        Ok(Some(Box::new(recorder)))
+    }
+
+    #[cfg(not(feature = "cupti"))]
+    fn record_kernels(&self, _: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
+        let message = "this build has no kernel times; turn on timemark's feature `cupti`";
+        Err(error(ErrorKind::NotCompiled, message))
+    }
+
+    #[cfg(feature = "cupti")]
+    fn position(&self, mark: &CudaMark) -> Option<timemark_core::Position> {
+        mark.position
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {

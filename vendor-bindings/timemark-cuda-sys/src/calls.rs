@@ -1,65 +1,11 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use libloading::Library;
-
+use crate::table::calls;
 use crate::types::*;
 
-/// A driver call that did not succeed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CallError {
-    /// The call's symbol.
-    pub call: &'static str,
-    /// What it returned, or `None` if the driver lacks it.
-    pub status: Option<CUresult>,
-}
-
-macro_rules! calls {
-    ($($required:literal: { $(fn $name:ident($($arg:ident: $type:ty),* $(,)?);)* })*) => {
-        /// The loaded driver, with a method for each call.
-        #[derive(Debug)]
-        #[expect(non_snake_case, reason = "the driver's names")]
-        pub struct Driver {
-            $($($name: Option<unsafe extern "system" fn($($type),*) -> CUresult>,)*)*
-        }
-
-        #[expect(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]
-        impl Driver {
-            /// Looks every call up, or names a required one that is absent.
-            ///
-            /// # Safety
-            ///
-            /// `library` is the CUDA driver, and stays loaded for good.
-            pub(crate) unsafe fn resolve(library: &Library) -> Result<Self, &'static str> {
-                Ok(Self {
-                    // SAFETY: each field has the signature that the driver gives its symbol.
-                    $($($name: match unsafe { library.get(stringify!($name)) } {
-                        Ok(symbol) => Some(*symbol),
-                        Err(_) if $required => return Err(stringify!($name)),
-                        Err(_) => None,
-                    },)*)*
-                })
-            }
-
-            $($(
-                #[doc = concat!("Calls `", stringify!($name), "`.")]
-                ///
-                /// # Safety
-                ///
-                /// The arguments meet the conditions that the driver's manual sets for the call.
-                #[inline]
-                pub unsafe fn $name(&self, $($arg: $type),*) -> Result<(), CallError> {
-                    // SAFETY: the caller vouches for the arguments.
-                    match self.$name.map(|function| unsafe { function($($arg),*) }) {
-                        Some(CUDA_SUCCESS) => Ok(()),
-                        status => Err(CallError { call: stringify!($name), status }),
-                    }
-                }
-            )*)*
-        }
-    };
-}
-
 calls! {
+    /// The loaded driver, with a method for each call.
+    Driver;
     // Required: devices, contexts, streams and events.
     true: {
         fn cuInit(flags: c_uint);

@@ -9,9 +9,22 @@ cfg_if::cfg_if! {
     if #[cfg(windows)] {
         /// The driver's library.
         pub const LIBRARY_NAME: &str = "nvcuda.dll";
+
+        /// Never from the working folder or the PATH, where anyone may have left a library.
+        fn open() -> Result<Library, libloading::Error> {
+            use libloading::os::windows::{self, LOAD_LIBRARY_SEARCH_SYSTEM32};
+            // SAFETY: the driver's initializers have no preconditions.
+            unsafe { windows::Library::load_with_flags(LIBRARY_NAME, LOAD_LIBRARY_SEARCH_SYSTEM32) }
+                .map(Library::from)
+        }
     } else {
         /// The driver's library. Plain `libcuda.so` is often the toolkit's stub for linking.
         pub const LIBRARY_NAME: &str = "libcuda.so.1";
+
+        fn open() -> Result<Library, libloading::Error> {
+            // SAFETY: the driver's initializers have no preconditions.
+            unsafe { Library::new(LIBRARY_NAME) }
+        }
     }
 }
 
@@ -31,8 +44,7 @@ pub fn driver() -> Result<&'static Driver, &'static LoadError> {
 }
 
 fn load() -> Result<Driver, LoadError> {
-    // SAFETY: the driver's initializers have no preconditions.
-    let library = unsafe { Library::new(LIBRARY_NAME) }.map_err(LoadError::Library)?;
+    let library = open().map_err(LoadError::Library)?;
     // SAFETY: the library of this name is the CUDA driver, and it is never closed.
     unsafe { Driver::resolve(&ManuallyDrop::new(library)) }.map_err(LoadError::Symbol)
 }
