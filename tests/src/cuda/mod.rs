@@ -21,9 +21,19 @@ pub type Called<T = ()> = Result<T, CallError>;
 
 const PTX: &str = concat!(include_str!("spin.ptx"), "\0");
 
-/// Builds the stand-in for `libcuda.so.1`: CUDA 13.0 with the feature `recent`, else 11.8.
+/// Builds the stand-in for `libcuda.so.1` and CUPTI: CUDA 13.0 with the feature `recent`, else 11.8.
 pub fn stand_in(features: &[&str]) -> StandIn {
-    StandIn::build("cuda-stand-in", features, &["libcuda.so.1", "libcuda.so"])
+    let is_recent = features.contains(&"recent");
+    let cupti = if is_recent {
+        "libcupti.so.13"
+    } else {
+        "libcupti.so.11.8"
+    };
+    StandIn::build(
+        "cuda-stand-in",
+        features,
+        &["libcuda.so.1", "libcuda.so", cupti],
+    )
 }
 
 /// The driver. Panics if there is none.

@@ -11,7 +11,7 @@ use crate::status::{Fault, Handle, Result, exports, give};
 use crate::{capture, device, stream};
 
 pub(crate) struct Context {
-    device: c_int,
+    pub(crate) device: c_int,
     address: OnceLock<usize>,
     destroyed: AtomicBool,
 }
@@ -42,7 +42,7 @@ impl Context {
         Ok(context)
     }
 
-    fn get(handle: Handle) -> Result<Arc<Self>> {
+    pub(crate) fn get(handle: Handle) -> Result<Arc<Self>> {
         let primaries = lock(&PRIMARIES);
         let mut known = primaries.values().map(|primary| &primary.context);
         let primary = known.find(|context| context.handle() == handle).cloned();

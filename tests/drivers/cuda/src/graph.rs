@@ -38,6 +38,7 @@ exports! {
     }
 
     fn cuGraphLaunch(executable: Handle, stream: Handle) {
+        crate::cupti::enter(514, [executable, stream]);
         let graph = EXECUTABLES.get(executable).ok_or(Fault::INVALID_VALUE)?;
         let stream = Stream::get(stream)?;
         graph.context.require_same(&stream.context)?;

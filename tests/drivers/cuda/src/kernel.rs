@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use timemark_sim::{Handles, Queue, lock, setting};
 
+use crate::cupti::{Work, traced};
 use crate::memory::{Lifetime, Memory};
 use crate::status::{Fault, Handle, Result, exports, give};
 use crate::stream::Stream;
@@ -23,7 +24,7 @@ struct Module {
 
 static MODULES: Handles<Module> = Handles::new("module");
 /// A function's handle is its place here, counted from 1. It is never destroyed.
-static FUNCTIONS: Mutex<Vec<(Arc<Module>, String)>> = Mutex::new(Vec::new());
+static FUNCTIONS: Mutex<Vec<(Arc<Module>, &'static CStr)>> = Mutex::new(Vec::new());
 
 type Body = Box<dyn Fn(&Queue) + Send + Sync>;
 
@@ -97,12 +98,12 @@ exports! {
     fn cuModuleGetFunction(out: Option<&mut Handle>, module: Handle, name: *const c_char) {
         let module = MODULES.get(module).ok_or(Fault::INVALID_HANDLE)?;
         // SAFETY: the name is a C string.
-        let name = unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned();
-        if !module.text.contains(&format!(".entry {name}(")) {
+        let name = unsafe { CStr::from_ptr(name) };
+        if !module.text.contains(&format!(".entry {}(", name.to_string_lossy())) {
             return Err(Fault::NOT_FOUND);
         }
         let mut functions = lock(&FUNCTIONS);
-        functions.push((module, name));
+        functions.push((module, Box::leak(name.into())));
         give(out, ptr::without_provenance_mut(functions.len()))
     }
 
@@ -124,9 +125,9 @@ exports! {
         let stream = Stream::get(stream)?;
         module.lifetime.context.require_same(&stream.context)?;
         // SAFETY: there is a pointer for each of the kernel's arguments, and those are `u64`s.
-        let body = body(&name, |index| unsafe { **arguments.add(index) }, &stream)?;
+        let body = body(&name.to_string_lossy(), |index| unsafe { **arguments.add(index) }, &stream)?;
         stream.submit(move |steps| {
-            body(steps);
+            traced(steps, Work::Kernel(name), || body(steps));
             module.lifetime.used_on(steps);
         })
     }

@@ -1,4 +1,4 @@
-//! A strict stand-in for `libcuda.so.1`. Cargo features choose its version.
+//! A strict stand-in for `libcuda.so.1` and for CUPTI. Cargo features choose its version.
 //!
 //! It shares no declaration with `timemark-cuda-sys`, so that a slip there is not repeated here.
 //! Each export has the safety contract of the driver call of its name. Beside bad handles, these
@@ -23,6 +23,7 @@
 
 mod capture;
 mod context;
+mod cupti;
 mod device;
 mod event;
 mod graph;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use timemark_sim::{Handles, Queue, Stamp, lock, violation};
 
 use crate::context::{self, Context};
+use crate::cupti::{Work, traced};
 use crate::status::{Fault, Handle, Result, exports, give};
 use crate::stream::{self, Stream};
 use crate::{capture, device};
@@ -145,7 +146,8 @@ exports! {
         let stream = Stream::get(stream)?;
         let memory = Memory::get(address, bytes, &stream)?;
         stream.submit(move |steps| {
-            steps.work(Duration::from_nanos(1000 + (bytes / FILL_BYTES_PER_NS) as u64));
+            let time = Duration::from_nanos(1000 + (bytes / FILL_BYTES_PER_NS) as u64);
+            traced(steps, Work::Fill, || steps.work(time));
             let (filled, word) = (Arc::clone(&memory), u64::from_ne_bytes([value; 8]));
             steps.effect(move |_| {
                 filled.words.iter().take(bytes / 8).for_each(|slot| slot.store(word, SeqCst));

@@ -29,6 +29,14 @@ impl Fault {
     pub(crate) const CAPTURE_UNSUPPORTED: Self = Self(900);
     pub(crate) const CAPTURE_INVALIDATED: Self = Self(901);
     pub(crate) const CAPTURE_IMPLICIT: Self = Self(906);
+    pub(crate) const UNKNOWN: Self = Self(999);
+    // CUPTI's own.
+    pub(crate) const NO_MORE_RECORDS: Self = Self(12);
+    pub(crate) const MULTIPLE_SUBSCRIBERS: Self = Self(39);
+
+    pub(crate) fn code(self) -> c_int {
+        self.0
+    }
 
     /// Counts this fault as the caller's.
     pub(crate) fn blame(self, what: impl Display) -> Self {
@@ -40,6 +48,7 @@ impl Fault {
 /// Runs the `body` of the export `name`.
 pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
     declare(&["opened.0", "opened.1", "waits"]);
+    crate::cupti::number_call();
     let result = if fails(name) {
         Err(Fault(setting("FAIL_CODE").unwrap_or(999.0) as c_int))
     } else if name != "cuDriverGetVersion" && count("calls.cuInit") == 0 {
@@ -47,18 +56,22 @@ pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
     } else {
         body()
     };
-    result.err().map_or(0, |Fault(code)| code)
+    result.err().map_or(0, Fault::code)
 }
 
 /// Exports each function under its own name, through [`call`].
 macro_rules! exports {
-    ($($(#[$meta:meta])* fn $name:ident($($arg:ident: $type:ty),* $(,)?) $body:block)*) => {$(
+    (
+        @through $call:path;
+        $($(#[$meta:meta])* fn $name:ident($($arg:ident: $type:ty),* $(,)?) $body:block)*
+    ) => {$(
         $(#[$meta])*
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($arg: $type),*) -> std::ffi::c_int {
-            $crate::status::call(stringify!($name), || $body)
+            $call(stringify!($name), || $body)
         }
     )*};
+    ($($function:tt)*) => { $crate::status::exports!(@through $crate::status::call; $($function)*); };
 }
 pub(crate) use exports;
 

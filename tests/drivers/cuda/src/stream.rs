@@ -67,7 +67,10 @@ impl Stream {
         capture::forbid_implicit(self)?;
         match &mut *lock(&self.capture) {
             Some(capture) => capture.nodes.push(Arc::new(node)),
-            None => node(&self.steps),
+            None => {
+                crate::cupti::launching(self);
+                node(&self.steps);
+            }
         }
         Ok(())
     }

@@ -37,6 +37,7 @@ mod bench;
 #[cfg(target_os = "linux")]
 mod faults;
 mod graphs;
+mod kernels;
 mod marks;
 mod real_time;
 mod regions;

@@ -1,0 +1,182 @@
+//! The buffers of records.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread::{self, ThreadId};
+use std::{ptr, slice};
+
+use timemark_sim::{Queue, add, lock, setting};
+
+use super::record::{Record, Work, bytes_of};
+use super::{callbacks, exports};
+use crate::status::{Fault, Handle, give};
+use crate::stream::Stream;
+
+/// Added to the id of the stream that a graph was launched on, for every other node.
+const BRANCH: u32 = 1000;
+
+type Request = unsafe extern "C" fn(&mut *mut u8, &mut usize, &mut usize);
+type Complete = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
+
+struct Buffer {
+    start: *mut u8,
+    bytes: usize,
+    used_bytes: usize,
+    records: Vec<Record>,
+    /// The thread that fills it, until it is full.
+    thread: Option<ThreadId>,
+}
+
+// SAFETY: the client lent the memory to the whole library.
+unsafe impl Send for Buffer {}
+
+static CLIENT: Mutex<Option<(Request, Complete)>> = Mutex::new(None);
+static KINDS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+/// Locked while the client is called back, which is the hardest on the client's own locks.
+static BUFFERS: Mutex<Vec<Buffer>> = Mutex::new(Vec::new());
+static DROPPED: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// The device and the stream of this thread's latest launch, and how many nodes it has run.
+    static LAUNCH: Cell<(u32, u32, u32)> = const { Cell::new((0, 0, 0)) };
+}
+
+/// Notes that the work which this thread enqueues next is launched on `stream`.
+pub(crate) fn launching(stream: &Stream) {
+    LAUNCH.set((stream.context.device as u32, stream.id, 0));
+}
+
+/// Runs `enqueue`, and makes a record of the work that it adds to `steps`.
+pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
+    if !lock(&KINDS).contains(&work.kind()) {
+        return enqueue();
+    }
+    let before = steps.stamp();
+    enqueue();
+    if setting("DROP_RECORDS") > Some(0.0) {
+        DROPPED.fetch_add(1, SeqCst);
+        return;
+    }
+    let (device, stream, nodes) = LAUNCH.get();
+    LAUNCH.set((device, stream, nodes + 1));
+    let parts = setting("RECORDS_PER_KERNEL").unwrap_or(1.0) as u64;
+    add("records", parts as i64);
+    let whole = Record {
+        work,
+        device,
+        stream: stream + nodes % 2 * BRANCH,
+        correlation: callbacks::correlation(),
+        stamps: [before, steps.stamp()],
+        part: (0, parts),
+    };
+    let (thread, mut buffers) = (thread::current().id(), lock(&BUFFERS));
+    for part in 0..parts {
+        append(
+            &mut buffers,
+            thread,
+            Record {
+                part: (part, parts),
+                ..whole.clone()
+            },
+        );
+    }
+}
+
+fn append(buffers: &mut Vec<Buffer>, thread: ThreadId, record: Record) {
+    let size = bytes_of(record.work.kind());
+    if let Some(own) = (buffers.iter_mut().rev()).find(|buffer| buffer.thread == Some(thread)) {
+        if own.used_bytes + size <= own.bytes {
+            own.used_bytes += size;
+            return own.records.push(record);
+        }
+        own.thread = None;
+        // CUPTI's own thread does this.
+        hand_back(buffers, |buffer| {
+            buffer.thread.is_none() && buffer.is_complete()
+        });
+    }
+    let (request, _) = lock(&CLIENT).expect("records are on, so a client has registered");
+    let (mut start, mut bytes) = (ptr::null_mut(), 0);
+    // SAFETY: the client gave the callback.
+    unsafe { request(&mut start, &mut bytes, &mut 0) };
+    assert!(
+        start.cast::<u64>().is_aligned() && bytes >= size,
+        "a bad buffer"
+    );
+    let (records, thread) = (vec![record], Some(thread));
+    buffers.push(Buffer {
+        start,
+        bytes,
+        used_bytes: size,
+        records,
+        thread,
+    });
+}
+
+impl Buffer {
+    fn is_complete(&self) -> bool {
+        (self.records.iter().rev()).all(|record| record.stamps[1].times().is_some())
+    }
+}
+
+/// The newest first, since CUPTI promises no order.
+fn hand_back(buffers: &mut Vec<Buffer>, is_due: impl Fn(&mut Buffer) -> bool) {
+    for buffer in Vec::from_iter(buffers.extract_if(.., is_due)).iter().rev() {
+        // SAFETY: the client lent this memory.
+        let bytes = unsafe { slice::from_raw_parts_mut(buffer.start, buffer.bytes) };
+        let valid =
+            (buffer.records.iter()).fold(0, |at, record| at + record.write(&mut bytes[at..]));
+        let (_, complete) = lock(&CLIENT).expect("a client lent the buffer");
+        // SAFETY: the client gave the callback.
+        unsafe { complete(ptr::null_mut(), 0, buffer.start, buffer.bytes, valid) };
+    }
+}
+
+/// Not through `exports`, whose counting would be most of a test of volume.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuptiActivityGetNextRecord(
+    buffer: *mut u8,
+    valid_bytes: usize,
+    record: &mut *mut u8,
+) -> std::ffi::c_int {
+    // SAFETY: a record begins with its kind.
+    let last_kind = unsafe { record.cast::<u32>().as_ref() };
+    let at = last_kind.map_or(0, |&kind| record.addr() - buffer.addr() + bytes_of(kind));
+    if at >= valid_bytes {
+        return Fault::NO_MORE_RECORDS.code();
+    }
+    *record = buffer.wrapping_add(at);
+    0
+}
+
+exports! {
+    fn cuptiActivityRegisterCallbacks(request: Request, complete: Complete) {
+        if !callbacks::is_subscribed() {
+            return Err(Fault::INVALID_VALUE.blame("another tool's records may be taken from it"));
+        }
+        *lock(&CLIENT) = Some((request, complete));
+        Ok(())
+    }
+
+    fn cuptiActivityEnable(kind: u32) {
+        lock(&CLIENT).ok_or_else(|| Fault::INVALID_VALUE.blame("records, and no buffers"))?;
+        lock(&KINDS).insert(kind);
+        Ok(())
+    }
+
+    fn cuptiActivityDisable(kind: u32) {
+        lock(&KINDS).remove(&kind);
+        Ok(())
+    }
+
+    fn cuptiActivityFlushAll(forced: u32) {
+        hand_back(&mut lock(&BUFFERS), |buffer| forced == 1 || buffer.is_complete());
+        Ok(())
+    }
+
+    fn cuptiActivityGetNumDroppedRecords(_context: Handle, _stream: u32, out: Option<&mut usize>) {
+        give(out, DROPPED.swap(0, SeqCst))
+    }
+}

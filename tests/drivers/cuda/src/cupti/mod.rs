@@ -1,0 +1,66 @@
+//! CUPTI. The library is also installed under CUPTI's name, so that the two share their state.
+//!
+//! As CUPTI 13 does, it keeps a buffer for each thread, holds a buffer back while any of its work
+//! is in flight, and reports half of a graph's nodes on a stream of its own.
+//!
+//! | Setting | Effect |
+//! |---|---|
+//! | `OTHER_TOOL` | Another tool has subscribed. |
+//! | `DROP_RECORDS` | While it is above 0, records are counted as dropped. |
+//! | `FIRST_CORRELATION` | Added to the number of every call. |
+//! | `RECORDS_PER_KERNEL` | Reports each kernel as that many in a row, for tests of volume. |
+//!
+//! It adds the count `records`, and a subscriber is `live`. No call of CUPTI's has a number.
+
+mod activity;
+mod callbacks;
+mod record;
+
+use std::ffi::{c_char, c_int};
+
+use timemark_sim::{fails, now};
+
+pub(crate) use self::activity::{launching, traced};
+pub(crate) use self::callbacks::{enter, number_call};
+pub(crate) use self::record::Work;
+use crate::context::Context;
+use crate::status::{Fault, Handle, Result, give};
+use crate::stream::Stream;
+
+/// CUPTI's clock counts from 1970.
+const CLOCK_AT_START_NS: u64 = 1_700_000_000_000_000_000;
+
+fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
+    let result = if fails(name) {
+        Err(Fault::UNKNOWN)
+    } else {
+        body()
+    };
+    result.err().map_or(0, Fault::code)
+}
+
+/// Exports each function under its own name, through [`call`].
+macro_rules! exports {
+    ($($function:tt)*) => { $crate::status::exports!(@through $crate::cupti::call; $($function)*); };
+}
+use exports;
+
+exports! {
+    fn cuptiGetResultString(_status: c_int, text: Option<&mut *const c_char>) {
+        give(text, c"the stand-in for CUPTI refused".as_ptr())
+    }
+
+    fn cuptiGetTimestamp(ns: Option<&mut u64>) {
+        give(ns, CLOCK_AT_START_NS + now().as_nanos() as u64)
+    }
+
+    fn cuptiGetDeviceId(context: Handle, id: Option<&mut c_int>) {
+        give(id, Context::get(context)?.device)
+    }
+
+    fn cuptiGetStreamIdEx(context: Handle, stream: Handle, _per_thread: u8, id: Option<&mut u32>) {
+        let stream = Stream::get(stream)?;
+        Context::get(context)?.require_same(&stream.context)?;
+        give(id, stream.id)
+    }
+}

@@ -1,0 +1,81 @@
+//! Records, laid out by the offsets of NVIDIA's headers.
+
+use std::ffi::CStr;
+use std::ops::Range;
+
+use timemark_sim::Stamp;
+
+use super::CLOCK_AT_START_NS;
+
+const MEMSET: u32 = 2;
+const CONCURRENT_KERNEL: u32 = 10;
+
+/// What a record is of.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Kernel(&'static CStr),
+    Fill,
+}
+
+#[derive(Clone)]
+pub(super) struct Record {
+    pub(super) work: Work,
+    pub(super) device: u32,
+    pub(super) stream: u32,
+    pub(super) correlation: u32,
+    /// Before and after the work.
+    pub(super) stamps: [Stamp; 2],
+    /// Which of how many equal parts of the work it is.
+    pub(super) part: (u64, u64),
+}
+
+impl Work {
+    pub(super) fn kind(self) -> u32 {
+        match self {
+            Self::Kernel(_) => CONCURRENT_KERNEL,
+            Self::Fill => MEMSET,
+        }
+    }
+}
+
+/// The size of a record of `kind`. A kernel's grew in CUDA 12 and 13.
+pub(super) fn bytes_of(kind: u32) -> usize {
+    match kind {
+        MEMSET => 88,
+        _ if cfg!(feature = "recent") => 216,
+        _ => 200,
+    }
+}
+
+impl Record {
+    /// `None` while the work is in flight.
+    pub(super) fn time_ns(&self) -> Option<Range<u64>> {
+        let (before, after) = (self.stamps[0].times()?, self.stamps[1].times()?);
+        let ns = (after.busy - before.busy).as_nanos() as u64;
+        let start_ns = CLOCK_AT_START_NS + after.at.as_nanos() as u64 - ns;
+        let (part, parts) = self.part;
+        Some(start_ns + ns * part / parts..start_ns + ns * (part + 1) / parts)
+    }
+
+    /// Writes it at the start of `bytes`, and returns its size.
+    pub(super) fn write(&self, bytes: &mut [u8]) -> usize {
+        let size = bytes_of(self.work.kind());
+        bytes[..size].fill(0xab);
+        let mut put = |at: usize, field: &[u8]| bytes[at..at + field.len()].copy_from_slice(field);
+        let time_ns = self.time_ns().unwrap_or(0..0);
+        put(0, &self.work.kind().to_ne_bytes());
+        put(16, &time_ns.start.to_ne_bytes());
+        put(24, &time_ns.end.to_ne_bytes());
+        let [device, stream, correlation] = match self.work {
+            Work::Kernel(name) => {
+                put(104, &name.as_ptr().expose_provenance().to_ne_bytes());
+                [40, 48, 92]
+            }
+            Work::Fill => [32, 40, 44],
+        };
+        put(device, &self.device.to_ne_bytes());
+        put(stream, &self.stream.to_ne_bytes());
+        put(correlation, &self.correlation.to_ne_bytes());
+        size
+    }
+}
