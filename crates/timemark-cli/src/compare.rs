@@ -2,11 +2,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use timemark::{Compare, Profile, Suite, Verdict};
+use timemark::{Compare, Verdict};
 
 use crate::format::Format;
-use crate::inputs::{self, First};
-use crate::{Outcome, output};
+use crate::{Outcome, inputs, output};
 
 /// Compare saved runs, and fail if the new ones are slower
 #[derive(Debug, clap::Args)]
@@ -15,7 +14,7 @@ use crate::{Outcome, output};
                       timemark compare [OPTIONS] --old <FILE>... --new <FILE>...",
     after_help = "\
 Exits 0 if nothing is slower, 1 if a case is slower or missing, and 2 if it cannot compare.
-A case that is too noisy to judge exits 0, with a warning.
+A case that is too noisy to judge exits 0, with a warning. The ranks of a job are one run.
 
 Examples:
   timemark compare old.json new.json --fail-above 3%
@@ -23,11 +22,11 @@ Examples:
   timemark compare main/ branch/ --format markdown > comment.md"
 )]
 pub(crate) struct Args {
-    /// The old run, or a folder of runs
+    /// The old run, a folder of runs, or - for stdin
     #[arg(required_unless_present = "old_runs", conflicts_with_all = ["old_runs", "new_runs"])]
     old: Option<PathBuf>,
 
-    /// The new run, or a folder of runs
+    /// The new run, a folder of runs, or - for stdin
     #[arg(required_unless_present = "new_runs")]
     new: Option<PathBuf>,
 
@@ -47,6 +46,18 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = time)]
     ignore_below: Option<Duration>,
 
+    /// Fail a case that is too noisy to judge
+    #[arg(long)]
+    strict: bool,
+
+    /// Pass a case that the new runs no longer have
+    #[arg(long)]
+    allow_missing: bool,
+
+    /// Compare runs from different models of device
+    #[arg(long)]
+    any_device: bool,
+
     /// Markdown suits a pull request
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Format,
@@ -55,33 +66,31 @@ pub(crate) struct Args {
 pub(crate) fn run(mut args: Args) -> Outcome {
     args.old_runs.extend(args.old);
     args.new_runs.extend(args.new);
-    let old = inputs::files(&args.old_runs)?;
-    let others = [&old[1..], &inputs::files(&args.new_runs)?].concat();
+    inputs::check_stdin(args.old_runs.iter().chain(&args.new_runs))?;
+    let (old, new) = (
+        inputs::files(&args.old_runs)?,
+        inputs::files(&args.new_runs)?,
+    );
 
+    let compare = Compare::new()
+        .strict(args.strict)
+        .allow_missing(args.allow_missing)
+        .any_device(args.any_device);
     let compare = args
         .fail_above
         .into_iter()
-        .fold(Compare::new(), Compare::fail_above_share);
+        .fold(compare, Compare::fail_above_share);
     let compare = args
         .ignore_below
         .into_iter()
         .fold(compare, Compare::ignore_below);
-    let comparison = match First::load(&old[0])? {
-        First::Profile(first) => {
-            let runs = inputs::load_all(first, &others, |file| Profile::load(file))?;
-            compare.profiles(&runs[..old.len()], &runs[old.len()..])?
-        }
-        First::Suite(first) => {
-            let runs = inputs::load_all(first, &others, |file| Suite::load(file))?;
-            compare.suites(&runs[..old.len()], &runs[old.len()..])?
-        }
-    };
+    let comparison = compare.files(&old, &new)?;
     args.format.print(&comparison.table())?;
     let (noisy, all) = (
         comparison.count(Verdict::TooNoisy),
         comparison.changes().len(),
     );
-    if noisy > 0 {
+    if noisy > 0 && !args.strict {
         output::note(format_args!(
             "warning: too noisy to judge: {noisy} of {all} cases; give more runs, or use a quieter machine"
         ));

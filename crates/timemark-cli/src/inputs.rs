@@ -6,11 +6,24 @@ use std::path::{Path, PathBuf};
 
 use timemark::{Profile, Saved, Suite};
 
+/// The path that the library reads from stdin.
+const STDIN: &str = "-";
+
+pub(crate) fn check_stdin<'a>(
+    paths: impl Iterator<Item = &'a PathBuf>,
+) -> Result<(), &'static str> {
+    match paths.filter(|path| path.as_os_str() == STDIN).count() {
+        0 | 1 => Ok(()),
+        _ => Err("- is stdin, which holds one file; give it only once"),
+    }
+}
+
 /// `paths`, with each folder replaced by the JSON files in it.
 pub(crate) fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Box<dyn Error>> {
+    check_stdin(paths.iter())?;
     let mut files = Vec::new();
     for path in paths {
-        if !path.is_dir() {
+        if path.as_os_str() == STDIN || !path.is_dir() {
             files.push(path.clone());
             continue;
         }

@@ -4,33 +4,26 @@ use std::collections::BTreeMap;
 use std::env;
 use std::sync::Arc;
 
+use crate::launcher::Place;
+
 pub(crate) type Labels = BTreeMap<String, String>;
 
-/// Adds `host`, `pid` and, under a launcher, `rank`, where the user has not set them.
+pub(crate) const WORLD_SIZE: &str = "world_size";
+pub(crate) const JOB_ID: &str = "job_id";
+
+/// Adds `host`, `pid` and, under a launcher, `rank`, `world_size` and `job_id`, where the user has
+/// not set them.
 pub(crate) fn add_process(labels: &mut Labels) {
     let host = gethostname::gethostname().to_string_lossy().into_owned();
-    let pid = std::process::id().to_string();
-    let rank = launcher_rank(|name| env::var(name).ok()).map(|rank| rank.to_string());
-    for (key, value) in [("host", Some(host)), ("pid", Some(pid)), ("rank", rank)] {
-        if let Some(value) = value {
-            labels.entry(key.to_owned()).or_insert(value);
-        }
+    let mut found = vec![("host", host), ("pid", std::process::id().to_string())];
+    if let Some(place) = Place::read(|name| env::var(name).ok()) {
+        found.push(("rank", place.rank.to_string()));
+        found.extend(place.size.map(|size| (WORLD_SIZE, size.to_string())));
+        found.extend(place.job_id.map(|id| (JOB_ID, id)));
     }
-}
-
-/// Launchers nest and their variables are inherited, so the innermost is asked first: torchrun,
-/// then Open MPI, MPICH and PMIx, then Slurm.
-fn launcher_rank(variable: impl Fn(&str) -> Option<String>) -> Option<u64> {
-    let number = |name| variable(name)?.trim().parse().ok();
-    // Alone, a name as plain as `RANK` may mean anything.
-    let torchrun = number("WORLD_SIZE").and(number("RANK"));
-    let others = [
-        "OMPI_COMM_WORLD_RANK",
-        "PMI_RANK",
-        "PMIX_RANK",
-        "SLURM_PROCID",
-    ];
-    torchrun.or_else(|| others.into_iter().find_map(number))
+    for (key, value) in found {
+        labels.entry(key.to_owned()).or_insert(value);
+    }
 }
 
 /// A process, a device or a track, as a table or a trace names it. Ranks sort by their numbers.
@@ -80,33 +73,7 @@ pub(crate) fn shared<'a>(mut runs: impl Iterator<Item = &'a Labels>) -> Labels {
 pub(crate) fn summary(labels: &Labels) -> Option<String> {
     let shown = labels
         .iter()
-        .filter(|(key, _)| !matches!(key.as_str(), "host" | "pid"));
+        .filter(|(key, _)| !matches!(key.as_str(), "host" | "pid" | JOB_ID));
     let shown = Vec::from_iter(shown.map(|(key, value)| format!("{key}={value}")));
     (!shown.is_empty()).then(|| shown.join("   "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn rank(variables: &[(&str, &str)]) -> Option<u64> {
-        launcher_rank(|name| {
-            let found = variables.iter().find(|(key, _)| *key == name);
-            found.map(|(_, value)| value.to_string())
-        })
-    }
-
-    #[test]
-    fn the_innermost_launcher_gives_the_rank() {
-        let slurm = ("SLURM_PROCID", "1");
-        assert_eq!(rank(&[]), None);
-        assert_eq!(rank(&[slurm]), Some(1));
-        assert_eq!(rank(&[slurm, ("PMI_RANK", "2")]), Some(2));
-        assert_eq!(rank(&[slurm, ("OMPI_COMM_WORLD_RANK", "3")]), Some(3));
-        assert_eq!(rank(&[slurm, ("RANK", "4"), ("WORLD_SIZE", "8")]), Some(4));
-        assert_eq!(
-            rank(&[slurm, ("RANK", "4"), ("PMI_RANK", "first")]),
-            Some(1)
-        );
-    }
 }

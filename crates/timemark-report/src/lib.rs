@@ -20,8 +20,10 @@
 mod bench;
 mod compare;
 mod file;
+mod jobs;
 mod kernel;
 mod labels;
+mod launcher;
 mod median;
 mod model;
 mod path;
@@ -37,6 +39,7 @@ mod units;
 pub use bench::{BenchMethod, BenchResult, BenchStop, BenchWarning, CacheMode, Suite};
 pub use compare::{Change, Compare, Comparison, Verdict};
 pub use file::Saved;
+pub use jobs::{Job, Jobs};
 pub use kernel::KernelStats;
 pub use model::loss::Loss;
 pub use profile::{

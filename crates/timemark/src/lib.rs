@@ -128,8 +128,9 @@ pub use timemark_core::{
 };
 pub use timemark_report::{
     BenchMethod, BenchResult, BenchStop, BenchWarning, ByRank, CacheMode, Change, Compare,
-    Comparison, DeviceStats, KernelStats, LastingChange, Loss, Profile, Ranks, RegionStats, Saved,
-    Sort, Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats, Verdict, View,
+    Comparison, DeviceStats, Job, Jobs, KernelStats, LastingChange, Loss, Profile, Ranks,
+    RegionStats, Saved, Sort, Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats,
+    Verdict, View,
 };
 #[cfg(feature = "tracing")]
 pub use tracing_layer::{SpanRoute, TracingLayer};

@@ -1,5 +1,9 @@
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
+
+use super::basis::Basis;
+use super::shift::Shift;
 
 /// What a comparison concludes about one case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -9,18 +13,18 @@ pub enum Verdict {
     Slower,
     /// It takes less time, by more than both thresholds and by more than the noise.
     Faster,
-    /// The change is within a threshold, and so is the noise.
+    /// The change lies within a threshold, and so does its whole confidence interval.
     Same,
     /// The noise could hide a change past the thresholds, or the samples are too few to tell.
     TooNoisy,
-    /// The old runs have a time for it, and the new ones do not.
+    /// The old runs have a time for it, and a new one has none that can be trusted.
     Missing,
     /// Only the new runs have a time for it.
     Added,
 }
 
 impl Verdict {
-    /// Whether it fails a gate: [`Slower`](Self::Slower) and [`Missing`](Self::Missing) do.
+    /// Whether it fails a gate by default: [`Slower`](Self::Slower) and [`Missing`](Self::Missing) do.
     pub fn fails(self) -> bool {
         matches!(self, Self::Slower | Self::Missing)
     }
@@ -42,21 +46,26 @@ impl fmt::Display for Verdict {
 /// How one benchmark, or one region, changed.
 ///
 /// A benchmark's time is its [`raw`](crate::BenchResult::raw) median. A region's is its time in a
-/// step if all runs have the same number of steps, and otherwise its time in a call.
+/// step; or its total, if its calls do not grow with the steps; or its time in a
+/// call, if some run has no steps. The [`notes`](Self::notes) tell of any other figure.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub(super) name: String,
     pub(super) track: Option<String>,
+    pub(super) basis: Basis,
     pub(super) verdict: Verdict,
+    pub(super) fails: bool,
     pub(super) old_ns: Option<f64>,
     pub(super) new_ns: Option<f64>,
     pub(super) margin_ns: Option<f64>,
+    pub(super) busy: Option<Shift>,
+    pub(super) rank: Option<Arc<str>>,
     /// How many old and new runs have a time for it.
     pub(super) runs: [usize; 2],
     pub(super) notes: Vec<String>,
 }
 
-fn duration(ns: f64) -> Duration {
+pub(super) fn duration(ns: f64) -> Duration {
     Duration::from_nanos(ns.round() as u64)
 }
 
@@ -74,6 +83,43 @@ impl Change {
     /// The conclusion.
     pub fn verdict(&self) -> Verdict {
         self.verdict
+    }
+
+    /// Whether it fails the gate, under the options of its comparison.
+    pub fn fails(&self) -> bool {
+        self.fails
+    }
+
+    /// Of jobs, the new ones' slowest rank, such as `rank 3`, whose time is the job's.
+    pub fn rank(&self) -> Option<&str> {
+        self.rank.as_deref()
+    }
+
+    /// The conclusion on its busy time, where both sides have one. A case that is slower with the
+    /// same busy time waited longer, for the host or for another queue.
+    pub fn busy_verdict(&self) -> Option<Verdict> {
+        Some(self.busy?.verdict)
+    }
+
+    /// The change of its busy time, as a share of the old one.
+    pub fn busy_relative(&self) -> Option<f64> {
+        let busy = self.busy.filter(|busy| busy.old_ns > 0.0)?;
+        Some((busy.new_ns - busy.old_ns) / busy.old_ns)
+    }
+
+    /// The reasons for the verdict, and what its runs warned of, each in a few words.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// How many old runs have a time for it.
+    pub fn old_runs(&self) -> usize {
+        self.runs[0]
+    }
+
+    /// How many new runs have a time for it.
+    pub fn new_runs(&self) -> usize {
+        self.runs[1]
     }
 
     /// The mean of the old runs' times.

@@ -2,28 +2,26 @@ use std::fmt;
 
 use serde_json::json;
 
+use super::basis::Basis;
+use super::change::duration;
+use super::shift::Thresholds;
 use super::{Change, Compare, Verdict};
 use crate::labels::{self, Labels};
 use crate::table::{Row, Table, ms};
 use crate::units::{Scaled, counted, grouped, or_unknown};
 
-const FIELDS: &str = "name track verdict old_ms new_ms change noise old_runs new_runs notes";
-
-/// What the times of a comparison are.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Basis {
-    Sample,
-    Step,
-    Call,
-}
+const FIELDS: &str = "name track verdict old_ms new_ms change noise old_runs new_runs notes \
+    fails time_per slowest busy_verdict busy_old_ms busy_new_ms busy_change";
 
 /// The verdicts on two sets of runs. It displays as its [`table`](Self::table).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Comparison {
-    pub(super) thresholds: Compare,
+    pub(super) options: Compare,
     pub(super) basis: Basis,
     /// How many old and new runs were given.
     pub(super) runs: [usize; 2],
+    /// How many suites or profiles they came in.
+    pub(super) files: [usize; 2],
     /// The labels that all old runs share, and those that all new runs do.
     pub(super) labels: [Labels; 2],
     pub(super) changes: Vec<Change>,
@@ -36,9 +34,25 @@ impl Comparison {
         &self.changes
     }
 
-    /// Whether any case is slower or missing. One that is too noisy does not fail.
+    /// Whether any case [fails](Change::fails): by default, one that is slower or missing.
     pub fn failed(&self) -> bool {
-        self.changes.iter().any(|change| change.verdict.fails())
+        self.changes.iter().any(Change::fails)
+    }
+
+    /// The sentences under the table: absent ranks, runs that cannot pass, what changed beside the
+    /// times, and errors.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// How many old runs were given. The ranks of a job are one.
+    pub fn old_runs(&self) -> usize {
+        self.runs[0]
+    }
+
+    /// How many new runs were given. The ranks of a job are one.
+    pub fn new_runs(&self) -> usize {
+        self.runs[1]
     }
 
     /// How many cases have this verdict.
@@ -51,35 +65,43 @@ impl Comparison {
 
     /// The table, with the outcome in its first line.
     pub fn table(&self) -> Table {
-        let (subject, basis, legend) = match self.basis {
+        let (subject, legend) = match self.basis {
             Basis::Sample => (
                 "benchmark",
-                "sample",
                 "Times are raw medians, with the cost of the marks.",
             ),
-            Basis::Step => ("region", "step", "Times are for one step."),
+            Basis::Step(_) | Basis::Run => ("region", "Times are for one step."),
             Basis::Call => (
                 "region",
-                "call",
-                "Times are for one call, as the runs share no number of steps.",
+                "Times are for one call, as some run has no steps.",
             ),
         };
         let headings = [
-            subject, "track", "old", "new", "change", "noise", "verdict", "notes",
+            subject, "track", "old", "new", "change", "noise", "verdict", "slowest", "busy",
+            "notes",
         ];
         let mut table = Table::new(headings, FIELDS);
-        let Compare { relative, absolute } = self.thresholds;
+        let Thresholds { relative, absolute } = self.options.thresholds;
         let [old_runs, new_runs] = self.runs;
-        table.title = vec![
-            self.outcome(),
-            format!(
-                "{} against {}   thresholds {}% and {}",
-                counted(old_runs as u64, "old run"),
-                counted(new_runs as u64, "new run"),
-                (relative * 100.0) as f32,
-                Scaled(absolute),
-            ),
+        let [old, new] = [(0, "old run"), (1, "new run")].map(|(side, noun)| {
+            let runs = counted(self.runs[side] as u64, noun);
+            match self.files[side] {
+                files if files == self.runs[side] => runs,
+                files => format!("{runs} ({})", counted(files as u64, "rank")),
+            }
+        });
+        let (percent, least) = ((relative * 100.0) as f32, Scaled(absolute));
+        let mut terms = vec![
+            format!("{old} against {new}"),
+            format!("thresholds {percent}% and {least}"),
         ];
+        terms.extend(self.options.strict.then(|| "strict".to_owned()));
+        terms.extend(
+            self.options
+                .allow_missing
+                .then(|| "missing cases allowed".to_owned()),
+        );
+        table.title = vec![self.outcome(), terms.join("   ")];
         for (side, labels) in ["old", "new"].iter().zip(&self.labels) {
             table
                 .title
@@ -91,18 +113,19 @@ impl Comparison {
                 json!({ "old": self.labels[0], "new": self.labels[1] }),
             ),
             ("failed", self.failed().into()),
-            ("time_per", basis.into()),
+            ("time_per", self.basis.name().into()),
             ("fail_above", relative.into()),
             ("ignore_below_ms", ms(absolute)),
+            ("strict", self.options.strict.into()),
+            ("allow_missing", self.options.allow_missing.into()),
+            ("any_device", self.options.any_device.into()),
             ("runs", json!({ "old": old_runs, "new": new_runs })),
         ];
         table.rows = self.changes.iter().map(row).collect();
         table.notes = vec![legend.to_owned()];
-        if self.runs == [1, 1] {
-            table.notes.push(
-                "The noise is that within each run. Runs differ by more: give several a side."
-                    .to_owned(),
-            );
+        if self.files != self.runs {
+            let slowest = "A job's time is that of its slowest rank.";
+            table.notes.push(slowest.to_owned());
         }
         table.notes.extend(self.notes.iter().cloned());
         table
@@ -124,6 +147,10 @@ impl Comparison {
     }
 }
 
+fn signed(share: f64) -> String {
+    format!("{:+.1}%", share * 100.0)
+}
+
 fn row(change: &Change) -> Row {
     let mut cells = vec![
         change.name.clone(),
@@ -134,20 +161,27 @@ fn row(change: &Change) -> Row {
     cells.extend(if times.contains(&None) {
         Default::default()
     } else {
-        let relative = change
-            .relative()
-            .map(|share| format!("{:+.1}%", share * 100.0));
+        let relative = change.relative().map(signed);
         let noise = change.noise().map(|share| format!("{:.1}%", share * 100.0));
         [relative, noise].map(or_unknown)
     });
-    cells.extend([change.verdict.to_string(), change.notes.join(", ")]);
+    let busy = change.busy_verdict().map(|verdict| {
+        format!(
+            "{verdict} {}",
+            or_unknown(change.busy_relative().map(signed))
+        )
+    });
+    cells.extend([
+        change.verdict.to_string(),
+        change.rank().unwrap_or_default().to_owned(),
+        busy.unwrap_or_default(),
+        change.notes.join(", "),
+    ]);
+    let word = |verdict: Verdict| verdict.to_string().replace(' ', "_");
     let record = vec![
         ("name", change.name().into()),
         ("track", change.track().into()),
-        (
-            "verdict",
-            change.verdict.to_string().replace(' ', "_").into(),
-        ),
+        ("verdict", word(change.verdict).into()),
         ("old_ms", ms(change.old_time())),
         ("new_ms", ms(change.new_time())),
         ("change", change.relative().into()),
@@ -155,6 +189,19 @@ fn row(change: &Change) -> Row {
         ("old_runs", change.runs[0].into()),
         ("new_runs", change.runs[1].into()),
         ("notes", change.notes.join(", ").into()),
+        ("fails", change.fails.into()),
+        ("time_per", change.basis.name().into()),
+        ("slowest", change.rank().into()),
+        ("busy_verdict", change.busy_verdict().map(word).into()),
+        (
+            "busy_old_ms",
+            ms(change.busy.map(|busy| duration(busy.old_ns))),
+        ),
+        (
+            "busy_new_ms",
+            ms(change.busy.map(|busy| duration(busy.new_ns))),
+        ),
+        ("busy_change", change.busy_relative().into()),
     ];
     Row::new(cells, record, change.new_time(), change.runs[1] as u64)
 }

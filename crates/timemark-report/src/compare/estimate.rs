@@ -1,11 +1,10 @@
-//! One figure for a run or for a side, and the uncertainty of the difference between two sides.
+//! One run's figure for a case, with the uncertainty that its own samples give.
 
 use crate::raw::{Histogram, Median};
 
 /// The range of fewer samples holds the true median less than 9 times in 10.
 const LEAST_SAMPLES: u64 = 5;
 
-/// One run's figure for one case.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Estimate {
     pub(super) ns: f64,
@@ -23,11 +22,13 @@ impl Estimate {
         }
     }
 
-    pub(super) fn of_mean(times: &Histogram) -> Option<Self> {
+    pub(super) fn of_mean(times: &Histogram, least_error_ns: u64) -> Option<Self> {
         let count = times.count();
         let ns = times.totals()?.total_ns as f64 / count as f64;
-        let error_ns = (count >= LEAST_SAMPLES)
-            .then(|| student_t(count - 1) * (times.variance(ns) / count as f64).sqrt());
+        let error_ns = (count >= LEAST_SAMPLES).then(|| {
+            let error_ns = student_t(count - 1) * (times.variance(ns) / count as f64).sqrt();
+            error_ns.max(least_error_ns as f64)
+        });
         Some(Self { ns, error_ns })
     }
 
@@ -37,39 +38,18 @@ impl Estimate {
             error_ns: self.error_ns.map(|ns| ns * factor),
         }
     }
-}
 
-/// The mean of the runs' figures. `None` if there is no run.
-pub(super) fn mean_ns(runs: &[Estimate]) -> Option<f64> {
-    let sum_ns: f64 = runs.iter().map(|run| run.ns).sum();
-    (!runs.is_empty()).then(|| sum_ns / runs.len() as f64)
-}
-
-/// Half the 95% confidence interval of the difference between the sides' means: what the scatter
-/// between runs gives or what their own samples give, whichever is more. `None` if neither tells.
-pub(super) fn margin_ns(old: &[Estimate], new: &[Estimate]) -> Option<f64> {
-    let (mut scatter, mut weight, mut own) = (0.0, 0.0, Some(0.0));
-    for side in [old, new] {
-        let (mean_ns, count) = (mean_ns(side)?, side.len() as f64);
-        weight += 1.0 / count;
-        for run in side {
-            scatter += (run.ns - mean_ns).powi(2);
-            own = own
-                .zip(run.error_ns)
-                .map(|(sum, ns)| sum + (ns / count).powi(2));
+    /// Another figure, whose error is the same share of it.
+    pub(super) fn moved_to(self, ns: f64) -> Self {
+        Self {
+            ns,
+            ..self.times(ns / self.ns.max(1.0))
         }
     }
-    let freedom = (old.len() + new.len() - 2) as u64;
-    let between =
-        (freedom > 0).then(|| student_t(freedom) * (scatter / freedom as f64 * weight).sqrt());
-    between
-        .into_iter()
-        .chain(own.map(f64::sqrt))
-        .reduce(f64::max)
 }
 
 /// The 97.5th percentile of Student's t, to within 1%.
-fn student_t(freedom: u64) -> f64 {
+pub(super) fn student_t(freedom: u64) -> f64 {
     match freedom {
         0 | 1 => 12.706,
         2 => 4.303,
@@ -97,26 +77,6 @@ mod tests {
             (1000, 1.962),
         ] {
             assert!((student_t(freedom) / exact - 1.0).abs() < 0.01, "{freedom}");
-        }
-    }
-
-    #[test]
-    fn the_margin_holds_the_difference_of_equal_sides_19_times_in_20() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for (old, new) in [(3, 3), (5, 1), (2, 8)] {
-            let mut side = |runs| {
-                let run = |_| Estimate {
-                    ns: (0..12).map(|_| rng.f64()).sum(),
-                    error_ns: None,
-                };
-                Vec::from_iter((0..runs).map(run))
-            };
-            let held = (0..4000).filter(|_| {
-                let (old, new) = (side(old), side(new));
-                (mean_ns(&old).unwrap() - mean_ns(&new).unwrap()).abs()
-                    <= margin_ns(&old, &new).unwrap()
-            });
-            assert!((3750..3850).contains(&held.count()));
         }
     }
 }

@@ -1,27 +1,43 @@
 //! Holds new runs against old ones.
+//!
+//! Each suite or profile becomes a `reading::Process`, the processes of a side become `runs`, and
+//! their readings are matched into `cases`. For each case, `judge` asks `shift` for the statistics
+//! and `evidence` whether the new runs can pass at all.
 
+mod basis;
 mod cases;
 mod change;
 mod comparison;
 mod estimate;
+mod evidence;
+mod judge;
+mod notes;
+mod profiles;
+mod reading;
+mod runs;
+mod shift;
+mod suites;
 
-use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Duration;
 
-use cases::{Reading, cannot_compare};
+use basis::Basis;
+use cases::cannot_compare;
 pub use change::{Change, Verdict};
-use comparison::Basis;
 pub use comparison::Comparison;
-use estimate::{Estimate, margin_ns, mean_ns};
-use timemark_core::{DeviceInfo, Error, ErrorKind, Result};
+use judge::Judge;
+use reading::Process;
+use shift::Thresholds;
+use timemark_core::{Error, ErrorKind, Result};
 
-use crate::units::or_unknown;
-use crate::{BenchResult, Profile, Suite, labels};
+use crate::{Profile, Saved, Suite, labels};
 
-/// Compares runs of benchmarks or of a profiled program, for a gate in CI. Nothing here blocks.
+/// Compares runs of benchmarks or of a profiled program, for a gate in CI.
 ///
 /// A change counts if it passes both thresholds and the noise. Give several runs a side where you
 /// can: runs differ more than the samples within one do, and with one run a side only those tell.
+/// The ranks of a [job](crate::Jobs) are one run, whose figure is that of its slowest rank. A new
+/// run that hung, had not ended, lost its device or many calls, or lacks a rank, cannot pass.
 ///
 /// ```no_run
 /// use timemark_report::{Compare, Suite};
@@ -34,15 +50,22 @@ use crate::{BenchResult, Profile, Suite, labels};
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Compare {
-    relative: f64,
-    absolute: Duration,
+    thresholds: Thresholds,
+    strict: bool,
+    allow_missing: bool,
+    any_device: bool,
 }
 
 impl Default for Compare {
     fn default() -> Self {
         Self {
-            relative: 0.05,
-            absolute: Duration::from_nanos(250),
+            thresholds: Thresholds {
+                relative: 0.05,
+                absolute: Duration::from_nanos(250),
+            },
+            strict: false,
+            allow_missing: false,
+            any_device: false,
         }
     }
 }
@@ -54,22 +77,39 @@ impl Compare {
     }
 
     /// Sets the relative threshold, as a share of the old time: 0.05 is 5%.
-    pub fn fail_above_share(self, share: f64) -> Self {
-        Self {
-            relative: share,
-            ..self
-        }
+    pub fn fail_above_share(mut self, share: f64) -> Self {
+        self.thresholds.relative = share;
+        self
     }
 
     /// Sets the absolute threshold, which keeps the shortest cases from failing on a few ticks.
-    pub fn ignore_below(self, time: Duration) -> Self {
+    pub fn ignore_below(mut self, time: Duration) -> Self {
+        self.thresholds.absolute = time;
+        self
+    }
+
+    /// Whether a case that is too noisy to judge fails.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
+    /// Whether a case may be absent from the new runs. One that lost its times, or whose run is
+    /// not whole, still fails.
+    pub fn allow_missing(self, allow_missing: bool) -> Self {
         Self {
-            absolute: time,
+            allow_missing,
             ..self
         }
     }
 
-    /// Compares benchmarks by their names and parameters. Each suite is one run.
+    /// Whether runs on different models of device, or backends, may be compared.
+    pub fn any_device(self, any_device: bool) -> Self {
+        Self { any_device, ..self }
+    }
+
+    /// Compares benchmarks by their names and parameters.
+    ///
+    /// A benchmark is judged by its median, and by its mean where that rose and the median did not.
     ///
     /// # Errors
     ///
@@ -81,176 +121,110 @@ impl Compare {
         old: impl IntoIterator<Item = &'a Suite>,
         new: impl IntoIterator<Item = &'a Suite>,
     ) -> Result<Comparison> {
-        let sides = [Vec::from_iter(old), Vec::from_iter(new)];
-        let readings = sides
-            .each_ref()
-            .map(|side| Vec::from_iter(side.iter().copied().map(cases::of_suite)));
-        let mut comparison = self.judge_all(Basis::Sample, &readings)?;
-        comparison.labels = sides
-            .each_ref()
-            .map(|side| labels::shared(side.iter().map(|suite| &suite.labels)));
-        comparison.notes.extend(driver_note(sides.map(|side| {
-            side.into_iter()
-                .flat_map(Suite::results)
-                .map(BenchResult::device)
-        })));
-        Ok(comparison)
+        let read = |suite| suites::read(suite, None, self.any_device);
+        self.judge(&[
+            old.into_iter().map(read).collect(),
+            new.into_iter().map(read).collect(),
+        ])
     }
 
-    /// Compares regions by their paths and the names of their tracks. Each profile is one run.
+    /// Compares regions by their paths and the names of their tracks.
     ///
     /// A region is judged by its mean. Where a few long calls make that too noisy, it is judged
-    /// by its median call, and the table says so; but a mean that rose stays too noisy. A region
-    /// whose device was lost counts as having no time.
+    /// by its median call, and the table says so; but a mean that rose stays too noisy.
     ///
     /// # Errors
     ///
-    /// As for [`suites`](Self::suites).
+    /// As for [`suites`](Self::suites), and `Mismatch` if an old run hung, lost its device or had
+    /// not ended.
     pub fn profiles<'a>(
         &self,
         old: impl IntoIterator<Item = &'a Profile>,
         new: impl IntoIterator<Item = &'a Profile>,
     ) -> Result<Comparison> {
-        let sides = [Vec::from_iter(old), Vec::from_iter(new)];
-        let all = || sides.iter().flatten();
-        // Over unequal runs, work that is done once or seldom would seem to change in each step.
-        let steps = BTreeSet::from_iter(all().map(|profile| profile.steps()));
-        let per_step = steps.len() == 1 && !steps.contains(&0);
-        let readings = sides.each_ref().map(|side| {
-            Vec::from_iter(
-                side.iter()
-                    .map(|profile| cases::of_profile(profile, per_step)),
-            )
-        });
-        let mut comparison =
-            self.judge_all(if per_step { Basis::Step } else { Basis::Call }, &readings)?;
-        comparison.labels = sides
-            .each_ref()
-            .map(|side| labels::shared(side.iter().map(|profile| &profile.data.labels)));
-        comparison
-            .notes
-            .extend(driver_note(sides.each_ref().map(|side| {
-                side.iter()
-                    .flat_map(|profile| &profile.data.devices)
-                    .map(|device| &device.info)
-            })));
-        let ranks = BTreeSet::from_iter(all().filter_map(|profile| profile.label("rank")));
-        if ranks.len() > 1 {
-            comparison.notes.push("The profiles are of several ranks. Each counts as a run, so imbalance counts as noise.".to_owned());
-        }
-        let error = all().find_map(|profile| profile.errors().next());
-        comparison
-            .notes
-            .extend(error.map(|(message, _)| format!("A run met an error: {message}")));
-        Ok(comparison)
+        let read = |profile| profiles::read(profile, None, self.any_device);
+        self.judge(&[
+            old.into_iter().map(read).collect(),
+            new.into_iter().map(read).collect(),
+        ])
     }
 
-    fn judge_all(&self, basis: Basis, [old, new]: &[Vec<Vec<Reading>>; 2]) -> Result<Comparison> {
-        let misuse = |message: String| Err(Error::new(ErrorKind::Misuse, message));
-        if !(0.0..f64::INFINITY).contains(&self.relative) {
-            return misuse(format!(
-                "the threshold {} is no share; give 0.05 for 5%",
-                self.relative
-            ));
+    /// Compares saved files, which are all suites or all profiles. Their folders help to tell jobs
+    /// apart, and only one is held in memory at a time. Blocks.
+    ///
+    /// # Errors
+    ///
+    /// As for [`profiles`](Self::profiles) and [`Saved::load`].
+    pub fn files<P: AsRef<Path>>(&self, old: &[P], new: &[P]) -> Result<Comparison> {
+        let mut sides: [Vec<Process>; 2] = Default::default();
+        for (side, paths) in [old, new].into_iter().enumerate() {
+            for path in paths.iter().map(AsRef::as_ref) {
+                let saved = match sides[0].first().map(|first| first.progress) {
+                    None => Saved::load(path)?,
+                    Some(None) => Saved::Suite(Suite::load(path)?),
+                    Some(Some(_)) => Saved::Profile(Profile::load(path)?),
+                };
+                sides[side].push(match saved {
+                    Saved::Suite(suite) => suites::read(&suite, Some(path), self.any_device),
+                    Saved::Profile(run) => profiles::read(&run, Some(path), self.any_device),
+                });
+            }
         }
-        if old.is_empty() || new.is_empty() {
-            return misuse(
-                "a side of the comparison is empty; give each at least one run".to_owned(),
-            );
-        }
-        let cases = cases::matched([old, new])?;
-        let changes = Vec::from_iter(cases.iter().filter_map(|case| self.judge(case)));
+        self.judge(&sides)
+    }
+
+    fn judge(&self, sides: &[Vec<Process>; 2]) -> Result<Comparison> {
+        self.check(sides)?;
+        let runs = runs::of(sides);
+        let cases = cases::matched(&runs)?;
+        let basis = Basis::usual(sides.iter().flatten());
+        let changes = Vec::from_iter(cases.iter().filter_map(|case| {
+            let (compare, runs, basis) = (*self, &runs, basis.of(case));
+            Judge {
+                compare,
+                runs,
+                case,
+                basis,
+            }
+            .change()
+        }));
         // A gate that has nothing to hold a run against could never fail.
-        if changes
-            .iter()
-            .all(|change| change.verdict == Verdict::Added)
-        {
+        if changes.iter().all(|change| change.old_ns.is_none()) {
             return Err(cannot_compare(
                 "the old runs hold no time; was timing turned off?",
             ));
         }
         Ok(Comparison {
-            thresholds: *self,
+            options: *self,
             basis,
-            runs: [old.len(), new.len()],
-            labels: Default::default(),
+            runs: runs.each_ref().map(Vec::len),
+            files: sides.each_ref().map(Vec::len),
+            labels: (sides.each_ref())
+                .map(|side| labels::shared(side.iter().map(|one| &one.labels))),
+            notes: notes::of_runs(&runs, &cases),
             changes,
-            notes: Vec::new(),
         })
     }
 
-    /// `None` if neither side has a time.
-    fn judge(&self, sides: &[Vec<&Reading>; 2]) -> Option<Change> {
-        let first = sides
+    fn check(&self, [old, new]: &[Vec<Process>; 2]) -> Result<()> {
+        let misuse = |message: &str| Err(Error::new(ErrorKind::Misuse, message));
+        let share = self.thresholds.relative;
+        if !(0.0..f64::INFINITY).contains(&share) {
+            return misuse(&format!(
+                "the threshold {share} is no share; give 0.05 for 5%"
+            ));
+        }
+        if old.is_empty() || new.is_empty() {
+            return misuse("a side of the comparison is empty; give each at least one run");
+        }
+        match old
             .iter()
-            .flatten()
-            .find(|reading| reading.figures.is_some())?;
-        let figures = |pick: fn((Estimate, Option<Estimate>)) -> Option<Estimate>| {
-            sides.each_ref().map(|side| {
-                Vec::from_iter(side.iter().filter_map(|reading| pick(reading.figures?)))
-            })
-        };
-        let mut change = self.weigh(first, &figures(|(main, _)| Some(main)));
-        if change.verdict == Verdict::TooNoisy {
-            let steady = self.weigh(first, &figures(|(_, steady)| steady));
-            // A few long calls may be the regression, so the median cannot clear a mean that rose.
-            let times = change.old_ns.zip(change.new_ns);
-            let rose = times.is_some_and(|(old, new)| new - old > self.threshold_ns(old));
-            let clears = matches!(steady.verdict, Verdict::Faster | Verdict::Same) && !rose;
-            if clears || steady.verdict == Verdict::Slower {
-                change = steady;
-                change.notes.push("by the median call".to_owned());
-            }
-        }
-        for (name, side) in ["old", "new"].iter().zip(sides) {
-            let noted = side.iter().find(|reading| !reading.notes.is_empty());
-            change
-                .notes
-                .extend(noted.map(|reading| format!("{name}: {}", reading.notes.join(", "))));
-        }
-        Some(change)
-    }
-
-    fn threshold_ns(&self, old_ns: f64) -> f64 {
-        (old_ns * self.relative).max(self.absolute.as_nanos() as f64)
-    }
-
-    fn weigh(&self, case: &Reading, [old, new]: &[Vec<Estimate>; 2]) -> Change {
-        let (old_ns, new_ns, margin_ns) = (mean_ns(old), mean_ns(new), margin_ns(old, new));
-        let verdict = match (old_ns, new_ns, margin_ns) {
-            (None, ..) => Verdict::Added,
-            (_, None, _) => Verdict::Missing,
-            (.., None) => Verdict::TooNoisy,
-            (Some(old_ns), Some(new_ns), Some(margin_ns)) => {
-                let threshold_ns = self.threshold_ns(old_ns);
-                let bar_ns = threshold_ns.max(margin_ns);
-                match new_ns - old_ns {
-                    change_ns if change_ns > bar_ns => Verdict::Slower,
-                    change_ns if change_ns < -bar_ns => Verdict::Faster,
-                    _ if margin_ns > threshold_ns => Verdict::TooNoisy,
-                    _ => Verdict::Same,
-                }
-            }
-        };
-        let few = verdict == Verdict::TooNoisy && margin_ns.is_none();
-        Change {
-            name: case.name.clone(),
-            track: case.track.clone(),
-            verdict,
-            old_ns,
-            new_ns,
-            margin_ns,
-            runs: [old.len(), new.len()],
-            notes: Vec::from_iter(few.then(|| "too few samples".to_owned())),
+            .find_map(|one| Some((one.progress?.ill_end()?, &one.name)))
+        {
+            Some((end, name)) => Err(cannot_compare(&format!(
+                "an old run {end} ({name}); give only whole runs"
+            ))),
+            None => Ok(()),
         }
     }
-}
-
-/// A new driver is a change worth measuring, so it is told and not refused.
-fn driver_note<'a>(sides: [impl Iterator<Item = &'a DeviceInfo>; 2]) -> Option<String> {
-    let [old, new] = sides.map(|devices| {
-        let drivers = BTreeSet::from_iter(devices.filter_map(DeviceInfo::driver));
-        or_unknown((!drivers.is_empty()).then(|| Vec::from_iter(drivers).join(" and ")))
-    });
-    (old != new).then(|| format!("The driver changed from {old} to {new}."))
 }

@@ -95,7 +95,7 @@ impl RegionStats {
 
     /// The share of the work launched meanwhile that ran on other queues. `None` unless kernels
     /// were recorded.
-    pub(super) fn share_elsewhere(&self) -> Option<f64> {
+    pub(crate) fn share_elsewhere(&self) -> Option<f64> {
         let (tally, elsewhere_ns) = (&self.tally, self.tally.elsewhere.ns);
         let recorded = elsewhere_ns > 0 || !tally.kernels.named.is_empty();
         ratio(

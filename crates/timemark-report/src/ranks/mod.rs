@@ -7,6 +7,7 @@ mod table;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::path::Path;
 
 use roll::Roll;
 pub use spread::Spread;
@@ -57,12 +58,21 @@ impl Ranks {
 
     /// Adds the profile of one process, named by its `rank` label, or else by its host and pid.
     pub fn add(&mut self, profile: &Profile) {
-        self.add_member(Member::of(&profile.data.labels), profile);
+        self.add_member(Member::of(&profile.data.labels), profile, None);
+    }
+
+    /// Adds a profile that was read from `path`, which names it if it has no `rank` label.
+    pub fn add_file(&mut self, path: &Path, profile: &Profile) {
+        let process = match profile.label("rank") {
+            Some(_) => Member::of(&profile.data.labels),
+            None => Member::named(&path.to_string_lossy()),
+        };
+        self.add_member(process, profile, Some(path));
     }
 
     /// Adds a profile under a name of the caller's choice, such as its file's.
     pub fn add_named(&mut self, name: &str, profile: &Profile) {
-        self.add_member(Member::named(name), profile);
+        self.add_member(Member::named(name), profile, None);
     }
 
     /// The region at `path`, with each device's tracks folded.
@@ -93,8 +103,8 @@ impl Ranks {
         table::of(&self.roll, [(None, self.folded.in_order())])
     }
 
-    fn add_member(&mut self, process: Member, profile: &Profile) {
-        self.roll.add(&process, profile);
+    fn add_member(&mut self, process: Member, profile: &Profile, path: Option<&Path>) {
+        self.roll.add(&process, profile, path);
         let all = Vec::from_iter(0..profile.data.rows.len());
         self.folded.add(&process, profile, &all);
         for (name, rows) in profile.rows_by_track_name() {

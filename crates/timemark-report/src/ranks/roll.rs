@@ -1,12 +1,14 @@
 //! Who took part in a job, and what they reported beside their regions.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::Profile;
-use crate::labels::Member;
+use crate::jobs::{self, Identity};
+use crate::labels::{self, Labels, Member};
 use crate::profile::problems;
 use crate::table::{Record, ms};
 use crate::units::{Scaled, counted, grouped};
@@ -18,6 +20,12 @@ const LISTED: usize = 8;
 pub(super) struct Roll {
     /// Each process, with how many profiles bore its name.
     processes: BTreeMap<Member, u64>,
+    /// Those of the profiles that have a rank, sorted.
+    ranked: Vec<Identity>,
+    /// The labels that all profiles share. `None` before the first.
+    labels: Option<Labels>,
+    /// The processes whose profiles are periodic saves.
+    unfinished: BTreeSet<Member>,
     /// Each model of device with its clock, and how often it was used.
     devices: BTreeMap<String, u64>,
     /// Each first step and number of steps.
@@ -29,7 +37,16 @@ pub(super) struct Roll {
 }
 
 impl Roll {
-    pub(super) fn add(&mut self, process: &Member, profile: &Profile) {
+    pub(super) fn add(&mut self, process: &Member, profile: &Profile, path: Option<&Path>) {
+        if process.rank.is_some() {
+            let identity = Identity::of_profile(profile, path);
+            let at = self.ranked.partition_point(|other| *other < identity);
+            self.ranked.insert(at, identity);
+        }
+        let all = self.labels.iter().chain([&profile.data.labels]);
+        self.labels = Some(labels::shared(all));
+        self.unfinished
+            .extend(profile.data.interim.then(|| process.clone()));
         *self.processes.entry(process.clone()).or_default() += 1;
         for device in &profile.data.devices {
             let model = format!("{}   {} clock", device.info.name(), device.clock);
@@ -57,6 +74,13 @@ impl Roll {
         (shared && steps > 0).then_some(steps)
     }
 
+    /// The wall time of a step on the process that took longest.
+    pub(super) fn wall_per_step(&self) -> Duration {
+        let fewest = self.windows.iter().map(|&(_, steps)| steps).min();
+        let ns = self.longest_wall.as_nanos() / u128::from(fewest.unwrap_or(0).max(1));
+        Duration::from_nanos(ns as u64)
+    }
+
     fn profiles(&self) -> u64 {
         self.processes.values().sum()
     }
@@ -69,13 +93,15 @@ impl Roll {
         job.push(format!("longest wall {}", Scaled(self.longest_wall)));
         let devices = self.devices.iter();
         let devices = devices.map(|(model, &count)| format!("{} x {model}", grouped(count)));
-        devices.chain([job.join("   ")]).collect()
+        let labels = self.labels.as_ref().and_then(labels::summary);
+        devices.chain([job.join("   ")]).chain(labels).collect()
     }
 
     pub(super) fn about(&self) -> Record {
         let names = self.processes.keys().map(|process| &*process.name);
         vec![
             ("profiles", json!(Vec::from_iter(names))),
+            ("labels", json!(self.labels.clone().unwrap_or_default())),
             ("steps", self.steps().into()),
             ("longest_wall_ms", ms(self.longest_wall)),
         ]
@@ -94,7 +120,11 @@ impl Roll {
             let name = &process.name;
             format!("{count} profiles are of {name}: are several runs mixed?")
         }));
-        notes.extend(self.absent());
+        notes.extend(self.job_notes());
+        notes.extend(self.unfinished.first().map(|first| {
+            let (count, name) = (grouped(self.unfinished.len() as u64), &first.name);
+            format!("Saved before the run had ended: {count} of the profiles, the first of {name}.")
+        }));
 
         let errors = self.errors.iter().take(LISTED);
         let errors = errors.map(|(message, (first, count))| {
@@ -116,16 +146,24 @@ impl Roll {
         notes
     }
 
-    /// Names the ranks below the highest that gave no profile.
-    fn absent(&self) -> Option<String> {
-        let ranks = BTreeSet::from_iter(self.processes.keys().filter_map(|process| process.rank));
-        let highest = *ranks.last().filter(|_| ranks.len() > 1)?;
-        let absent = (0..highest).filter(|rank| !ranks.contains(rank));
-        let mut listed = Vec::from_iter(absent.take(LISTED + 1).map(|rank| rank.to_string()));
-        if let Some(last) = listed.get_mut(LISTED) {
-            *last = "and more".to_owned();
-        }
-        (!listed.is_empty())
-            .then(|| format!("No profile was given for rank {}.", listed.join(", ")))
+    /// Names a mix of jobs, and the ranks that gave no profile.
+    fn job_notes(&self) -> Vec<String> {
+        let jobs = jobs::group(&self.ranked);
+        let named = || jobs.iter().take(LISTED);
+        let mixed = jobs.len() > 1;
+        let mut notes = Vec::from_iter(mixed.then(|| {
+            let names = Vec::from_iter(named().map(|job| job.name())).join("; ");
+            let count = grouped(jobs.len() as u64);
+            format!("The profiles are of {count} jobs, which this table mixes: {names}.")
+        }));
+        notes.extend(named().filter_map(|job| {
+            let note = format!("No profile was given for rank {}.", job.absent_text()?);
+            Some(if mixed {
+                format!("{}: {note}", job.name())
+            } else {
+                note
+            })
+        }));
+        notes
     }
 }

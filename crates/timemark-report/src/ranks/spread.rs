@@ -20,6 +20,10 @@ pub struct Spread {
     /// From the members' first step to their last.
     window: Range<u64>,
     members: u64,
+    /// The most that one member took in an average kept step.
+    own_step_ns: u64,
+    /// The most that one member was busy.
+    busiest_ns: Option<u64>,
     totals: Option<Totals>,
 }
 
@@ -28,9 +32,44 @@ pub struct Spread {
 struct Totals {
     count: u64,
     sum_ns: u128,
-    min_ns: u64,
     /// Of equals the first member, so that the order of adding does not matter.
-    slowest: (u64, Reverse<Member>),
+    fastest: (u64, Member),
+    slowest: (u64, Reverse<Member>, Load),
+}
+
+/// What one member did in a region, in each of the [`UNITS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Load {
+    work: [Option<u128>; 3],
+    /// The bits of each rate, which order as the rates do.
+    rates: [Option<u64>; 3],
+}
+
+/// The units of work, in the order in which one is picked for a table.
+const UNITS: [&str; 3] = ["FLOP/s", "B/s", "items/s"];
+
+impl Load {
+    fn of(stats: &RegionStats) -> Self {
+        let rates = [
+            stats.flops_per_second(),
+            stats.bytes_per_second(),
+            stats.items_per_second(),
+        ];
+        Self {
+            work: [stats.flops(), stats.bytes(), stats.items()],
+            rates: rates.map(|rate| rate.map(f64::to_bits)),
+        }
+    }
+}
+
+/// The slowest member's work beside that of all, which tells more work from a slower device.
+pub(super) struct Pace {
+    pub(super) unit: &'static str,
+    /// The rate of all members' calls together.
+    pub(super) rate: f64,
+    pub(super) slowest_rate: Option<f64>,
+    /// The slowest member's work over the mean of the members'.
+    pub(super) slowest_work: f64,
 }
 
 impl Spread {
@@ -38,13 +77,15 @@ impl Spread {
     pub(crate) fn new(member: &Member, stats: RegionStats, window: Range<u64>) -> Self {
         Self {
             maxima: stats.steps.clone(),
+            own_step_ns: mean_step_ns(&stats.steps).unwrap_or(0),
+            busiest_ns: stats.whole_busy_ns(),
             window,
             members: u64::from(stats.calls() > 0),
             totals: stats.whole_ns().map(|ns| Totals {
                 count: 1,
                 sum_ns: ns.into(),
-                min_ns: ns,
-                slowest: (ns, Reverse(member.clone())),
+                fastest: (ns, member.clone()),
+                slowest: (ns, Reverse(member.clone()), Load::of(&stats)),
             }),
             stats,
         }
@@ -57,11 +98,13 @@ impl Spread {
         self.window.start = self.window.start.min(other.window.start);
         self.window.end = self.window.end.max(other.window.end);
         self.members += other.members;
+        self.own_step_ns = self.own_step_ns.max(other.own_step_ns);
+        self.busiest_ns = self.busiest_ns.max(other.busiest_ns);
         self.totals = match (self.totals.take(), other.totals) {
             (Some(ours), Some(theirs)) => Some(Totals {
                 count: ours.count + theirs.count,
                 sum_ns: ours.sum_ns + theirs.sum_ns,
-                min_ns: ours.min_ns.min(theirs.min_ns),
+                fastest: ours.fastest.min(theirs.fastest),
                 slowest: ours.slowest.max(theirs.slowest),
             }),
             (ours, theirs) => ours.or(theirs),
@@ -85,7 +128,7 @@ impl Spread {
 
     /// The least total of a member.
     pub fn min(&self) -> Option<Duration> {
-        Some(Duration::from_nanos(self.totals.as_ref()?.min_ns))
+        Some(Duration::from_nanos(self.totals.as_ref()?.fastest.0))
     }
 
     /// The mean of the members' totals.
@@ -102,8 +145,19 @@ impl Spread {
 
     /// The name of the member with the greatest total, such as `rank 3`.
     pub fn slowest(&self) -> Option<&str> {
-        let (_, Reverse(member)) = &self.totals.as_ref()?.slowest;
+        let (_, Reverse(member), _) = &self.totals.as_ref()?.slowest;
         Some(&member.name)
+    }
+
+    /// The name of the member with the least total. In a region that waits for the others, such as
+    /// a collective, that is the one that came last.
+    pub fn fastest(&self) -> Option<&str> {
+        Some(&self.totals.as_ref()?.fastest.1.name)
+    }
+
+    /// The greatest busy time of a member, with the timed calls that have none taken at its mean.
+    pub fn max_busy(&self) -> Option<Duration> {
+        self.busiest_ns.map(Duration::from_nanos)
     }
 
     /// How far the slowest member lies above the mean: 0.25 is 25%.
@@ -121,6 +175,8 @@ impl Spread {
 
     /// The sum of the known [`step_maxima`](Self::step_maxima): what the region costs a job whose
     /// members wait for each other in every step. `None` if none is known.
+    ///
+    /// Where their steps do not line up, one wait counts in two steps, and it can pass the wall time.
     pub fn sum_of_step_maxima(&self) -> Option<Duration> {
         let sum_ns = self.maxima.known_ns().reduce(u64::saturating_add);
         sum_ns.map(Duration::from_nanos)
@@ -135,10 +191,31 @@ impl Spread {
     /// The slowest member's time in an average kept step. A step whose maximum is unknown is taken
     /// at the mean of the known ones.
     pub fn mean_step_maximum(&self) -> Option<Duration> {
-        let sum_ns = self.maxima.known_ns().reduce(u64::saturating_add)?;
-        let (called, known) = (self.maxima.totals().len(), self.maxima.known_ns().count());
-        let kept = self.maxima.kept();
-        let all_ns = share_of(sum_ns, called as u64, known as u64);
-        Some(Duration::from_nanos(all_ns / (kept.end - kept.start)))
+        mean_step_ns(&self.maxima).map(Duration::from_nanos)
     }
+
+    /// The most that one member took in an average kept step.
+    pub(super) fn own_step(&self) -> Duration {
+        Duration::from_nanos(self.own_step_ns)
+    }
+
+    /// `None` if the region has no rate of work.
+    pub(super) fn pace(&self) -> Option<Pace> {
+        let (all, slowest) = (Load::of(&self.stats), self.totals.as_ref()?.slowest.2);
+        let unit = all.rates.iter().position(Option::is_some)?;
+        let mean_work = all.work[unit]? as f64 / self.members.max(1) as f64;
+        Some(Pace {
+            unit: UNITS[unit],
+            rate: f64::from_bits(all.rates[unit]?),
+            slowest_rate: slowest.rates[unit].map(f64::from_bits),
+            slowest_work: slowest.work[unit].unwrap_or(0) as f64 / mean_work,
+        })
+    }
+}
+
+fn mean_step_ns(steps: &StepTotals) -> Option<u64> {
+    let sum_ns = steps.known_ns().reduce(u64::saturating_add)?;
+    let (called, known) = (steps.totals().len(), steps.known_ns().count());
+    let kept = steps.kept();
+    Some(share_of(sum_ns, called as u64, known as u64) / (kept.end - kept.start))
 }

@@ -1,14 +1,15 @@
 //! The table of several ranks.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Spread;
 use super::roll::Roll;
 use crate::profile::{ESTIMATE_NOTE, NO_REGION_NOTE, region_notes, region_record};
 use crate::table::{Row, Table, ms};
-use crate::units::{fixed, grouped, millis, or_unknown, percent, time_text};
+use crate::units::{fixed, grouped, millis, or_unknown, percent, prefixed, time_text};
 
-const HEADINGS: [&str; 11] = [
+const HEADINGS: [&str; 17] = [
     "region",
     "on",
     "calls",
@@ -19,13 +20,24 @@ const HEADINGS: [&str; 11] = [
     "slowest",
     "step max",
     "of steps",
+    "fastest",
+    "busy",
+    "idle",
+    "rate",
+    "its rate",
+    "its work",
     "notes",
 ];
 
 const FIELDS: &str = "region track clock members timed_members calls timed skipped open pending \
     lost estimate total_ms member_min_ms member_mean_ms member_max_ms imbalance slowest \
     step_max_sum_ms step_max_mean_ms step_coverage mean_ms min_ms median_ms p99_ms max_ms busy_ms \
-    busy_calls launch_bound overlapped";
+    busy_calls launch_bound overlapped fastest step_max_capped member_max_busy_ms host_ms idle \
+    bytes flops items bytes_per_second flops_per_second items_per_second rate_clock \
+    slowest_relative_rate slowest_relative_work";
+
+/// A region may be a wait if its members differ by this share of the slowest's time.
+const UNEVEN_SHARE: f64 = 0.1;
 
 /// `groups` gives the regions of each track name, or all of them under no name.
 pub(super) fn of<'a>(
@@ -35,40 +47,104 @@ pub(super) fn of<'a>(
     let mut table = Table::new(HEADINGS, FIELDS);
     table.title = roll.title();
     table.about = roll.about();
-    let steps = roll.steps();
-    let (mut sampled, mut stepped, mut filled) = (false, false, false);
+    let (mut all, mut delays) = (Vec::new(), Delays::default());
     for (track, spreads) in groups {
         table
             .rows
             .extend(track.map(|name| Row::heading(name.to_owned())));
         for spread in spreads {
-            sampled |= spread.stats().is_estimate();
-            filled |= spread.stats().uncounted() > 0;
-            stepped |= spread.step_coverage().is_some();
-            table.rows.push(row(spread, track, steps));
+            table
+                .rows
+                .push(row(spread, track, roll, delays.awaited(spread)));
+            all.push(spread);
         }
     }
-    let legend = match steps {
+    let legend = match roll.steps() {
         _ if table.rows.is_empty() => NO_REGION_NOTE,
         Some(_) => {
             "min, mean and max are ms a step, over the ranks and devices that a region ran on."
         }
         None => "min, mean and max are totals, over the ranks and devices that a region ran on.",
     };
-    let step_max = "step max takes the slowest of them in each step, and is in ms a step.";
+    let any = |has: &dyn Fn(&Spread) -> bool| all.iter().any(|spread| has(spread));
     let notes = [
-        Some(legend),
-        stepped.then_some(step_max),
-        sampled.then_some(ESTIMATE_NOTE),
-        filled.then_some("~ marks an estimate: lost and pending calls are taken at the mean."),
+        (true, legend),
+        (
+            any(&|spread| spread.step_coverage().is_some()),
+            "step max takes the slowest of them in each step, and is in ms a step.",
+        ),
+        (
+            any(&|spread| step_cap(spread, roll).is_some()),
+            "< marks a step max cut to the wall time: the ranks' steps do not line up.",
+        ),
+        (
+            delays.found,
+            "In a region that waits for other ranks, the slowest waited longest and the fastest came last.",
+        ),
+        (
+            any(&|spread| spread.max_busy().is_some()),
+            "busy is that of the busiest, in the unit of max.",
+        ),
+        (
+            any(&|spread| spread.pace().is_some()),
+            "rate is that of all; its rate and its work (against the mean) are the slowest's.",
+        ),
+        (any(&|spread| spread.stats().is_estimate()), ESTIMATE_NOTE),
+        (
+            any(&|spread| spread.stats().uncounted() > 0),
+            "~ marks an estimate: lost and pending calls are taken at the mean.",
+        ),
     ];
-    table.notes = notes.into_iter().flatten().map(str::to_owned).collect();
+    let notes = notes.into_iter().filter(|&(applies, _)| applies);
+    table.notes = notes.map(|(_, note)| note.to_owned()).collect();
     table.notes.extend(roll.notes());
     table
 }
 
-fn row(spread: &Spread, track: Option<&str>, steps: Option<u64>) -> Row {
-    let stats = spread.stats();
+/// The most by which each member was the slowest in the regions so far.
+#[derive(Default)]
+struct Delays<'a> {
+    by_member: HashMap<&'a str, Duration>,
+    found: bool,
+}
+
+impl<'a> Delays<'a> {
+    /// The region's fastest member, if it was so late from an earlier region that the others
+    /// would wait for it here.
+    fn awaited(&mut self, spread: &'a Spread) -> Option<&'a str> {
+        let (fastest, longest) = (spread.fastest()?, spread.max()?);
+        let gap = longest - spread.min()?;
+        let late = self
+            .by_member
+            .get(fastest)
+            .is_some_and(|&delay| delay >= gap / 2);
+        if late && gap > longest.mul_f64(UNEVEN_SHARE) {
+            self.found = true;
+            return Some(fastest);
+        }
+        let delay = self.by_member.entry(spread.slowest()?).or_default();
+        *delay = gap.max(*delay);
+        None
+    }
+}
+
+/// What a step can have cost the job, if the mean of the step maxima is more. It is where ranks
+/// leave a collective at different times, so that one wait falls in different steps.
+fn step_cap(spread: &Spread, roll: &Roll) -> Option<Duration> {
+    let cap = roll.wall_per_step().max(spread.own_step());
+    (spread.mean_step_maximum()? > cap).then_some(cap)
+}
+
+fn row(spread: &Spread, track: Option<&str>, roll: &Roll, awaited: Option<&str>) -> Row {
+    let (stats, pace, cap) = (spread.stats(), spread.pace(), step_cap(spread, roll));
+    let step_max = cap.or(spread.mean_step_maximum());
+    let step_max_sum = match cap.zip(spread.mean_step_maximum()) {
+        Some((cap, mean)) => {
+            let sum = spread.sum_of_step_maxima();
+            sum.map(|sum| sum.mul_f64(cap.div_duration_f64(mean)))
+        }
+        None => spread.sum_of_step_maxima(),
+    };
     let mark = if stats.is_estimate() || stats.uncounted() > 0 {
         "~"
     } else {
@@ -76,7 +152,7 @@ fn row(spread: &Spread, track: Option<&str>, steps: Option<u64>) -> Row {
     };
     let per_step =
         |time: Duration, steps: u64| format!("{mark}{}", fixed(millis(time) / steps as f64, 3));
-    let total = |time: Option<Duration>| match (time, steps) {
+    let total = |time: Option<Duration>| match (time, roll.steps()) {
         (Some(time), Some(steps)) => per_step(time, steps),
         (Some(_), None) => format!("{mark}{}", time_text(time)),
         (None, _) => time_text(None),
@@ -90,14 +166,30 @@ fn row(spread: &Spread, track: Option<&str>, steps: Option<u64>) -> Row {
         cells.extend([spread.min(), spread.mean(), spread.max()].map(total));
         cells.push(or_unknown(spread.imbalance().map(percent)));
         cells.push(or_unknown(spread.slowest().map(str::to_owned)));
-        let step_max = or_unknown(spread.mean_step_maximum().map(|time| per_step(time, 1)));
+        let bound = if cap.is_some() { "<" } else { "" };
+        let step_max = or_unknown(step_max.map(|time| format!("{bound}{}", per_step(time, 1))));
         let coverage = spread.step_coverage();
         cells.extend(coverage.map_or_else(Default::default, |share| [step_max, percent(share)]));
-        let mut notes = region_notes(stats, false);
+        let fastest = spread.fastest().filter(|_| spread.timed_members() > 1);
+        cells.push(fastest.unwrap_or_default().to_owned());
+        cells.push(spread.max_busy().map(Some).map(total).unwrap_or_default());
+        cells.push(stats.idle().map(percent).unwrap_or_default());
+        cells.extend(pace.as_ref().map_or_else(Default::default, |pace| {
+            [
+                prefixed(pace.rate, pace.unit),
+                or_unknown(pace.slowest_rate.map(|rate| prefixed(rate, pace.unit))),
+                format!("{:.2}x", pace.slowest_work),
+            ]
+        }));
+        let mut notes = Vec::from_iter(awaited.map(|name| format!("may be waiting for {name}")));
+        notes.extend(region_notes(stats, false));
         let untimed = spread.members() - spread.timed_members();
         notes.extend((untimed > 0).then(|| format!("no time on {}", grouped(untimed))));
         cells.push(notes.join(", "));
     }
+    let relative_rate = pace
+        .as_ref()
+        .and_then(|pace| Some(pace.slowest_rate? / pace.rate));
     let mut record = region_record(stats);
     record.extend([
         ("track", track.into()),
@@ -108,9 +200,17 @@ fn row(spread: &Spread, track: Option<&str>, steps: Option<u64>) -> Row {
         ("member_max_ms", ms(spread.max())),
         ("imbalance", spread.imbalance().into()),
         ("slowest", spread.slowest().into()),
-        ("step_max_sum_ms", ms(spread.sum_of_step_maxima())),
-        ("step_max_mean_ms", ms(spread.mean_step_maximum())),
+        ("step_max_sum_ms", ms(step_max_sum)),
+        ("step_max_mean_ms", ms(step_max)),
         ("step_coverage", spread.step_coverage().into()),
+        ("fastest", spread.fastest().into()),
+        ("step_max_capped", cap.is_some().into()),
+        ("member_max_busy_ms", ms(spread.max_busy())),
+        ("slowest_relative_rate", relative_rate.into()),
+        (
+            "slowest_relative_work",
+            pace.map(|pace| pace.slowest_work).into(),
+        ),
     ]);
     Row::new(cells, record, spread.max(), stats.calls())
         .nested(stats.depth(), usize::from(track.is_some()))

@@ -16,6 +16,7 @@ const WORD_COLUMNS: &[&str] = &[
     "method",
     "stopped",
     "slowest",
+    "fastest",
     "verdict",
 ];
 

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use fastrand::Rng;
+use serde_json::json;
 use timemark::{Bench, CacheMode, Compare, Comparison, ErrorKind, Suite, Verdict};
 
-use crate::{bench_on, steady_suite, us};
+use crate::{bench_on, edited_suite, only_change, steady_suite, us};
 
 /// One run of a kernel of about `time`, whose samples scatter by up to `jitter` of that.
 fn noisy_run(rng: &mut Rng, time: Duration, jitter: f64) -> Suite {
@@ -43,13 +44,9 @@ fn of_20_equal_pairs_a_slower_one_and_a_faster_one_only_the_slower_fails() {
         one_a_side(Compare::new(), &old, &new)
     };
     let equal = Vec::from_iter((0..20).map(|_| pair(1.0)));
-    assert!(
-        equal
-            .iter()
-            .filter(|pair| verdicts(pair) != [Verdict::Same])
-            .count()
-            <= 1
-    );
+    assert!(!equal.iter().any(Comparison::failed));
+    let same = equal.iter().map(|pair| pair.count(Verdict::Same));
+    assert!(same.sum::<usize>() >= 10);
     let (slower, faster) = (pair(1.1), pair(0.9));
     assert_eq!(
         (verdicts(&slower), slower.failed()),
@@ -226,4 +223,111 @@ fn warm_and_cold_cases_of_one_name_are_told_apart_in_any_order() {
     let table = Suite::side_by_side([("one", &one), ("other", &other)]).to_string();
     let line = table.lines().find(|line| line.starts_with("fill (cold)"));
     assert_eq!(line.unwrap().matches("30.0 us").count(), 2, "{table}");
+}
+
+fn of_runs(old: &[u64], new: &[u64]) -> Verdict {
+    let suite = |&time: &u64| steady_suite(&[("kernel", us(time))]);
+    let [old, new] = [old, new].map(|side| Vec::from_iter(side.iter().map(suite)));
+    let comparison = Compare::new().suites(&old, &new);
+    only_change(&comparison.expect("they were measured alike")).verdict()
+}
+
+#[test]
+fn a_regression_cannot_hide_behind_its_own_scatter_or_behind_more_runs() {
+    let new = [150, 200, 400, 5000, 160];
+    for (old_runs, new_runs) in (1..=3).flat_map(|old| (1..=5).map(move |new| (old, new))) {
+        let verdict = of_runs(&[100, 101, 99][..old_runs], &new[..new_runs]);
+        assert_eq!(verdict, Verdict::Slower, "{old_runs} against {new_runs}");
+    }
+    let disturbed = of_runs(&[100, 101, 99, 200], &[150, 151, 149, 150]);
+    assert_eq!(disturbed, Verdict::Slower);
+}
+
+#[test]
+fn same_needs_the_whole_interval_within_the_threshold_and_strict_fails_the_rest() {
+    // +4.9%, with about 4.5% of noise.
+    assert_eq!(
+        of_runs(&[980, 1000, 1020], &[1029, 1049, 1069]),
+        Verdict::TooNoisy
+    );
+    assert_eq!(
+        of_runs(&[999, 1000, 1001], &[1039, 1040, 1041]),
+        Verdict::Same
+    );
+
+    let mut rng = Rng::with_seed(1);
+    let [old, new] = [100, 100].map(|time| noisy_run(&mut rng, us(time), 0.5));
+    let strict = one_a_side(Compare::new().strict(true), &old, &new);
+    assert_eq!(
+        (verdicts(&strict), strict.failed()),
+        (vec![Verdict::TooNoisy], true)
+    );
+}
+
+#[test]
+fn a_median_that_fell_does_not_hide_a_mean_that_rose() {
+    let old = steady_suite(&[("kernel", us(100))]);
+    for (samples, verdict) in [(30, Verdict::TooNoisy), (600, Verdict::Slower)] {
+        let ((bench, stream), mut calls) = (bench_on(0), 0);
+        let new = Suite::from_iter(bench.samples(samples, samples).run("kernel", || {
+            calls += 1;
+            stream.launch(us(if calls % 15 == 0 { 2860 } else { 10 }));
+        }));
+        let comparison = one_a_side(Compare::new(), &old, &new);
+        let change = only_change(&comparison);
+        assert_eq!(
+            (change.verdict(), &*change.notes()[0]),
+            (verdict, "by the mean")
+        );
+    }
+}
+
+#[test]
+fn a_repeated_name_is_reported_and_its_order_changes_nothing() {
+    let suite = |times: [u64; 2]| steady_suite(&times.map(|time| ("gemm", us(time))));
+    let swapped = one_a_side(Compare::new(), &suite([10, 400]), &suite([400, 10]));
+    assert!(
+        swapped
+            .changes()
+            .iter()
+            .all(|change| change.relative() == Some(0.0))
+    );
+    assert!(swapped.notes()[0].contains("gemm is repeated"), "{swapped}");
+    assert!(one_a_side(Compare::new(), &suite([10, 400]), &suite([400, 20])).failed());
+}
+
+#[test]
+fn another_device_is_compared_where_that_is_allowed_and_is_noted() {
+    let old = steady_suite(&[("kernel", us(50))]);
+    let new = edited_suite(&old, |result| {
+        result["device"]["name"] = json!("Another GPU")
+    });
+    let error = Compare::new().suites([&old], [&new]).unwrap_err();
+    assert!(error.to_string().contains("--any-device"), "{error}");
+    let allowed = one_a_side(Compare::new().any_device(true), &old, &new);
+    assert_eq!(verdicts(&allowed), [Verdict::Same]);
+    assert!(allowed.notes()[0].contains("to Another GPU"), "{allowed}");
+}
+
+#[test]
+fn another_clock_rate_and_a_shared_device_are_noted() {
+    let suite = |clock_mhz: u32, others: u32| {
+        edited_suite(&steady_suite(&[("kernel", us(50))]), |result| {
+            result["conditions"] =
+                json!({ "clock_mhz": clock_mhz, "throttles": [], "other_processes": others });
+        })
+    };
+    let table = one_a_side(Compare::new(), &suite(1980, 0), &suite(1500, 1)).to_string();
+    for note in [
+        "1980 against 1500 MHz",
+        "clock differed",
+        "new run shared its device",
+    ] {
+        assert!(table.contains(note), "{table}");
+    }
+    let table = one_a_side(Compare::new(), &suite(1980, 0), &suite(1965, 0)).to_string();
+    assert!(
+        !table.contains("MHz") && !table.contains("shared"),
+        "{table}"
+    );
 }

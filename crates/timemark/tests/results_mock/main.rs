@@ -1,5 +1,7 @@
 //! Tables, files, ranks, traces and comparisons of what was measured on the mock's clock.
 
+mod compare_evidence;
+mod compare_jobs;
 mod compare_profiles;
 mod compare_suites;
 mod files;
@@ -11,7 +13,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use timemark::mock::{BadStamp, Mock, MockQueue};
-use timemark::{Bench, Limits, Profile, Profiler, Queue, Suite, Track};
+use timemark::{Bench, Change, Comparison, Limits, Profile, Profiler, Queue, Suite, Track};
 
 /// Names that mean something to JSON, CSV, Markdown, a spreadsheet or a terminal.
 const AWKWARD_NAMES: [&str; 9] = [
@@ -110,6 +112,27 @@ fn random_profile(seed: u64, actions: u32) -> Profile {
         }
     }
     process.profiler.snapshot()
+}
+
+/// `profile` as it reads after `edit` has changed its saved form.
+fn edited(profile: &Profile, edit: impl FnOnce(&mut serde_json::Value)) -> Profile {
+    let mut file: serde_json::Value =
+        serde_json::from_slice(&profile.to_bytes()).expect("it is JSON");
+    edit(&mut file["profile"]);
+    Profile::from_bytes(file.to_string().as_bytes()).expect("the edit is sound")
+}
+
+/// `suite` as it reads after `edit` has changed the saved form of its first result.
+fn edited_suite(suite: &Suite, edit: impl FnOnce(&mut serde_json::Value)) -> Suite {
+    let mut file: serde_json::Value =
+        serde_json::from_slice(&suite.to_bytes()).expect("it is JSON");
+    edit(&mut file["suite"]["results"][0]);
+    Suite::from_bytes(file.to_string().as_bytes()).expect("the edit is sound")
+}
+
+fn only_change(comparison: &Comparison) -> &Change {
+    assert_eq!(comparison.changes().len(), 1, "{comparison}");
+    &comparison.changes()[0]
 }
 
 /// A benchmark on a machine of its own, with the queue under it.

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use timemark::mock::BadStamp;
-use timemark::{Limits, Profile, Ranks};
+use timemark::{Jobs, Limits, Profile, Ranks};
 
-use crate::{Process, ms, random_profile};
+use crate::{Process, edited, ms, random_profile};
 
 /// A rank that takes 1 ms and 3 ms in turn, beginning with the longer if `phase` is odd.
 fn alternating(process: Process, rank: u32, phase: u64) -> Profile {
@@ -192,4 +193,129 @@ fn a_rank_that_lost_calls_does_not_seem_faster() {
     let ranks = Ranks::from_iter(&profiles);
     assert_eq!(ranks.region("work").unwrap().imbalance(), Some(0.0));
     assert!(ranks.to_string().contains("taken at the mean"), "{ranks}");
+}
+
+/// A rank that computes and then meets the others, with these times in even and in odd steps.
+fn meeting(rank: u32, compute: [u64; 2], wait: [u64; 2]) -> Profile {
+    let process = Process::new();
+    process.profiler.label("rank", rank);
+    process.profiler.label("size", 512);
+    let lane = process.lane("compute", 0);
+    for step in 0..50 {
+        lane.kernel("compute", ms(compute[step % 2]));
+        lane.kernel("allreduce", ms(wait[step % 2]));
+        process.profiler.step();
+    }
+    edited(&process.profiler.finish(), |profile| {
+        profile["wall_ns"] = json!(500_000_000);
+    })
+}
+
+#[test]
+fn a_collective_names_the_rank_that_came_last_and_costs_no_more_than_the_wall_time() {
+    // The two that wait leave the collective in different steps.
+    let profiles = [
+        meeting(0, [1, 1], [17, 1]),
+        meeting(1, [1, 1], [1, 17]),
+        meeting(2, [9, 9], [1, 1]),
+    ];
+    let ranks = Ranks::from_iter(&profiles);
+    assert_eq!(ranks.region("allreduce").unwrap().fastest(), Some("rank 2"));
+    let json: Value = serde_json::from_str(&ranks.table().to_json()).unwrap();
+    let (compute, wait) = (&json["rows"][0], &json["rows"][1]);
+    assert_eq!(
+        [&compute["step_max_mean_ms"], &wait["step_max_mean_ms"]],
+        [9.0, 10.0]
+    );
+    assert_eq!(
+        [&compute["step_max_capped"], &wait["step_max_capped"]],
+        [false, true]
+    );
+    assert_eq!(wait["step_max_sum_ms"], json["longest_wall_ms"]);
+    assert_eq!(json["labels"]["size"], "512");
+
+    let table = ranks.to_string();
+    let waits = Vec::from_iter(
+        table
+            .lines()
+            .filter(|line| line.contains("waiting for rank 2")),
+    );
+    assert!(
+        waits.len() == 1 && waits[0].contains("allreduce"),
+        "{table}"
+    );
+    assert!(
+        waits[0].contains("<10.000") && table.contains("size=512"),
+        "{table}"
+    );
+}
+
+#[test]
+fn more_work_is_told_from_a_slower_device_beside_busy_and_idle_time() {
+    let rank = |rank: u32, busy_ms: u64, gigabytes: u64| {
+        edited(&steady(rank, ms(busy_ms + 100), 10), |profile| {
+            let (row, work) = (
+                &mut profile["rows"][0],
+                json!([gigabytes * 10_000_000_000, 0, 0]),
+            );
+            row["busy"] = json!({ "total_ns": busy_ms * 10_000_000, "calls": 10 });
+            row["watched"] = json!([row["times"]["total_ns"], 10]);
+            row["watched_busy_ns"] = json!(busy_ms * 10_000_000);
+            (row["work"], row["busy_work"]) = (work.clone(), work);
+        })
+    };
+    for (gigabytes, cells) in [
+        (3, "300.000 33% 10.0 GB/s 10.0 GB/s 1.50x"),
+        (1, "300.000 33% 5.00 GB/s 3.33 GB/s 1.00x"),
+    ] {
+        let table = Ranks::from_iter(&[rank(0, 100, 1), rank(1, 300, gigabytes)]).to_string();
+        let words = Vec::from_iter(table.split_whitespace()).join(" ");
+        assert!(words.contains(cells), "{table}");
+    }
+}
+
+#[test]
+fn an_absent_last_rank_and_a_mix_of_jobs_are_named() {
+    let of = |size: u32, rank: u32| {
+        let mut profile = steady(rank, ms(1), 5);
+        profile.set_label("world_size", size);
+        profile
+    };
+    let table = |profiles: &[Profile]| Ranks::from_iter(profiles).to_string();
+    let whole = table(&[of(2, 0), of(2, 1)]);
+    assert!(
+        !whole.contains("No profile") && !whole.contains("jobs"),
+        "{whole}"
+    );
+    assert!(table(&[of(4, 0), of(4, 1), of(4, 2)]).contains("No profile was given for rank 3."));
+    let mixed = table(&[of(2, 0), of(2, 1), of(4, 2), of(4, 3)]);
+    for note in ["of 2 jobs", "a job (2 ranks)", "a job (rank 2, 3 of 4)"] {
+        assert!(mixed.contains(note), "{mixed}");
+    }
+}
+
+#[test]
+fn files_with_no_job_id_go_by_rank_folder_and_start_time() {
+    let any = steady(0, ms(1), 1);
+    let grouped = |files: &[(&str, u32, u64)]| {
+        let mut jobs = Jobs::new();
+        for &(path, rank, start_s) in files {
+            let profile = edited(&any, |profile| {
+                profile["labels"]["rank"] = json!(rank.to_string());
+                profile["start_unix"] = json!([start_s, 0]);
+            });
+            jobs.add(&profile, Some(path.as_ref()));
+        }
+        Vec::from_iter(jobs.group().iter().map(|job| job.members().to_vec()))
+    };
+    let one_after_another = [("a0", 0, 0), ("b0", 0, 3), ("a1", 1, 1), ("b1", 1, 3)];
+    assert_eq!(grouped(&one_after_another), [[0, 2], [1, 3]]);
+    let at_once = [("a/0", 0, 0), ("a/1", 1, 3), ("b/0", 0, 1), ("b/1", 1, 2)];
+    assert_eq!(grouped(&at_once), [[0, 1], [2, 3]]);
+    let saved_over = [("0", 0, 900), ("1", 1, 900), ("2", 2, 0), ("3", 3, 1)];
+    assert_eq!(grouped(&saved_over), [[0, 1], [2, 3]]);
+    let a_folder_each = [("0/a", 0, 0), ("1/a", 1, 0), ("0/b", 0, 2), ("1/b", 1, 2)];
+    assert_eq!(grouped(&a_folder_each), [[0, 1], [2, 3]]);
+    let one_absent = [("a0", 0, 0), ("b1", 1, 3), ("b0", 0, 3)];
+    assert_eq!(grouped(&one_absent), [&[0][..], &[1, 2]]);
 }

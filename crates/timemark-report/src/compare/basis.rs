@@ -1,0 +1,86 @@
+//! What a case's time is taken for, so that runs of different lengths can be compared.
+
+use super::cases::Case;
+use super::reading::{Process, Reading};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Basis {
+    /// One run of a benchmark's work.
+    Sample,
+    /// One step. With a rate, every run is taken to make so many calls in it.
+    Step(Option<f64>),
+    /// One call, since some run has no steps.
+    Call,
+    /// The whole run, since the calls do not grow with the steps.
+    Run,
+}
+
+impl Basis {
+    /// The basis of most cases among `processes`.
+    pub(super) fn usual<'a>(processes: impl Iterator<Item = &'a Process>) -> Self {
+        match processes
+            .map(|process| process.progress.map(|own| own.steps))
+            .min()
+        {
+            Some(Some(0)) => Self::Call,
+            Some(Some(_)) => Self::Step(None),
+            _ => Self::Sample,
+        }
+    }
+
+    /// The basis of one case, where `self` is the usual one.
+    pub(super) fn of(self, case: &Case) -> Self {
+        let counts = || {
+            case.all()
+                .map(|(process, one)| (steps(process), one.calls, one.recurs))
+        };
+        let (Self::Step(_), Some(shortest), Some(longest)) = (self, counts().min(), counts().max())
+        else {
+            return self;
+        };
+        if shortest.0 == longest.0 {
+            // Spread over many steps, a set-up's change would fall under the absolute threshold.
+            let once = longest.0 > 1 && counts().all(|(.., recurs)| recurs == Some(false));
+            return if once { Self::Run } else { self };
+        }
+        // One more step may hold one more call of a rare region, or none.
+        let rates = |slack: f64| {
+            counts().map(move |(steps, calls, _)| (calls as f64 + slack) / steps as f64)
+        };
+        let at_one_rate =
+            rates(-1.0).fold(0.0, f64::max) < rates(1.0).fold(f64::INFINITY, f64::min);
+        let (steps, calls, recurs) = longest;
+        let in_step = at_one_rate && calls > shortest.1 && calls >= steps;
+        // So many outputs, spread over a run of any length.
+        let fixed = !at_one_rate && calls == shortest.1 && calls < shortest.0;
+        if fixed || !(in_step || recurs.unwrap_or(calls != shortest.1 || calls >= steps)) {
+            return Self::Run;
+        }
+        // The single call around a loop has no rate.
+        Self::Step((at_one_rate && calls > 1).then(|| calls as f64 / steps as f64))
+    }
+
+    /// The share of a reading's figures, which are of all its calls, that falls on this basis.
+    pub(super) fn share(self, process: &Process, reading: &Reading) -> f64 {
+        match self {
+            Self::Sample | Self::Run => 1.0,
+            Self::Step(None) => 1.0 / steps(process) as f64,
+            Self::Step(Some(rate)) => rate / reading.calls as f64,
+            Self::Call => 1.0 / reading.calls as f64,
+        }
+    }
+
+    /// Its name in CSV and JSON.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Sample => "sample",
+            Self::Step(_) => "step",
+            Self::Call => "call",
+            Self::Run => "run",
+        }
+    }
+}
+
+fn steps(process: &Process) -> u64 {
+    process.progress.map_or(0, |progress| progress.steps)
+}

@@ -1,0 +1,89 @@
+//! Reads a suite for a comparison.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use super::estimate::Estimate;
+use super::reading::{Figures, Process, Reading, Setting};
+use crate::jobs::Identity;
+use crate::labels::Member;
+use crate::raw::Histogram;
+use crate::{BenchResult, BenchWarning, Suite};
+
+pub(super) fn read(suite: &Suite, path: Option<&Path>, any_device: bool) -> Process {
+    let (results, mixed) = (suite.results(), suite.mixes_cache_modes());
+    let mut readings = Vec::from_iter(results.iter().map(|case| reading(case, mixed, any_device)));
+
+    // Only their times can match cases of one name in a way that their order does not change.
+    let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
+    for (index, reading) in readings.iter().enumerate() {
+        alike
+            .entry((&reading.key, &reading.setting))
+            .or_default()
+            .push(index);
+    }
+    for mut indices in Vec::from_iter(alike.into_values().filter(|indices| indices.len() > 1)) {
+        indices.sort_by_key(|&index| results[index].raw());
+        for (place, index) in indices.into_iter().enumerate() {
+            readings[index].repeat = Some(place);
+        }
+    }
+    Process {
+        identity: Identity::new(&suite.labels, path),
+        name: Member::of(&suite.labels).name,
+        labels: suite.labels.clone(),
+        devices: results.iter().map(BenchResult::device).cloned().collect(),
+        readings,
+        progress: None,
+        error: None,
+    }
+}
+
+fn reading(result: &BenchResult, mixed: bool, any_device: bool) -> Reading {
+    let params = result
+        .params()
+        .map(|(name, value)| format!("{name}={value}"));
+    let key = [result.name().to_owned()].into_iter();
+    let gate = if result.gated() { "gated" } else { "ungated" };
+    let load = if result.sustained() {
+        " and sustained"
+    } else {
+        ""
+    };
+    let warns = |warning| result.warnings().contains(&warning);
+    Reading {
+        name: result.title_among(mixed),
+        key: key.chain(BTreeSet::from_iter(params)).collect(),
+        setting: Setting::new(
+            &[(result.device(), result.clock())],
+            any_device,
+            &result.cache().to_string(),
+            &format!("{gate}{load}"),
+        ),
+        figures: figures(result),
+        calls: 1,
+        timed: result.samples(),
+        lost: result.invalid_samples(),
+        no_work: warns(BenchWarning::NoWork),
+        elsewhere: warns(BenchWarning::OtherQueue).then_some(1.0),
+        clock_mhz: result.conditions().and_then(|seen| seen.clock_mhz()),
+        shared: warns(BenchWarning::Shared),
+        notes: result.brief_warnings(),
+        ..Reading::default()
+    }
+}
+
+fn figures(result: &BenchResult) -> Option<Figures> {
+    let mut times = Histogram::default();
+    result
+        .data
+        .samples_ns
+        .iter()
+        .for_each(|&ns| times.record(ns));
+    let median = Estimate::of_median(result.median, result.samples(), result.tick_ns());
+    Some(Figures {
+        mean: Estimate::of_mean(&times, result.tick_ns())?,
+        median,
+        busy: result.data.busy_ns.map(|ns| median.moved_to(ns as f64)),
+    })
+}
