@@ -152,16 +152,12 @@ impl History {
 }
 
 /// Checks that no part of a row's calls is more than its whole.
+///
+/// Only what is counted at one moment can be checked. A call's work, its span and its busy time
+/// come one after another, and so may fall into different windows.
 pub(super) fn check_parts(tally: &raw::Tally) -> Checked<()> {
     let within = |part: raw::Sum, whole: raw::Sum| part.ns <= whole.ns && part.calls <= whole.calls;
-    let stated = |part: raw::Work| {
-        let whole = tally.work;
-        part.bytes <= whole.bytes && part.flops <= whole.flops && part.items <= whole.items
-    };
-    let timed = raw::Sum {
-        ns: tally.times.totals().map_or(0, |totals| totals.total_ns),
-        calls: tally.times.count(),
-    };
+    let timed = tally.timed();
     let busy = raw::Sum {
         ns: tally.busy_ns,
         calls: tally.busy_calls,
@@ -175,13 +171,9 @@ pub(super) fn check_parts(tally: &raw::Tally) -> Checked<()> {
         ("apart", within(tally.apart, timed)),
         ("carried", within(tally.carried, timed)),
         ("beside_parent", within(tally.beside_parent, timed)),
-        ("host", tally.host.calls <= timed.calls),
         ("host_apart", within(tally.host_apart, tally.host)),
         ("busy_apart", within(tally.busy_apart, busy)),
-        ("watched", within(tally.watched, timed)),
         ("watched_busy_ns", within(watched_busy, busy)),
-        ("timed_work", stated(tally.timed_work)),
-        ("busy_work", stated(tally.busy_work)),
     ];
     parts.into_iter().try_for_each(|(field, sound)| {
         ensure(sound, || {
