@@ -104,7 +104,6 @@ pub mod check;
 mod device;
 mod host;
 mod host_time;
-#[allow(dead_code, unused_imports, reason = "its users are on their way")]
 mod kernels;
 mod lock;
 mod mark;

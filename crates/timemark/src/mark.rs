@@ -96,7 +96,6 @@ impl Mark {
     }
 
     /// Where it stands among the kernel records, if any are being made.
-    #[allow(dead_code, reason = "its users are on their way")]
     pub(crate) fn position(&self) -> Option<Position> {
         self.queue.erased().position(self.slot())
     }

@@ -105,6 +105,11 @@ impl<T> Ledger<T> {
         }
     }
 
+    pub(super) fn discard(&mut self) {
+        self.results.clear();
+        self.pairs.retain(|_, pair| pair.tag.is_none());
+    }
+
     pub(super) fn set_paused(&mut self, paused: bool) {
         self.paused = paused;
         if paused {

@@ -98,6 +98,11 @@ impl<T: Send + 'static> Watcher<T> {
         std::mem::take(&mut lock(&self.ledger.0).results)
     }
 
+    /// Forgets the finished pairs, whether or not their records have come.
+    pub(crate) fn discard(&self) {
+        lock(&self.ledger.0).discard();
+    }
+
     /// Why some pair since the last call gave no result, if records were lost.
     pub(crate) fn take_error(&self) -> Option<Error> {
         lock(&self.ledger.0).error.take()
@@ -116,7 +121,7 @@ impl<T> Watch<T> {
     }
 
     /// Asks for the result of a closed pair, which [`Watcher::take`] gives with `tag`.
-    pub(crate) fn finish(self, tag: T) {
+    pub(crate) fn finish(&self, tag: T) {
         lock(&self.ledger.0).finish(self.number, tag);
     }
 }

@@ -54,6 +54,7 @@ use self::seats::TrackState;
 use self::shared::Shared;
 use self::snapshot::Reader;
 pub use self::span::Span;
+use self::timer::Flush;
 use self::track::Then;
 use crate::Queue;
 
@@ -112,6 +113,7 @@ impl Profiler {
     /// | `TIMEMARK_SAVE=out/run-{rank}.json` | Saves there at the end, and from [`step`](Self::step) as the run goes on. |
     /// | `TIMEMARK_SAVE_EVERY=60s` | How often. 60 s is the default. |
     /// | `TIMEMARK_PRINT=on` | Prints the table on stderr at the end. |
+    /// | `TIMEMARK_KERNELS=on` | [`time_kernels`](Self::time_kernels) |
     /// | `TIMEMARK_GRAPHS=on` | [`time_graphs`](Self::time_graphs) |
     /// | `TIMEMARK_SAMPLE=10` | [`sample_every`](Self::sample_every) |
     /// | `TIMEMARK_TIMELINE=100000` | [`keep_timeline`](Self::keep_timeline) |
@@ -132,6 +134,7 @@ impl Profiler {
         output.print = variables.switch("TIMEMARK_PRINT") == Some(true) && is_on;
 
         let profiler = Self(Arc::new(inner));
+        profiler.time_kernels(variables.switch("TIMEMARK_KERNELS") == Some(true));
         profiler.time_graphs(variables.switch("TIMEMARK_GRAPHS") == Some(true));
         profiler.sample_every(variables.count("TIMEMARK_SAMPLE", "steps", 1).unwrap_or(1) as u64);
         profiler.keep_timeline(variables.timeline("TIMEMARK_TIMELINE").unwrap_or(0));
@@ -198,6 +201,7 @@ impl Profiler {
             for (_, lane) in self.0.devices.lanes() {
                 lane.switch(|| settings.is_enabled());
             }
+            self.0.steer_kernels();
         }
     }
 
@@ -215,6 +219,7 @@ impl Profiler {
     /// stays out of the mean that estimates the rest.
     pub fn sample_every(&self, steps: u64) {
         self.0.shared.sampler.sample_every(steps);
+        self.0.steer_kernels();
     }
 
     /// Times only the outermost `levels` of nesting. Deeper regions are counted as skipped, and
@@ -227,6 +232,7 @@ impl Profiler {
     /// default, 0, keeps no timeline.
     pub fn keep_timeline(&self, spans: usize) {
         self.0.shared.settings.timeline_spans.store(spans, Relaxed);
+        self.0.steer_kernels();
     }
 
     /// Makes regions opened during a CUDA graph's capture add two small kernels to the graph, so
@@ -236,6 +242,21 @@ impl Profiler {
     /// never freed, because the graph may outlive the profiler.
     pub fn time_graphs(&self, on: bool) {
         self.0.shared.settings.time_graphs.store(on, Relaxed);
+    }
+
+    /// Records what each region's queue executed: its [`busy`](crate::RegionStats::busy) time,
+    /// its [`idle`](crate::RegionStats::idle) share and its
+    /// [`kernels`](crate::RegionStats::kernels). It is off by default, since it slows every launch.
+    ///
+    /// On CUDA it needs the feature `cupti`, and holds CUPTI from the next region on, which blocks
+    /// while that loads. If it cannot, spans go on and the profile says why. Other vendors are
+    /// left as they are. Under sampling only the sampled steps are recorded.
+    ///
+    /// Turning it off lets go of CUPTI. That does not wait for a device, so the calls still in
+    /// flight get no busy time.
+    pub fn time_kernels(&self, on: bool) {
+        self.0.shared.settings.time_kernels.store(on, Relaxed);
+        (self.0.devices.iter()).for_each(|device| device.switch_kernels());
     }
 
     /// Hands each timed call to `callback`, in place of any earlier callback.
@@ -263,6 +284,7 @@ impl Profiler {
         } = &*self.0;
         if self.is_enabled() {
             reader.end_step(shared.sampler.advance());
+            self.0.steer_kernels();
         }
         // While it is off too, or those replays would overwrite the ones that count.
         if shared.settings.times_graphs() {
@@ -327,8 +349,15 @@ impl Inner {
         }
     }
 
+    fn steer_kernels(&self) {
+        if self.shared.settings.times_kernels() {
+            (self.devices.iter()).for_each(|device| device.kernels.follow());
+        }
+    }
+
     fn finish(&self, interim: bool) -> ProfileData {
         wait::wait_for(self.devices.lanes(), &self.shared);
+        (self.devices.iter()).for_each(|device| device.kernels.flush(Flush::Forced));
         let data = ProfileData {
             interim,
             ..self.reader.read(Then::Keep)

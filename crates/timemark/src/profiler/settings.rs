@@ -7,6 +7,7 @@ pub(crate) struct Settings {
     pub(crate) forced_off: bool,
     pub(crate) enabled: AtomicBool,
     pub(crate) time_graphs: AtomicBool,
+    pub(crate) time_kernels: AtomicBool,
     pub(crate) timeline_spans: AtomicUsize,
     /// The levels of nesting that are timed.
     pub(crate) depth: AtomicUsize,
@@ -18,6 +19,7 @@ impl Settings {
             forced_off,
             enabled: (!forced_off).into(),
             time_graphs: false.into(),
+            time_kernels: false.into(),
             timeline_spans: 0.into(),
             depth: usize::MAX.into(),
         }
@@ -31,6 +33,11 @@ impl Settings {
     #[inline]
     pub(crate) fn times_graphs(&self) -> bool {
         self.time_graphs.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn times_kernels(&self) -> bool {
+        self.time_kernels.load(Relaxed)
     }
 
     #[inline]

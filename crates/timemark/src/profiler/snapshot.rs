@@ -161,6 +161,10 @@ impl Window {
             span.enqueued_ns =
                 (span.enqueued_ns).map(|(from, to)| (since_start(from), since_start(to)));
         }
+        for kernel in &mut timeline.kernels {
+            kernel.row = index_in(&row_ids, kernel.row as RowId);
+            kernel.start_ns = since_start(kernel.start_ns);
+        }
         let step_ends = self.step_ends.iter();
         timeline.step_ends = step_ends
             .map(|&(step, ns)| (step, since_start(ns)))

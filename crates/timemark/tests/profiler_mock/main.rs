@@ -3,6 +3,7 @@
 mod accounting;
 mod faults;
 mod graphs;
+mod kernels;
 mod limits;
 mod notes;
 mod regions;

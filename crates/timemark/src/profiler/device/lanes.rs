@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use crate::Queue;
 use crate::profiler::link::{DriverContext, Link};
 use crate::profiler::shared::Shared;
-use crate::profiler::track::Lane;
+use crate::profiler::timer::KernelTimer;
+use crate::profiler::track::{Lane, Watched};
 use crate::queue::QueueKey;
 
 #[derive(Default)]
@@ -48,12 +49,14 @@ impl Lanes {
         link: &Arc<Link>,
         berth: Option<usize>,
         shared: &Arc<Shared>,
+        kernels: &Arc<KernelTimer<Watched>>,
     ) -> Arc<Lane> {
         let key = (Arc::as_ptr(link).addr(), berth);
         let number = *self.numbers.entry(key).or_insert(self.created);
         if number == self.created {
             self.created += 1;
-            self.lanes.insert(number, Arc::new(Lane::new(shared, link)));
+            self.lanes
+                .insert(number, Arc::new(Lane::new(shared, link, kernels)));
             if number > 0 {
                 let company = [0, number].map(|number| self.lanes.get(&number));
                 company

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use timemark_report::raw::SpanData;
+use timemark_report::raw::{KernelSlice, SpanData};
 
 use super::coverage::Coverage;
 use super::overlap::Overlap;
 use crate::profiler::names::RowId;
 use crate::profiler::shared::Shared;
-use crate::profiler::track::{Batch, Handover, RowStats};
+use crate::profiler::timer::KernelTimer;
+use crate::profiler::track::{Batch, Handover, RowStats, Watched};
 
 /// New spans that make a settling worth its cost.
 const SETTLE_AFTER: usize = 1024;
@@ -29,6 +30,7 @@ pub(super) struct Ledger {
 pub(super) struct DeviceTotals {
     pub(super) rows: FxHashMap<RowId, RowStats>,
     pub(super) timeline: VecDeque<SpanData>,
+    pub(super) kernels: VecDeque<KernelSlice>,
     /// Spans that fell out of the timeline, or had no place on it.
     pub(super) dropped: u64,
     pub(super) cost_ns: u64,
@@ -89,6 +91,19 @@ impl Ledger {
         totals.unplaced_ns = totals.unplaced_ns.saturating_add(handover.unplaced.1);
         totals.cost_ns = totals.cost_ns.saturating_add(handover.cost_ns);
         totals.alignment_error_ns = totals.alignment_error_ns.max(handover.alignment_error_ns);
+    }
+
+    /// Adds what the counted calls executed, as far as their records have come.
+    pub(super) fn take_kernels(&mut self, timer: &KernelTimer<Watched>) {
+        let (totals, capacity) = (&mut self.totals, self.shared.settings.timeline_spans());
+        timer.collect(|call, executed, offset_ns| {
+            call.count(
+                &executed,
+                &mut totals.rows.entry(call.row).or_default().tally,
+            );
+            totals.kernels.extend(call.slices(&executed, offset_ns));
+            (totals.kernels).drain(..totals.kernels.len().saturating_sub(capacity));
+        });
     }
 
     pub(super) fn should_settle(&self) -> bool {

@@ -16,8 +16,8 @@ use self::ledger::Ledger;
 use super::link::Link;
 use super::names::RowId;
 use super::shared::Shared;
-use super::timer::Reach;
-use super::track::{Lane, Ready, RowStats, Then};
+use super::timer::{Flush, KernelTimer, Reach};
+use super::track::{Lane, Ready, RowStats, Then, Watched};
 use crate::Queue;
 use crate::lock::{lock, try_lock};
 
@@ -36,6 +36,7 @@ pub(crate) struct Device {
     clock: Clock,
     ledger: Mutex<Ledger>,
     lanes: Mutex<Lanes>,
+    pub(crate) kernels: Arc<KernelTimer<Watched>>,
     shared: Arc<Shared>,
 }
 
@@ -66,6 +67,7 @@ impl Devices {
             clock: queue.info().clock(),
             ledger: Mutex::new(ledger),
             lanes: Mutex::default(),
+            kernels: Arc::new(KernelTimer::new(self.shared.clone())),
             shared: self.shared.clone(),
         });
         list.push(device.clone());
@@ -119,7 +121,7 @@ impl Device {
         refused: bool,
     ) -> (Arc<Lane>, u32) {
         let mut lanes = lock(&self.lanes);
-        let lane = lanes.lane(link, berth, &self.shared);
+        let lane = lanes.lane(link, berth, &self.shared, &self.kernels);
         // Still under the lock, or a sweep could retire the lane.
         let seat = lane.add_seat(root, refused);
         (lane, seat)
@@ -139,6 +141,31 @@ impl Device {
         if ready.spans {
             self.shared.callback.deliver(|spans| lane.take_spans(spans));
         }
+        if self.kernels.is_running() {
+            self.tend_kernels(lane);
+        }
+    }
+
+    #[cold]
+    fn tend_kernels(&self, lane: &Lane) {
+        let started_ns = lane.link.now_ns();
+        if self.kernels.take_turn(started_ns) {
+            self.kernels.flush(Flush::Ready);
+            if let Some(mut ledger) = try_lock(&self.ledger) {
+                ledger.take_kernels(&self.kernels);
+            }
+            lane.add_upkeep(lane.link.now_ns() - started_ns);
+        }
+    }
+
+    /// Follows the setting of kernel times. Before they end, it counts all that has finished.
+    pub(crate) fn switch_kernels(&self) {
+        if self.kernels.is_running() && !self.shared.settings.times_kernels() {
+            self.lanes().for_each(|lane| self.collect(&lane));
+            self.kernels.flush(Flush::Forced);
+            lock(&self.ledger).take_kernels(&self.kernels);
+        }
+        self.kernels.switch();
     }
 
     /// Counts all the calls of `lane` that have finished.
@@ -200,6 +227,11 @@ impl Device {
             ledger.take(handover);
         }
         ledger.settle(self.lanes().map(|lane| lane.horizon()));
+        match then {
+            Then::Discard => self.kernels.discard(),
+            Then::Keep | Then::Take => self.kernels.flush(Flush::Ready),
+        }
+        ledger.take_kernels(&self.kernels);
 
         let totals = &ledger.totals;
         for (&row, stats) in &totals.rows {
@@ -213,6 +245,7 @@ impl Device {
             .timeline
             .spans
             .extend(totals.timeline.iter().cloned());
+        (gathered.timeline.kernels).extend(totals.kernels.iter().cloned());
         gathered.timeline.dropped += totals.dropped;
         gathered.devices.push(DeviceData {
             info: self.info.clone(),

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use slab::Slab;
-use timemark_core::{Clock, Result};
+use timemark_core::{Clock, Position, Result};
 use timemark_report::Loss;
 
 use super::commands::Commands;
@@ -106,6 +106,14 @@ impl Opened {
         }
     }
 
+    /// Where its start stands among the kernel records. One that is shared is at `joint`.
+    pub(crate) fn position(&self, link: &Link, joint: Option<Position>) -> Option<Position> {
+        match &self.start {
+            Held::Own(slot) => link.queue.erased().position(slot),
+            Held::Shared(_) => joint,
+        }
+    }
+
     /// Enqueues the end mark, unless a capture has begun since the start.
     #[inline]
     pub(crate) fn close(mut self, link: &Link) -> Result<Closed, (Self, Untimed)> {
@@ -131,6 +139,11 @@ impl Opened {
 }
 
 impl Closed {
+    /// Where its end stands among the kernel records.
+    pub(crate) fn position(&self, link: &Link) -> Option<Position> {
+        link.queue.erased().position(&self.marks.end)
+    }
+
     pub(crate) fn into_marks(self) -> Opened {
         self.marks
     }

@@ -6,10 +6,12 @@ mod commands;
 mod finished;
 mod graph;
 pub(super) mod host;
+mod kernels;
 mod marks;
 mod switches;
 
 pub(super) use self::commands::Commands;
 pub(super) use self::finished::{Outcome, Timed, Untimed};
 pub(super) use self::graph::GraphTimer;
+pub(super) use self::kernels::{Flush, KernelTimer};
 pub(super) use self::marks::{Closed, MarkTimer, Opened, Reach, SharedMark};

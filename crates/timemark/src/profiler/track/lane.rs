@@ -3,18 +3,20 @@
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use timemark_core::Position;
 use timemark_report::Loss;
 
 use super::cost::{Operation, Turns};
 use super::record::{Frame, OpenCall, Parent, Request, Start};
 use super::recorder::{End, Recorder};
 use super::totals::{Batch, Handover, Then};
+use super::watched::Watched;
 use crate::lock::{lock, try_lock};
 use crate::profiler::link::Link;
 use crate::profiler::names::RowId;
 use crate::profiler::shared::Shared;
 use crate::profiler::span::Span;
-use crate::profiler::timer::{Reach, Untimed};
+use crate::profiler::timer::{KernelTimer, Reach, Untimed};
 
 /// Spans that a lane gathers before its device takes them.
 const BATCH: usize = 256;
@@ -27,6 +29,8 @@ pub(crate) struct Lane {
     turns: Turns,
     /// Its id and its horizon as of its last batch, which hold while it is too busy to ask.
     horizon: (AtomicU64, AtomicI64),
+    /// Its device's.
+    kernels: Arc<KernelTimer<Watched>>,
     pub(crate) link: Arc<Link>,
 }
 
@@ -51,25 +55,31 @@ pub(crate) struct Progress {
 }
 
 impl Lane {
-    pub(crate) fn new(shared: &Arc<Shared>, link: &Arc<Link>) -> Self {
+    pub(crate) fn new(
+        shared: &Arc<Shared>,
+        link: &Arc<Link>,
+        kernels: &Arc<KernelTimer<Watched>>,
+    ) -> Self {
         let recorder = Recorder::new(shared, link);
         Self {
             horizon: (recorder.id.into(), link.now_ns().into()),
             recorder: Mutex::new(recorder),
             turns: Turns::default(),
+            kernels: kernels.clone(),
             link: link.clone(),
         }
     }
 
     #[inline(always)]
     pub(crate) fn open(&self, request: Request, parent: Parent) -> OpenCall {
+        self.kernels.prepare(&self.link.queue);
         let meter = self.start_meter();
         let mut recorder = lock(&self.recorder);
         let mut call = recorder.begin(request, parent, None);
         let operation = kind_of(&call, Operation::Open);
         recorder.cost.count(operation);
         drop(recorder);
-        self.place_start(&mut call);
+        self.place_start(&mut call, None);
         self.stop_meter(meter, operation);
         call
     }
@@ -101,8 +111,13 @@ impl Lane {
     /// Closes `call`, and opens its sibling with the same mark.
     #[inline]
     pub(crate) fn next(&self, call: &mut OpenCall, request: Request) -> Ready {
+        self.kernels.prepare(&self.link.queue);
         let (meter, operation) = (self.start_meter(), kind_of(call, Operation::Next));
         let (end, closed_ns) = self.place_end(call, request.thread);
+        let position = match &end {
+            End::Marks(marks) if self.kernels.is_running() => marks.position(&self.link),
+            _ => None,
+        };
         let mut recorder = lock(&self.recorder);
         if request.nests {
             recorder
@@ -115,7 +130,7 @@ impl Lane {
         recorder.cost.count(operation);
         let (due, ready) = after_close(&recorder, closed_ns);
         drop(recorder);
-        self.place_start(call);
+        self.place_start(call, position);
         self.stop_meter(meter, operation);
         if due {
             self.collect(Reach::Ripe)
@@ -139,13 +154,18 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn place_start(&self, call: &mut OpenCall) {
+    fn place_start(&self, call: &mut OpenCall, joint: Option<Position>) {
         if let Start::Marks(marks) = &mut call.start
             && let Err(loss) = marks.place_start(&self.link)
             && let Start::Marks(marks) =
                 std::mem::replace(&mut call.start, Start::Untimed(loss.into()))
         {
             lock(&self.recorder).marks.abandon(marks);
+        }
+        if self.kernels.is_running()
+            && let Start::Marks(marks) = &call.start
+        {
+            call.watch = self.kernels.watch(marks.position(&self.link, joint));
         }
     }
 
@@ -164,6 +184,9 @@ impl Lane {
             }
             Start::Marks(marks) => match marks.close(&self.link) {
                 Ok(marks) => {
+                    if let Some(watch) = &mut call.watch {
+                        watch.close(marks.position(&self.link));
+                    }
                     let closed_ns = marks.closed_ns;
                     return (End::Marks(marks), Some(closed_ns));
                 }
@@ -322,7 +345,7 @@ impl Lane {
         Progress {
             collected: recorder.marks.collected(),
             pending: pending.len() as u64,
-            oldest: pending.next().map(|(record, _)| record.frame.row),
+            oldest: pending.next().map(|((record, _), _)| record.frame.row),
             replays: recorder.graphs.replays(),
         }
     }

@@ -4,10 +4,12 @@ use std::sync::{Mutex, PoisonError};
 
 use timemark_core::{AsCommand, Command, Error, ErrorKind};
 
+use super::watched::Watched;
+use crate::kernels::Watch;
 use crate::profiler::link::Link;
 use crate::profiler::names::RowId;
 use crate::profiler::sampling::Choice;
-use crate::profiler::timer::{Commands, Opened, Untimed};
+use crate::profiler::timer::{Commands, Opened, Outcome, Timed, Untimed};
 
 /// What a call hands down to those that open inside it.
 #[derive(Clone, Copy)]
@@ -37,6 +39,31 @@ pub(crate) struct Record {
     pub(super) seat: u32,
 }
 
+/// A call's record, and its watch if kernel times were on.
+pub(super) type Recorded = (Record, Option<Watch<Watched>>);
+
+/// Asks for the kernels of a call that has a span, and no busy time from elsewhere.
+#[inline]
+pub(super) fn await_kernels((record, watch): &Recorded, outcome: &Outcome) {
+    if let Some(watch) = watch
+        && let &Ok(Timed {
+            ns,
+            end_ns,
+            busy_ns: None,
+            ..
+        }) = outcome
+    {
+        watch.finish(Watched {
+            row: record.frame.row,
+            lane: record.frame.lane,
+            apart: record.frame.choice.apart,
+            work: record.work,
+            ns,
+            end_ns,
+        });
+    }
+}
+
 /// Where a new call goes in the tree.
 #[derive(Clone, Copy)]
 pub(crate) enum Parent {
@@ -64,6 +91,7 @@ pub(crate) struct OpenCall {
     pub(super) start: Start,
     /// Never locked: the mutex only makes a region `Sync`, whatever its commands are.
     pub(super) commands: Option<Box<Mutex<Commands>>>,
+    pub(super) watch: Option<Watch<Watched>>,
 }
 
 /// What its timer needs to stop.

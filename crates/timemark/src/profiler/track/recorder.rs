@@ -9,7 +9,7 @@ use timemark_report::Loss;
 
 use super::cost::Cost;
 use super::open_calls::{Open, OpenCalls};
-use super::record::{Frame, OpenCall, Parent, Record, Request, Start};
+use super::record::{Frame, OpenCall, Parent, Record, Recorded, Request, Start, await_kernels};
 use super::rows::Rows;
 use super::totals::{Batch, Handover, Then, Totals};
 use crate::profiler::callback;
@@ -41,7 +41,7 @@ pub(super) struct Recorder {
     pub(super) open: OpenCalls,
     rows: Rows,
     pub(super) totals: Totals,
-    pub(super) marks: MarkTimer<Record>,
+    pub(super) marks: MarkTimer<Recorded>,
     pub(super) graphs: GraphTimer<RowId>,
     pub(super) cost: Cost,
     call_ids: Range<u64>,
@@ -162,6 +162,7 @@ impl Recorder {
             key,
             start,
             commands: None,
+            watch: None,
         }
     }
 
@@ -238,7 +239,7 @@ impl Recorder {
                 let commands = call.take_commands();
                 return self
                     .marks
-                    .stop(call.record, marks, commands, join)
+                    .stop((call.record, call.watch.take()), marks, commands, join)
                     .map(Joint::Mark);
             }
             End::Marks(marks) => {
@@ -304,8 +305,9 @@ impl Recorder {
         let before = self.progress();
         let more = self
             .marks
-            .collect(now_ns, reach, exactly, |record, outcome| {
+            .collect(now_ns, reach, exactly, |recorded @ (record, _), outcome| {
                 self.totals.count(record, outcome);
+                await_kernels(recorded, outcome);
                 self.open.end_pending(record.seat);
             });
         self.collect_replays(now_ns);
@@ -339,7 +341,7 @@ impl Recorder {
 
     /// Gives up on the pending calls, and counts them as lost if there is a reason.
     pub(super) fn abandon_pending(&mut self, reason: Option<Loss>) {
-        self.marks.abandon_pending(|record| {
+        self.marks.abandon_pending(|(record, _)| {
             reason.inspect(|&loss| self.totals.count(&record, &Err(loss.into())));
             self.open.end_pending(record.seat);
         });
@@ -367,7 +369,7 @@ impl Recorder {
         let pending = self
             .marks
             .pending()
-            .map(|(call, _)| (call.frame.row, call.frame.choice.step, false));
+            .map(|((call, _), _)| (call.frame.row, call.frame.choice.step, false));
         let open = self.open.counting().map(|call| (call.row, call.step, true));
         let unfinished = pending.chain(open).collect();
         let handover = Handover {
