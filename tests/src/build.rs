@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex};
 
 use assert_cmd::Command;
 
-/// A stand-in driver, laid out as `<home>/lib64/<library name>`.
+/// A stand-in driver, laid out as `<home>/lib64/<library name>`. `lib` is a link to `lib64`.
 #[derive(Clone, Debug)]
 pub struct StandIn {
     home: PathBuf,
@@ -34,6 +34,8 @@ impl StandIn {
             let features = features.join(",");
             let only = ["--no-default-features", "--features", &features];
             cargo(&root, &[&["build", "-p", package], &only[..]].concat());
+            #[cfg(unix)]
+            let _ = std::os::unix::fs::symlink("lib64", stand_in.home.join("lib"));
             let output = format!("debug/lib{}.so", package.replace('-', "_"));
             stand_in.install(&root.join(output), names);
         }

@@ -182,6 +182,14 @@ impl Outcome {
         self.assert_code(0)
     }
 
+    /// Panics unless it wrote `words`, however they were spaced.
+    #[track_caller]
+    pub fn assert_says(&self, words: &str) -> &Self {
+        let text = format!("{}{}", self.stdout, self.stderr);
+        let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        self.require(spaced.contains(words), &format!("it did not say {words:?}"))
+    }
+
     /// Panics if the stand-in saw a bad handle or another broken rule.
     #[track_caller]
     pub fn assert_no_violation(&self) -> &Self {

@@ -47,8 +47,19 @@ impl HipEmptyKernel {
         Ok(Some(kernel))
     }
 
+    fn enqueue(&self, launches: u32) -> Result<()> {
+        self.stream.refuse_capture()?;
+        let (kernel, stream, none) = (self.function, self.stream.raw, ptr::null_mut());
+        self.stream.device.call(|hip| {
+            // SAFETY: it takes no arguments, and `drop` keeps it until its launches have run.
+            (0..launches).try_for_each(|_| unsafe {
+                hip.hipModuleLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, none, none)
+            })
+        })
+    }
+
     /// The span of a chain of launches, which `gate` makes run without a gap.
-    fn time_chain(&mut self, gate: &HipGate) -> Result<Duration> {
+    fn time_chain(&self, gate: &HipGate) -> Result<Duration> {
         let (start, end) = thread::scope(|scope| {
             // Dropped on every way out. A launch that blocks behind the gate is freed in time too.
             let (_enqueued, done) = mpsc::channel::<()>();
@@ -64,7 +75,7 @@ impl HipEmptyKernel {
             })?;
             gate.close()?;
             let start = HipMark::place(&self.stream, None)?;
-            (0..LAUNCHES_IN_CHAIN).try_for_each(|_| self.launch())?;
+            self.enqueue(LAUNCHES_IN_CHAIN)?;
             HipMark::place(&self.stream, None).map(|end| (start, end))
         })?;
         end.wait()?;
@@ -77,12 +88,7 @@ impl HipEmptyKernel {
 
 impl EmptyKernel for HipEmptyKernel {
     fn launch(&mut self) -> Result<()> {
-        self.stream.refuse_capture()?;
-        let (kernel, stream, none) = (self.function, self.stream.raw, ptr::null_mut());
-        // SAFETY: it takes no arguments, and `drop` keeps it until the launch has run.
-        (self.stream.device).call(|hip| unsafe {
-            hip.hipModuleLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, none, none)
-        })
+        self.enqueue(1)
     }
 
     /// A graph would do as well as a gate, but capturing one could spoil the program's own calls.

@@ -1,7 +1,7 @@
 //! One program for every vendor. A feature picks `open`, and the timing code in `main` is the same.
 //!
 //! ```sh
-//! cargo run -p timemark --example vendors --features cudarc   # or cust, opencl, mlu, or none
+//! cargo run -p timemark --example vendors --features cudarc   # or cust, hip, opencl, mlu, or none
 //! ```
 
 use std::error::Error;
@@ -59,6 +59,21 @@ cfg_if::cfg_if! {
             let mut buffer = unsafe { DeviceBuffer::<u8>::uninitialized(BYTES) }?;
             // SAFETY: nothing else uses the buffer, and freeing it waits for the stream.
             Ok((Queue::wrap(&stream)?, move || Ok(unsafe { buffer.set_8_async(0, &stream) }?)))
+        }
+    } else if #[cfg(feature = "hip")] {
+        fn open() -> Result<(Queue, impl FnMut() -> Result)> {
+            let failed = |failure| format!("HIP failed: {failure:?}");
+            // Any binding will do that gives a `hipStream_t`.
+            let hip = timemark_hip_sys::load()?;
+            let (mut stream, mut buffer) = (std::ptr::null_mut(), std::ptr::null_mut());
+            // SAFETY: the pointer is valid for a write. The stream is kept for the process.
+            unsafe { hip.hipStreamCreateWithFlags(&mut stream, 0) }.map_err(failed)?;
+            // SAFETY: as above, and so is the buffer.
+            unsafe { hip.hipMalloc(&mut buffer, BYTES) }.map_err(failed)?;
+            // SAFETY: the stream is never destroyed.
+            let queue = Queue::from_backend(unsafe { timemark::hip::HipQueue::from_raw(stream) }?);
+            // SAFETY: the buffer has that many bytes.
+            Ok((queue, move || Ok(unsafe { hip.hipMemsetAsync(buffer, 0, BYTES, stream) }.map_err(failed)?)))
         }
     } else if #[cfg(feature = "opencl")] {
         fn open() -> Result<(Queue, impl FnMut() -> Result)> {

@@ -28,6 +28,7 @@
 //! | `violations` | Bad handles and other broken rules, each also described on stderr. |
 
 mod clock;
+mod exports;
 mod handles;
 mod ledger;
 mod queue;

@@ -5,11 +5,12 @@ use std::path::Path;
 use timemark::Profile;
 use timemark_tests::{Outcome, Process, StandIn};
 
-/// The demo on a small grid, on a machine that seems to have no CUDA device and no OpenCL.
+/// The demo on a small grid, on a machine that seems to have no GPU and no OpenCL.
 fn demo(arguments: &[&str]) -> Process {
     Process::timemark(&["demo", "--size", "32"])
         .args(arguments)
         .env("CUDA_VISIBLE_DEVICES", "")
+        .env("HIP_VISIBLE_DEVICES", "-1")
         .env("OCL_ICD_VENDORS", "/dev/null")
         .env("OCL_ICD_FILENAMES", "")
 }

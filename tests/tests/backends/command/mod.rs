@@ -1,5 +1,10 @@
 //! The `timemark` command, where it has no device.
 
 mod demo;
-#[cfg(all(feature = "cudarc", feature = "opencl", feature = "mlu"))]
+#[cfg(all(
+    feature = "cudarc",
+    feature = "hip",
+    feature = "opencl",
+    feature = "mlu"
+))]
 mod no_driver;

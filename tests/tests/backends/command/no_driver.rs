@@ -10,7 +10,14 @@ fn each_missing_backend_has_a_reason_and_nothing_panics() {
     let target = target_dir();
     cargo(
         &target,
-        &["rustc", "-p", "timemark-cli", "--", "-Cpanic=abort"],
+        &[
+            "rustc",
+            "-p",
+            "timemark-cli",
+            "--bins",
+            "--",
+            "-Cpanic=abort",
+        ],
     );
     let program = target.join("debug/timemark");
     let bytes = fs::read(&program).unwrap();
@@ -24,6 +31,7 @@ fn each_missing_backend_has_a_reason_and_nothing_panics() {
             .env("LD_LIBRARY_PATH", "")
             // For a machine that does have them.
             .env("CUDA_VISIBLE_DEVICES", "")
+            .env("HIP_VISIBLE_DEVICES", "-1")
             .env("MLU_VISIBLE_DEVICES", "")
             .run()
     };
@@ -34,7 +42,7 @@ fn each_missing_backend_has_a_reason_and_nothing_panics() {
         .split_once("Missing:")
         .unwrap();
     assert!(found.contains("\nhost "), "{found}");
-    for backend in ["cuda", "opencl", "mlu"] {
+    for backend in ["cuda", "hip", "opencl", "mlu"] {
         let check = run(&["check", backend]);
         let reason = check.assert_code(2).stderr.strip_prefix("error: ").unwrap();
         assert!(

@@ -8,6 +8,7 @@ pub(crate) mod faults;
 pub(crate) mod gates;
 pub(crate) mod marks;
 pub(crate) mod regions;
+pub(crate) mod simulated;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

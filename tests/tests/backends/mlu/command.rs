@@ -14,13 +14,6 @@ fn check(release: Release, settings: &[(&str, f64)]) -> Outcome {
         .run_until_it_can_tell()
 }
 
-#[track_caller]
-fn assert_says(outcome: &Outcome, words: &str) {
-    let text = format!("{}{}", outcome.stdout, outcome.stderr);
-    let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(spaced.contains(words), "no {words:?} in:\n{text}");
-}
-
 #[test]
 fn check_passes_every_generation_and_names_its_clock() {
     for (release, words) in [
@@ -30,9 +23,9 @@ fn check_passes_every_generation_and_names_its_clock() {
     ] {
         let outcome = check(release, &[]);
         outcome.assert_success().assert_clean();
-        assert_says(&outcome, words);
-        assert_says(&outcome, "pending passed");
-        assert_says(&outcome, "mlu:0: sound");
+        outcome.assert_says(words);
+        outcome.assert_says("pending passed");
+        outcome.assert_says("mlu:0: sound");
     }
 }
 
@@ -41,7 +34,10 @@ fn check_passes_without_host_functions_and_with_the_older_status_for_running() {
     let settings = [("NO_HOST_FUNCTIONS", 1.0), ("OLD_BUSY_CODE", 1.0)];
     for release in [V4, V6] {
         let outcome = check(release, &settings);
-        assert_says(outcome.assert_success().assert_clean(), "mark behind work");
+        outcome
+            .assert_success()
+            .assert_clean()
+            .assert_says("mark behind work");
     }
 }
 
@@ -49,8 +45,8 @@ fn assert_fails_at(rate: f64, words: &str) {
     for release in [V4, V6] {
         let outcome = check(release, &[("CLOCK_RATE", rate)]);
         outcome.assert_code(1).assert_clean();
-        assert_says(&outcome, "scale FAILED");
-        assert_says(&outcome, words);
+        outcome.assert_says("scale FAILED");
+        outcome.assert_says(words);
     }
 }
 
@@ -72,22 +68,24 @@ fn check_fails_times_that_are_42_times_too_small() {
 #[test]
 fn check_fails_a_false_busy_clock_beside_a_true_span() {
     let outcome = check(V6, &[("BUSY_RATE", 0.001)]);
-    assert_says(outcome.assert_code(1), "busy time FAILED");
-    assert_says(&outcome, "scale passed");
+    outcome.assert_code(1).assert_says("busy time FAILED");
+    outcome.assert_says("scale passed");
 }
 
 #[test]
 fn check_cannot_tell_when_the_only_clock_does_not_count_fills() {
     let outcome = checking(V4, "mlu").setting("FILLS_ARE_IDLE", 1).run();
     outcome.assert_code(2).assert_clean();
-    assert_says(&outcome, "scale cannot tell fills read 0");
-    assert_says(&outcome, "mlu:0: cannot tell");
+    outcome.assert_says("scale cannot tell fills read 0");
+    outcome.assert_says("mlu:0: cannot tell");
 }
 
 #[test]
 fn check_passes_a_span_whose_busy_clock_does_not_count_fills() {
     let outcome = check(V6, &[("FILLS_ARE_IDLE", 1.0)]);
-    assert_says(outcome.assert_success(), "busy time skipped fills read 0");
+    outcome
+        .assert_success()
+        .assert_says("busy time skipped fills read 0");
 }
 
 #[test]
@@ -95,7 +93,10 @@ fn check_cannot_run_on_a_driver_that_fails_as_it_starts() {
     for release in [V4, V6] {
         for n in 1..=8 {
             let outcome = checking(release, "mlu").setting("FAIL_FROM", n).run();
-            assert_says(outcome.assert_code(2).assert_no_violation(), "mlu: cnrt");
+            outcome
+                .assert_code(2)
+                .assert_no_violation()
+                .assert_says("mlu: cnrt");
         }
     }
 }
@@ -105,31 +106,30 @@ fn with_no_device_named_check_takes_them_all_and_the_worst_decides() {
     let outcome = with(V6, Process::timemark(&["check"]))
         .env("OCL_ICD_VENDORS", env!("CARGO_MANIFEST_DIR"))
         .env("CUDA_VISIBLE_DEVICES", "")
+        .env("HIP_VISIBLE_DEVICES", "-1")
         .setting("CLOCK_RATE", 1000)
         .run();
     outcome.assert_code(1);
     for words in ["mlu:0: NOT SOUND", "mlu:1: NOT SOUND", "host: "] {
-        assert_says(&outcome, words);
+        outcome.assert_says(words);
     }
-    assert_says(&outcome, "not checked: opencl");
+    outcome.assert_says("not checked: opencl");
 }
 
 #[test]
 fn check_takes_a_name_as_people_type_it_and_lists_the_choices_for_a_wrong_one() {
     let outcome = checking(V6, " MLU:1\r\n").run_until_it_can_tell();
-    assert_says(outcome.assert_success(), "mlu:1: sound");
+    outcome.assert_success().assert_says("mlu:1: sound");
     assert_eq!(outcome.count("created_on.0"), 0);
-    assert_says(
-        checking(V6, "mlu:2").run().assert_code(2),
-        "mlu:1 Stand-in MLU 1",
-    );
+    let outcome = checking(V6, "mlu:2").run();
+    outcome.assert_code(2).assert_says("mlu:1 Stand-in MLU 1");
 }
 
 #[test]
 fn devices_lists_each_card_and_opens_none() {
     for release in EVERY {
         let outcome = with(release, Process::timemark(&["devices"])).run();
-        assert_says(outcome.assert_success(), "mlu:1 Stand-in MLU 1");
+        outcome.assert_success().assert_says("mlu:1 Stand-in MLU 1");
         let opened = ["selections", "live"];
         assert_eq!(opened.map(|name| outcome.count(name)), [0; 2]);
     }
@@ -139,10 +139,8 @@ fn devices_lists_each_card_and_opens_none() {
 fn devices_says_what_to_check_when_there_is_no_card() {
     for release in [V4, V6] {
         let process = with(release, Process::timemark(&["devices"]));
-        assert_says(
-            process.setting("DEVICES", 0).run().assert_success(),
-            "cnmon",
-        );
+        let outcome = process.setting("DEVICES", 0).run();
+        outcome.assert_success().assert_says("cnmon");
     }
 }
 
@@ -155,7 +153,7 @@ fn the_library_is_sought_in_the_process_then_in_neuware_home_then_on_the_system_
             .env("LD_LIBRARY_PATH", path.lib_dir())
     };
     let preloaded = devices(home.home()).env("LD_PRELOAD", loaded.library());
-    assert_says(&preloaded.run(), "CNRT 6");
-    assert_says(&devices(home.home()).run(), "CNRT 4");
-    assert_says(&devices("absent".as_ref()).run(), "CNRT 5");
+    preloaded.run().assert_says("CNRT 6");
+    devices(home.home()).run().assert_says("CNRT 4");
+    devices("absent".as_ref()).run().assert_says("CNRT 5");
 }

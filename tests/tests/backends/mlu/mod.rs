@@ -7,14 +7,13 @@ mod faults;
 mod marks;
 mod profiles;
 
-use std::ffi::c_void;
 use std::time::Duration;
 
 use timemark::mlu::MluQueue;
-use timemark::{Device, Queue, Result};
 use timemark_tests::{Process, Sim, StandIn, is_child};
 
-use crate::conformance::{MS, Machine, US};
+use crate::conformance::MS;
+use crate::conformance::simulated::{Simulated, launch, open};
 
 /// The stand-in's features for one release of CNRT.
 type Release = &'static [&'static str];
@@ -25,45 +24,23 @@ const V5: Release = &["legacy", "modern"];
 const V6: Release = &["recent"];
 const EVERY: &[Release] = &[V4, V5, V6];
 
-/// The stand-in's first device.
-struct Mlu;
-
-impl Machine for Mlu {
-    type Backend = MluQueue;
-
-    fn queue(&self) -> Result<Queue> {
-        open("mlu")
-    }
-
-    fn spin(&self, queue: &Queue, time: Duration) -> Result<()> {
-        launch(queue, time);
-        Ok(())
-    }
-
-    fn synchronize(&self, queue: &Queue) -> Result<()> {
-        queue.mark()?.wait()
-    }
-
-    fn slack(&self) -> Option<Duration> {
-        Some(US)
-    }
-}
+type Mlu = Simulated<MluQueue>;
 
 mod conformance {
     use super::*;
 
     fn on_every_release(case: fn(&Mlu)) {
-        on(EVERY, |_| case(&Mlu));
+        on(EVERY, |_| case(&Mlu::named("mlu")));
     }
 
     fn with_host_functions(case: fn(&Mlu)) {
-        on(&[V6], |_| case(&Mlu));
+        on(&[V6], |_| case(&Mlu::named("mlu")));
     }
 
     /// A driver that fails cannot take its handles back.
     fn with_faults(case: fn(&Mlu)) {
         if is_child() {
-            return case(&Mlu);
+            return case(&Mlu::named("mlu"));
         }
         for release in [V4, V6] {
             let child = with(release, Process::this_test()).run();
@@ -99,17 +76,6 @@ fn on(releases: &[Release], test: impl FnOnce(Sim)) {
         let child = with(release, Process::this_test()).run();
         child.assert_success().assert_clean();
     }
-}
-
-fn open(name: &str) -> Result<Queue> {
-    Device::open(name)?.new_queue()
-}
-
-/// Enqueues a kernel that takes exactly `time`.
-fn launch(queue: &Queue, time: Duration) {
-    // SAFETY: this is the type of `sim_launch`.
-    let launch = unsafe { Sim::attach().symbol::<extern "C" fn(*mut c_void, u64)>("sim_launch") };
-    launch(queue.as_raw().expect("no handle"), time.as_micros() as u64);
 }
 
 /// Whether two times are the same, but for the rounding of `f32`.
