@@ -63,9 +63,17 @@ cnrtRet_t cnrtMemsetD8Async(void *memory, uint8_t value, size_t bytes, cnrtQueue
 #define CNRT_MODERN_NO_DEVICE 100004
 #define CNRT_MODERN_NOT_SUPPORTED 100050
 #define CNRT_MODERN_NO_MEMORY 100100
+#define CNRT_MODERN_ASSERT 100128
+#define CNRT_MODERN_KERNEL_TRAP 100132
+#define CNRT_MODERN_USER_TRAP 100133
 #define CNRT_MODERN_CAPTURE_UNSUPPORTED 100360
 #define CNRT_MODERN_CAPTURE_INVALIDATED 100361
+#define CNRT_MODERN_CAPTURE_UNMATCHED 100366
 #define CNRT_MODERN_OTHER_DEVICE 632006
+#define CNRT_MODERN_DRIVER_LACKS_CALL 632020
+
+#define CNRT_QUEUE_PER_THREAD 1
+#define CNRT_CAPTURE_MODE_RELAXED 2
 
 #define CNRT_ATTRIBUTE_L2_BYTES 0x301
 #define CNRT_ATTRIBUTE_MEMORY_MIB 0x405
@@ -86,6 +94,8 @@ cnrtRet_t cnrtQueueDestroy(cnrtQueue_t queue);
 cnrtRet_t cnrtQueueSync(cnrtQueue_t queue);
 /** Gives 0 for no capture, 1 for an active one and 2 for an invalidated one. */
 cnrtRet_t cnrtQueueIsCapturing(cnrtQueue_t queue, int *status);
+/** Swaps the thread's capture mode with `mode`. */
+cnrtRet_t cnrtThreadExchangeQueueCaptureMode(int *mode);
 cnrtRet_t cnrtNotifierCreate(cnrtNotifier_t *notifier);
 /** Takes the handle itself, unlike `cnrtDestroyNotifier`. */
 cnrtRet_t cnrtNotifierDestroy(cnrtNotifier_t notifier);

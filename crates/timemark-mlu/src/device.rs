@@ -7,7 +7,8 @@ use cnrt_sys::Generation::{Legacy, Modern};
 use cnrt_sys::{CNRT_ATTRIBUTE_L2_BYTES, CNRT_ATTRIBUTE_MEMORY_MIB, cnrtDev_t};
 use timemark_core::{DeviceInfo, DeviceKind, ErrorKind, Result};
 
-use crate::runtime::{NO_DEVICE_CURE, Runtime, call, error};
+use crate::error::{NO_DEVICE_CURE, error};
+use crate::runtime::{Runtime, call};
 
 /// Describes every MLU, as `mlu:0`, `mlu:1` and so on. It makes none current, and waits for none.
 ///
@@ -92,6 +93,11 @@ impl Device {
         let result = calls();
         let restored = previous.map_or(Ok(()), |previous| select(self.runtime, previous));
         result.and_then(|value| restored.map(|()| value))
+    }
+
+    /// The same for `calls` that wait, allocate or free. It leaves other queues' captures intact.
+    pub(crate) fn bound_beside_capture<T>(self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.bound(|| self.runtime.beside_capture(calls))
     }
 
     pub(crate) fn describe(self) -> Result<DeviceInfo> {

@@ -1,10 +1,11 @@
 use std::ptr;
 
 use cnrt_sys::Generation::{Legacy, Modern};
-use cnrt_sys::cnrtQueue_t;
-use timemark_core::{Error, ErrorKind, Result};
+use cnrt_sys::{CNRT_QUEUE_PER_THREAD, cnrtQueue_t};
+use timemark_core::{ErrorKind, Result};
 
 use crate::device::Device;
+use crate::error::error;
 use crate::runtime::call;
 
 /// A `cnrtQueue_t` that stays valid while this lives. Marks, gates and scratch share it.
@@ -39,10 +40,15 @@ impl QueueHandle {
 
     /// # Safety
     ///
-    /// `raw` is null, or a queue of `device` that outlives the result.
+    /// `raw` is a default queue, or one of `device` that outlives the result.
     pub(crate) unsafe fn borrow(device: Device, raw: cnrtQueue_t) -> Self {
         let owned = false;
         Self { device, raw, owned }
+    }
+
+    /// Whether the handle means another queue on each thread.
+    pub(crate) fn is_per_thread(&self) -> bool {
+        self.raw.is_null() || self.raw.addr() == CNRT_QUEUE_PER_THREAD as usize
     }
 
     pub(crate) fn is_capturing(&self) -> Result<bool> {
@@ -62,7 +68,7 @@ impl QueueHandle {
     pub(crate) fn refuse_capture(&self) -> Result<()> {
         if self.is_capturing()? {
             let message = "the queue is capturing a graph; end the capture first";
-            return Err(Error::new(ErrorKind::Capturing, message).with_backend("mlu"));
+            return Err(error(ErrorKind::Capturing, message));
         }
         Ok(())
     }
@@ -70,12 +76,13 @@ impl QueueHandle {
     /// Blocks until the queue is empty.
     pub(crate) fn wait(&self) -> Result<()> {
         let runtime = self.device.runtime;
-        self.device.bound(|| match runtime.generation {
-            // SAFETY: the queue is valid.
-            Legacy => unsafe { call!(runtime, cnrtSyncQueue(self.raw)) },
-            // SAFETY: as above.
-            Modern => unsafe { call!(runtime, cnrtQueueSync(self.raw)) },
-        })
+        self.device
+            .bound_beside_capture(|| match runtime.generation {
+                // SAFETY: the queue is valid.
+                Legacy => unsafe { call!(runtime, cnrtSyncQueue(self.raw)) },
+                // SAFETY: as above.
+                Modern => unsafe { call!(runtime, cnrtQueueSync(self.raw)) },
+            })
     }
 }
 

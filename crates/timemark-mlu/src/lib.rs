@@ -38,12 +38,13 @@
 //! - A notifier completes even if the work before it failed. Only waiting for the queue tells.
 //! - Dropping the last handle or mark of a queue from [`MluQueue::open`] waits for its work, which
 //!   CNRT might otherwise lose.
-//! - While any queue captures a graph in global mode, do not wait for a mark or drop a profiler:
-//!   CNRT may end that capture.
+//! - Waits and allocations leave another queue's capture intact where CNRT has
+//!   `cnrtThreadExchangeQueueCaptureMode`. Without it, make none during a global capture.
 //! - On CNRT 4 it calls `cnrtInit` once. It never calls `cnrtDestroy` or `cnrtDeviceReset`. CNRT
 //!   counts these calls, so the application's own `cnrtDestroy` may then leave the devices open.
 
 mod device;
+mod error;
 mod gate;
 mod handle;
 mod mark;

@@ -9,8 +9,9 @@ use cnrt_sys::Generation::{Legacy, Modern};
 use cnrt_sys::cnrtNotifier_t;
 use timemark_core::{ErrorKind, Result, duration_from_reading};
 
+use crate::error::error;
 use crate::handle::QueueHandle;
-use crate::runtime::{call, error};
+use crate::runtime::call;
 
 /// What a reading holds until CNRT writes it, so that it cannot pass for a time.
 const UNWRITTEN: f32 = f32::NAN;
@@ -65,7 +66,7 @@ impl MluMark {
     pub(crate) fn wait(&self) -> Result<()> {
         let device = self.queue.device;
         // SAFETY: the notifier is valid.
-        device.bound(|| unsafe { call!(device.runtime, cnrtWaitNotifier(self.raw)) })
+        device.bound_beside_capture(|| unsafe { call!(device.runtime, cnrtWaitNotifier(self.raw)) })
     }
 
     /// The span from `self` to `end`. Modern only.

@@ -5,10 +5,10 @@ use std::time::Duration;
 use cnrt_sys::Generation::{Legacy, Modern};
 use timemark_core::{Clock, Gate, QueueBackend, QueueInfo, Result, Scratch};
 
-use crate::MluMark;
 use crate::device::Device;
 use crate::gate::HostFunctionGate;
 use crate::handle::QueueHandle;
+use crate::mark::MluMark;
 use crate::scratch::Buffer;
 
 /// A `cnrtQueue_t`, ours or borrowed. [`QueueBackend::as_raw`] gives the handle.
@@ -28,8 +28,8 @@ impl MluQueue {
         Self::new(QueueHandle::create(Device::at(index)?)?)
     }
 
-    /// Borrows a `cnrtQueue_t` of the thread's current device. Null is that device's default
-    /// queue, which is another queue on each thread. It does not wait for the queue.
+    /// Borrows a `cnrtQueue_t` of the thread's current device. Null and `cnrtQueuePerThread` are
+    /// another queue on each thread, and `cnrtQueueLegacy` is not. It does not wait for the queue.
     ///
     /// # Errors
     ///
@@ -37,9 +37,9 @@ impl MluQueue {
     ///
     /// # Safety
     ///
-    /// `queue` is null or a queue of the current device, and outlives the result, its marks, and
-    /// every `Profiler`, `Bench` or `RegionTimer` that was given it. A profiler keeps a queue after
-    /// its `Track` is dropped.
+    /// `queue` is one of those three or a queue of the current device. It outlives the result, its
+    /// marks, and every `Bench` or `RegionTimer` that was given it. A `Profiler` keeps it after its
+    /// `Track` is dropped, until it is told to `forget` it or is dropped itself.
     pub unsafe fn from_raw(queue: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { Self::from_raw_on(queue, None) }
@@ -63,7 +63,8 @@ impl MluQueue {
 
     fn new(handle: QueueHandle) -> Result<Self> {
         let runtime = handle.device.runtime;
-        let info = QueueInfo::new(handle.device.describe()?).with_per_thread(handle.raw.is_null());
+        let info =
+            QueueInfo::new(handle.device.describe()?).with_per_thread(handle.is_per_thread());
         let info = match runtime.generation {
             Legacy => info.with_clock(Clock::Busy),
             Modern => info.with_busy(runtime.cnrt.cnrtNotifierDuration.is_ok()),

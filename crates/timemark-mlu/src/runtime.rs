@@ -1,11 +1,13 @@
-//! The loaded library, and what its status codes mean.
+//! The loaded library, and the state that it keeps for each thread.
 
 use std::ffi::CStr;
 use std::sync::LazyLock;
 
 use cnrt_sys::Generation::{Legacy, Modern};
 use cnrt_sys::{self as sys, Cnrt, Generation, cnrtRet_t};
-use timemark_core::{Error, ErrorKind, Result};
+use timemark_core::{ErrorKind, Result};
+
+use crate::error::{diagnose, error, missing};
 
 /// Makes one CNRT call, inside the caller's `unsafe` block. It gives `Result<()>`, or with `poll`
 /// a `Result<bool>` that is false while work is running.
@@ -16,7 +18,7 @@ macro_rules! call {
     ($read:ident, $runtime:expr, $name:ident($($argument:expr),*)) => {
         match $runtime.cnrt.$name {
             Ok(function) => $runtime.$read(stringify!($name), function($($argument),*)),
-            Err(_) => Err($crate::runtime::missing(stringify!($name))),
+            Err(_) => Err($crate::error::missing(stringify!($name))),
         }
     };
 }
@@ -69,7 +71,7 @@ impl Runtime {
             return Ok(());
         }
         self.clear_last_error();
-        let (kind, cure) = self.diagnose(status);
+        let (kind, cure) = diagnose(self.generation, status);
         let message = format!("{}; {cure}", self.describe(status));
         Err(error(kind, message).with_call(call, status.into()))
     }
@@ -87,30 +89,23 @@ impl Runtime {
         }
     }
 
-    fn diagnose(&self, status: cnrtRet_t) -> (ErrorKind, &'static str) {
-        match (self.generation, status) {
-            (Legacy, sys::CNRT_LEGACY_NO_DEVICE) | (Modern, sys::CNRT_MODERN_NO_DEVICE) => {
-                (ErrorKind::NoDevice, NO_DEVICE_CURE)
-            }
-            (Legacy, sys::CNRT_LEGACY_NO_MEMORY) | (Modern, sys::CNRT_MODERN_NO_MEMORY) => {
-                (ErrorKind::Driver, "free some of the device's memory")
-            }
-            (Legacy, sys::CNRT_LEGACY_NOT_SUPPORTED) | (Modern, sys::CNRT_MODERN_NOT_SUPPORTED) => {
-                (ErrorKind::Unsupported, "it needs a newer device or driver")
-            }
-            (
-                Modern,
-                sys::CNRT_MODERN_CAPTURE_UNSUPPORTED | sys::CNRT_MODERN_CAPTURE_INVALIDATED,
-            ) => (ErrorKind::Capturing, "end the queue's capture first"),
-            (Modern, sys::CNRT_MODERN_OTHER_DEVICE) => (
-                ErrorKind::Mismatch,
-                "make the queue's device current before `MluQueue::from_raw`",
-            ),
-            _ => (
-                ErrorKind::Driver,
-                "see CNRT's log, and run `timemark check mlu`",
-            ),
+    /// Runs `calls` that wait, allocate or free, which in a thread's usual mode would end any
+    /// capture that is under way.
+    pub(crate) fn beside_capture<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.cnrt.cnrtThreadExchangeQueueCaptureMode.is_err() {
+            return calls();
         }
+        let mut mode = sys::CNRT_CAPTURE_MODE_RELAXED;
+        // SAFETY: the pointer is to a local.
+        let mut exchange = || unsafe { call!(self, cnrtThreadExchangeQueueCaptureMode(&mut mode)) };
+        match exchange() {
+            // The driver is older than the runtime, and has no modes.
+            Err(error) if error.kind() == ErrorKind::DriverMissing => return calls(),
+            relaxed => relaxed?,
+        }
+        let result = calls();
+        let restored = exchange();
+        result.and_then(|value| restored.map(|()| value))
     }
 
     fn describe(&self, status: cnrtRet_t) -> String {
@@ -136,15 +131,4 @@ impl Runtime {
             unsafe { clear() };
         }
     }
-}
-
-pub(crate) const NO_DEVICE_CURE: &str = "check that `cnmon` lists a card, and MLU_VISIBLE_DEVICES";
-
-pub(crate) fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
-    Error::new(kind, message).with_backend("mlu")
-}
-
-pub(crate) fn missing(symbol: &str) -> Error {
-    let message = format!("libcnrt.so has no `{symbol}`; install a newer CNToolkit");
-    error(ErrorKind::DriverMissing, message)
 }

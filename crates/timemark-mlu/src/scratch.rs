@@ -15,7 +15,7 @@ pub(crate) struct Buffer {
     queue: Arc<QueueHandle>,
     memory: *mut c_void,
     bytes: usize,
-    /// The threads that filled it. The null queue is another queue on each.
+    /// The threads that filled it. A per-thread queue is another queue on each.
     fillers: HashSet<ThreadId>,
 }
 
@@ -33,7 +33,7 @@ impl Buffer {
         if !can_fill {
             return Ok(None);
         }
-        queue.device.bound(|| {
+        queue.device.bound_beside_capture(|| {
             let mut memory = ptr::null_mut();
             // SAFETY: the pointer is valid for a write.
             unsafe { call!(runtime, cnrtMalloc(&mut memory, bytes)) }?;
@@ -67,10 +67,11 @@ impl Drop for Buffer {
         let device = self.queue.device;
         let is_this_thread = |id: &ThreadId| *id == thread::current().id();
         // No header says that cnrtFree waits. If we cannot, leaking is the safe choice.
-        let could_wait = !self.queue.raw.is_null() || self.fillers.iter().all(is_this_thread);
+        let could_wait = !self.queue.is_per_thread() || self.fillers.iter().all(is_this_thread);
         if could_wait && self.queue.refuse_capture().is_ok() && self.queue.wait().is_ok() {
             // SAFETY: the memory is ours, and its fills have run.
-            let _ = device.bound(|| unsafe { call!(device.runtime, cnrtFree(self.memory)) });
+            let free = || unsafe { call!(device.runtime, cnrtFree(self.memory)) };
+            let _ = device.bound_beside_capture(free);
         }
     }
 }

@@ -10,9 +10,16 @@ pub const CNRT_MODERN_NOT_READY: i32 = 1;
 pub const CNRT_MODERN_NO_DEVICE: i32 = 100004;
 pub const CNRT_MODERN_NOT_SUPPORTED: i32 = 100050;
 pub const CNRT_MODERN_NO_MEMORY: i32 = 100100;
+pub const CNRT_MODERN_ASSERT: i32 = 100128;
+pub const CNRT_MODERN_KERNEL_TRAP: i32 = 100132;
+pub const CNRT_MODERN_USER_TRAP: i32 = 100133;
 pub const CNRT_MODERN_CAPTURE_UNSUPPORTED: i32 = 100360;
 pub const CNRT_MODERN_CAPTURE_INVALIDATED: i32 = 100361;
+pub const CNRT_MODERN_CAPTURE_UNMATCHED: i32 = 100366;
 pub const CNRT_MODERN_OTHER_DEVICE: i32 = 632006;
+pub const CNRT_MODERN_DRIVER_LACKS_CALL: i32 = 632020;
+pub const CNRT_QUEUE_PER_THREAD: i32 = 1;
+pub const CNRT_CAPTURE_MODE_RELAXED: i32 = 2;
 pub const CNRT_ATTRIBUTE_L2_BYTES: i32 = 769;
 pub const CNRT_ATTRIBUTE_MEMORY_MIB: i32 = 1029;
 pub type cnrtRet_t = ::std::os::raw::c_int;
@@ -155,6 +162,10 @@ pub struct Cnrt {
         unsafe extern "C" fn(queue: cnrtQueue_t, status: *mut ::std::os::raw::c_int) -> cnrtRet_t,
         ::libloading::Error,
     >,
+    pub cnrtThreadExchangeQueueCaptureMode: Result<
+        unsafe extern "C" fn(mode: *mut ::std::os::raw::c_int) -> cnrtRet_t,
+        ::libloading::Error,
+    >,
     pub cnrtNotifierCreate: Result<
         unsafe extern "C" fn(notifier: *mut cnrtNotifier_t) -> cnrtRet_t,
         ::libloading::Error,
@@ -240,6 +251,8 @@ impl Cnrt {
         let cnrtQueueSync = unsafe { __library.get(b"cnrtQueueSync\0") }.map(|sym| *sym);
         let cnrtQueueIsCapturing =
             unsafe { __library.get(b"cnrtQueueIsCapturing\0") }.map(|sym| *sym);
+        let cnrtThreadExchangeQueueCaptureMode =
+            unsafe { __library.get(b"cnrtThreadExchangeQueueCaptureMode\0") }.map(|sym| *sym);
         let cnrtNotifierCreate = unsafe { __library.get(b"cnrtNotifierCreate\0") }.map(|sym| *sym);
         let cnrtNotifierDestroy =
             unsafe { __library.get(b"cnrtNotifierDestroy\0") }.map(|sym| *sym);
@@ -282,6 +295,7 @@ impl Cnrt {
             cnrtQueueDestroy,
             cnrtQueueSync,
             cnrtQueueIsCapturing,
+            cnrtThreadExchangeQueueCaptureMode,
             cnrtNotifierCreate,
             cnrtNotifierDestroy,
             cnrtNotifierElapsedTime,
@@ -615,6 +629,18 @@ impl Cnrt {
                 .cnrtQueueIsCapturing
                 .as_ref()
                 .expect("Expected function, got error."))(queue, status)
+        }
+    }
+    #[doc = " Swaps the thread's capture mode with `mode`."]
+    pub unsafe fn cnrtThreadExchangeQueueCaptureMode(
+        &self,
+        mode: *mut ::std::os::raw::c_int,
+    ) -> cnrtRet_t {
+        unsafe {
+            (self
+                .cnrtThreadExchangeQueueCaptureMode
+                .as_ref()
+                .expect("Expected function, got error."))(mode)
         }
     }
     pub unsafe fn cnrtNotifierCreate(&self, notifier: *mut cnrtNotifier_t) -> cnrtRet_t {

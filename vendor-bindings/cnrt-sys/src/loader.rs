@@ -39,6 +39,9 @@ pub struct LoadError {
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.refusals.is_empty() {
+            return write!(f, "CNRT exists for Linux only; use another device");
+        }
         write!(
             f,
             "cannot load {LIBRARY}; install Cambricon's CNToolkit, then set NEUWARE_HOME to its \
@@ -78,6 +81,10 @@ pub fn load() -> Result<&'static Cnrt, LoadError> {
 }
 
 fn places() -> Vec<PathBuf> {
+    // Elsewhere these names lead to the working folder, where anyone may have left a library.
+    if !cfg!(target_os = "linux") {
+        return Vec::new();
+    }
     let maps = fs::read("/proc/self/maps").unwrap_or_default();
     if let Some(path) = mapped_copy(&String::from_utf8_lossy(&maps)) {
         return vec![path.to_owned()];

@@ -4,7 +4,8 @@
 //! has the safety contract of the CNRT call of its name. Beside bad handles, these are violations:
 //! a legacy call before `cnrtInit`, a resource of a device that is not current, timing a notifier
 //! that is pending (on the busy clock) or was never placed, destroying a busy queue, freeing memory
-//! that is being filled, and placing, querying or waiting during a capture.
+//! that is being filled, placing in a queue that captures, and querying, waiting, allocating or
+//! freeing during any capture, unless the thread is in relaxed mode.
 //!
 //! It takes the settings of `timemark-sim`, and these:
 //!
@@ -15,6 +16,8 @@
 //! | `FILLS_ARE_IDLE` | Fills add nothing to the busy clock. |
 //! | `FILL_GB_PER_S` | The speed of a fill. 100 by default. |
 //! | `CAPTURING` | While it is 1, every queue is capturing. |
+//! | `CAPTURING_ELSEWHERE` | While it is 1, some other queue is. |
+//! | `FAIL_CODE` | What a call returns when it is made to fail. |
 //! | `NO_HOST_FUNCTIONS` | The device does not support `cnrtInvokeHostFunc`. |
 //! | `OLD_BUSY_CODE` | "Still running" is 632014. |
 //!

@@ -5,7 +5,7 @@ use std::time::Duration;
 use timemark_sim::{Handles, Stamp, add, lock, reading, setting};
 
 use crate::device;
-use crate::queue::{Handle, Queue, refuse_in_capture};
+use crate::queue::{Handle, Queue, refuse_beside_capture, refuse_in_capture};
 use crate::status::{Fault, Result, Used, call_on, give};
 
 pub(crate) struct Notifier {
@@ -65,7 +65,7 @@ extern "C" fn cnrtPlaceNotifier(notifier: Handle, queue: Handle) -> c_int {
 extern "C" fn cnrtWaitNotifier(notifier: Handle) -> c_int {
     call_on("cnrtWaitNotifier", &[Used::Notifier(notifier)], || {
         add("waits", 1);
-        refuse_in_capture("waiting for a notifier")?;
+        refuse_beside_capture("waiting for a notifier")?;
         placing(notifier)?.stamp.wait();
         Ok(())
     })
@@ -74,7 +74,7 @@ extern "C" fn cnrtWaitNotifier(notifier: Handle) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn cnrtQueryNotifier(notifier: Handle) -> c_int {
     call_on("cnrtQueryNotifier", &[Used::Notifier(notifier)], || {
-        refuse_in_capture("querying a notifier")?;
+        refuse_beside_capture("querying a notifier")?;
         placing(notifier)?
             .stamp
             .times()

@@ -1,16 +1,25 @@
 //! Queues, and the memory that they fill.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use timemark_sim::{Handles, Stamp, add, lock, setting};
 
 use crate::device;
-use crate::status::{Fault, Result, Used, call, call_on, give};
+use crate::status::{Fault, MODERN, Result, Used, call, call_on, give};
 
 pub(crate) type Handle = *mut c_void;
+
+const PER_THREAD: usize = 1;
+const LEGACY: usize = 2;
+const MODE_RELAXED: c_int = 2;
+
+thread_local! {
+    pub(crate) static CAPTURE_MODE: Cell<c_int> = const { Cell::new(0) };
+}
 
 pub(crate) struct Queue {
     pub(crate) steps: timemark_sim::Queue,
@@ -39,12 +48,20 @@ impl Queue {
 
     /// The queue behind `handle`, which must be of the current device.
     pub(crate) fn get(handle: Handle) -> Result<Arc<Self>> {
-        thread_local! {
-            static DEFAULTS: [Arc<Queue>; 8] = std::array::from_fn(|n| Queue::new(n as c_int).into());
+        type Defaults = [Arc<Queue>; 8];
+        fn defaults() -> Defaults {
+            std::array::from_fn(|n| Queue::new(n as c_int).into())
         }
-        if handle.is_null() {
+        static OF_THE_PROCESS: LazyLock<Defaults> = LazyLock::new(defaults);
+        thread_local! {
+            static OF_THE_THREAD: Defaults = defaults();
+        }
+        if is_default(handle) {
             let index = device::current()? as usize;
-            return Ok(DEFAULTS.with(|queues| Arc::clone(&queues[index])));
+            return Ok(match handle.addr() {
+                LEGACY => Arc::clone(&OF_THE_PROCESS[index]),
+                _ => OF_THE_THREAD.with(|queues| Arc::clone(&queues[index])),
+            });
         }
         let queue = QUEUES.get(handle).ok_or(Fault::INVALID)?;
         device::require_current(queue.device)?;
@@ -60,6 +77,19 @@ impl Queue {
             .fetch_add(duration.as_nanos() as u64, Ordering::Relaxed);
         self.steps.work(duration);
     }
+}
+
+pub(crate) fn is_default(handle: Handle) -> bool {
+    handle.is_null() || MODERN && [PER_THREAD, LEGACY].contains(&handle.addr())
+}
+
+/// Refuses a call that ends any queue's global capture, unless the thread is in relaxed mode.
+pub(crate) fn refuse_beside_capture(what: &str) -> Result {
+    let any_captures = is_capturing() || setting("CAPTURING_ELSEWHERE") == Some(1.0);
+    if any_captures && CAPTURE_MODE.get() != MODE_RELAXED {
+        return Err(Fault(100_360).blame(format_args!("{what} ended a capture")));
+    }
+    Ok(())
 }
 
 pub(crate) fn is_capturing() -> bool {
@@ -87,6 +117,7 @@ pub(crate) fn destroy(handle: Handle) -> Result {
 pub(crate) fn sync(handle: Handle) -> Result {
     add("waits", 1);
     refuse_in_capture("waiting for a queue")?;
+    refuse_beside_capture("waiting for a queue")?;
     Queue::get(handle)?.steps.wait();
     Ok(())
 }
@@ -111,6 +142,7 @@ pub(crate) fn fill(memory: Handle, bytes: usize, queue: Handle) -> Result {
 #[unsafe(no_mangle)]
 extern "C" fn cnrtMalloc(out: Option<&mut Handle>, bytes: usize) -> c_int {
     call("cnrtMalloc", || {
+        refuse_beside_capture("allocating")?;
         let memory = Memory {
             bytes,
             device: device::for_new_resource()?,
@@ -123,6 +155,7 @@ extern "C" fn cnrtMalloc(out: Option<&mut Handle>, bytes: usize) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn cnrtFree(handle: Handle) -> c_int {
     call_on("cnrtFree", &[Used::Memory(handle)], || {
+        refuse_beside_capture("freeing")?;
         let memory = MEMORY.remove(handle).ok_or(Fault::INVALID)?;
         if lock(&memory.last_fill)
             .as_ref()
@@ -137,7 +170,7 @@ extern "C" fn cnrtFree(handle: Handle) -> c_int {
 /// Enqueues a kernel of `us` microseconds, whichever device is current. It is not a driver call.
 #[unsafe(no_mangle)]
 extern "C" fn sim_launch(handle: Handle, us: u64) {
-    let queue = if handle.is_null() {
+    let queue = if is_default(handle) {
         Queue::get(handle).ok()
     } else {
         QUEUES.get(handle)

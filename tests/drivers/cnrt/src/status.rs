@@ -7,7 +7,7 @@ use std::fmt::Display;
 use timemark_sim::{count, declare, fails, setting, violation};
 
 use crate::notifier::NOTIFIERS;
-use crate::queue::{Handle, MEMORY, QUEUES};
+use crate::queue::{Handle, MEMORY, QUEUES, is_default};
 
 pub(crate) const MODERN: bool = cfg!(feature = "modern");
 
@@ -61,13 +61,13 @@ pub(crate) fn call_on(name: &str, handles: &[Used], body: impl FnOnce() -> Resul
     let result = if fails(name) {
         for used in handles {
             match *used {
-                Used::Queue(handle) if handle.is_null() => {}
+                Used::Queue(handle) if is_default(handle) => {}
                 Used::Queue(handle) => _ = QUEUES.get(handle),
                 Used::Notifier(handle) => _ = NOTIFIERS.get(handle),
                 Used::Memory(handle) => _ = MEMORY.get(handle),
             }
         }
-        Err(Fault::DRIVER)
+        Err(setting("FAIL_CODE").map_or(Fault::DRIVER, |code| Fault(code as c_int)))
     } else if !MODERN && count("calls.cnrtInit") == 0 {
         Err(Fault::DRIVER.blame(format_args!("{name} before cnrtInit")))
     } else {

@@ -1,9 +1,9 @@
 //! A driver that fails.
 
-use timemark::{Device, ErrorKind, RegionTimer};
+use timemark::{Bench, Device, ErrorKind, RegionTimer};
 use timemark_tests::{Process, Sim, is_child};
 
-use super::{EVERY, V6, on, with};
+use super::{EVERY, MS, V6, launch, on, with};
 
 #[test]
 fn a_notifier_that_cannot_be_created_is_an_error_and_is_never_used() {
@@ -35,4 +35,44 @@ fn the_stand_in_counts_a_null_handle_even_in_a_call_that_fails() {
     assert_ne!(wait(0), 0);
     sim.fail_from_now();
     assert_ne!(wait(0), 0);
+}
+
+#[test]
+fn each_status_has_its_kind_and_its_cure() {
+    on(&[V6], |sim| {
+        let queue = Device::open("mlu").unwrap().new_queue().unwrap();
+        sim.set("FAIL_cnrtPlaceNotifier", 0.0);
+        for (codes, kind, cure) in [
+            (vec![632_020], ErrorKind::DriverMissing, "driver as new as"),
+            (
+                vec![100_128, 100_132, 100_133],
+                ErrorKind::DeviceLost,
+                "a kernel trapped",
+            ),
+            (
+                Vec::from_iter(100_360..=100_366),
+                ErrorKind::Capturing,
+                "capture",
+            ),
+        ] {
+            for code in codes {
+                sim.set("FAIL_CODE", code.into());
+                let error = queue.mark().unwrap_err();
+                assert_eq!((error.kind(), error.code()), (kind, Some(code.into())));
+                assert!(error.to_string().contains(cure), "{error}");
+            }
+        }
+    });
+}
+
+#[test]
+fn a_driver_that_is_older_than_its_runtime_benchmarks_without_a_gate() {
+    on(&[V6], |sim| {
+        sim.set("FAIL_CODE", 632_020.0);
+        sim.set("FAIL_cnrtInvokeHostFunc", 0.0);
+        sim.set("FAIL_cnrtThreadExchangeQueueCaptureMode", 0.0);
+        let queue = Device::open("mlu").unwrap().new_queue().unwrap();
+        let bench = Bench::new(&queue).warm_up(MS).samples(3, 3);
+        assert!(!bench.run("kernel", || launch(&queue, MS)).unwrap().gated());
+    });
 }

@@ -4,11 +4,15 @@ use std::ffi::{c_int, c_void};
 use std::time::Instant;
 use std::{ptr, thread};
 
+use timemark::backend::QueueBackend;
 use timemark::mlu::MluQueue;
 use timemark::{Clock, Device, ErrorKind, Queue, RegionTimer, Result};
-use timemark_tests::Sim;
+use timemark_tests::{Process, Sim, is_child};
 
-use super::{EVERY, MS, V4, V5, V6, is_same, launch, on, open};
+use super::{EVERY, MS, V4, V5, V6, is_same, launch, on, open, with};
+
+const PER_THREAD: usize = 1;
+const LEGACY: usize = 2;
 
 /// Calls one of the stand-in's functions as an application would.
 fn call<A>(sim: Sim, name: &str, argument: A) {
@@ -142,14 +146,44 @@ fn a_borrowed_queue_is_neither_waited_for_nor_destroyed() {
 }
 
 #[test]
-fn marks_of_the_default_queue_are_not_paired_across_threads() {
+fn marks_of_a_default_queue_are_paired_across_threads_only_if_it_is_the_legacy_one() {
     on(&[V6], |_| {
-        let queue = borrow(ptr::null_mut()).unwrap();
-        let start = queue.mark().unwrap();
-        launch(&queue, MS);
-        assert!(queue.mark().unwrap().since(&start).unwrap() >= MS * 99 / 100);
-        let end = thread::spawn(move || queue.mark()).join().unwrap().unwrap();
-        assert_eq!(end.since(&start).unwrap_err().kind(), ErrorKind::Mismatch);
+        let mismatch = Some(ErrorKind::Mismatch);
+        for (handle, refusal) in [(0, mismatch), (PER_THREAD, mismatch), (LEGACY, None)] {
+            let queue = borrow(ptr::without_provenance_mut(handle)).unwrap();
+            let start = queue.mark().unwrap();
+            launch(&queue, MS);
+            assert!(queue.mark().unwrap().since(&start).unwrap() >= MS * 99 / 100);
+            let end = thread::spawn(move || queue.mark()).join().unwrap().unwrap();
+            assert_eq!(end.since(&start).err().map(|error| error.kind()), refusal);
+        }
+    });
+}
+
+#[test]
+fn memory_that_another_threads_own_queue_is_filling_is_not_freed() {
+    if !is_child() {
+        let child = with(V6, Process::this_test()).setting("FILL_GB_PER_S", 1e-9);
+        child.run().assert_success().assert_leaves_only(&["memory"]);
+        return;
+    }
+    let queue = borrow(ptr::without_provenance_mut(PER_THREAD)).unwrap();
+    let backend = queue.backend::<MluQueue>().unwrap();
+    let mut scratch = backend.scratch(1000).unwrap().unwrap();
+    thread::scope(|scope| drop(scope.spawn(|| scratch.fill().unwrap())));
+}
+
+#[test]
+fn a_queue_is_borrowed_on_the_device_that_is_named() {
+    on(&[V4, V6], |sim| {
+        // SAFETY: null is a queue of every device.
+        let on_device = |index| unsafe { MluQueue::from_raw_on(ptr::null_mut(), Some(index)) };
+        drop(Queue::from_backend(on_device(1).unwrap()).mark().unwrap());
+        assert_eq!(
+            (sim.count("created_on.0"), sim.count("created_on.1")),
+            (0, 1)
+        );
+        assert_eq!(on_device(2).unwrap_err().kind(), ErrorKind::NoDevice);
     });
 }
 

@@ -79,3 +79,27 @@ fn a_gate_and_a_fill_stay_out_of_a_capture() {
         sim.set("CAPTURING", 0.0);
     });
 }
+
+#[test]
+fn a_benchmark_and_a_profile_leave_another_queues_capture_intact() {
+    on(&[V6], |sim| {
+        sim.set("CAPTURING_ELSEWHERE", 1.0);
+        let (queue, profiler) = (open("mlu").unwrap(), Profiler::new());
+        let bench = Bench::new(&queue).warm_up(MS).samples(3, 3);
+        let cold = bench
+            .cache(CacheMode::Cold)
+            .run("kernel", || launch(&queue, MS));
+        assert_eq!(cold.unwrap().cache(), CacheMode::Cold);
+        profiler
+            .track("compute", &queue)
+            .time("kernel", || launch(&queue, MS));
+        assert_eq!(profiler.finish().region("kernel").unwrap().timed(), 1);
+
+        let mut mode = 0;
+        // SAFETY: this is its type.
+        let exchange = unsafe {
+            sim.symbol::<extern "C" fn(&mut i32) -> i32>("cnrtThreadExchangeQueueCaptureMode")
+        };
+        assert_eq!((exchange(&mut mode), mode), (0, 0));
+    });
+}

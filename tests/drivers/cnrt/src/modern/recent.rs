@@ -38,6 +38,14 @@ extern "C" fn cnrtQueueIsCapturing(handle: Handle, out: Out) -> c_int {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cnrtThreadExchangeQueueCaptureMode(mode: &mut c_int) -> c_int {
+    call("cnrtThreadExchangeQueueCaptureMode", || {
+        *mode = queue::CAPTURE_MODE.replace(*mode);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cnrtInvokeHostFunc(
     handle: Handle,
     function: extern "C" fn(*mut c_void),
