@@ -46,6 +46,8 @@ impl Device {
         static LISTING: Mutex<()> = Mutex::new(());
         let _alone = LISTING.lock().unwrap_or_else(PoisonError::into_inner);
 
+        #[cfg(windows)]
+        load_from_system32()?;
         let (mut devices, mut refusal) = (Vec::new(), None);
         for platform in platform::get_platform_ids().during("clGetPlatformIDs")? {
             // A driver left behind by hardware that is gone must not hide the others.
@@ -152,6 +154,20 @@ impl Device {
             .during("clGetDeviceInfo")
             .map(T::from)
     }
+}
+
+/// Loads the ICD loader before opencl3 does, which would also look in the working folder and along
+/// the PATH. It then gets this copy.
+#[cfg(windows)]
+fn load_from_system32() -> Result<()> {
+    use libloading::os::windows::{LOAD_LIBRARY_SEARCH_SYSTEM32, Library};
+
+    if std::env::var_os("OPENCL_DYLIB_PATH").is_some() {
+        return Ok(());
+    }
+    // SAFETY: the loader's initializers need nothing from us.
+    let loaded = unsafe { Library::load_with_flags("OpenCL.dll", LOAD_LIBRARY_SEARCH_SYSTEM32) };
+    (loaded.map(std::mem::forget)).map_err(|_| crate::error::no_loader())
 }
 
 /// The usual 8-4-4-4-12 form, or `None` for the zeros of a driver that has no id to give.

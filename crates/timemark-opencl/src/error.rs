@@ -36,11 +36,7 @@ impl<T> During<T> for Result<T, cl_int> {
 fn failure(call: &'static str, code: cl_int) -> Error {
     let (kind, advice) = match code {
         // These two codes are opencl3's own: no call was made.
-        DLOPEN_RUNTIME_LOAD_FAILED => {
-            let message = "the OpenCL loader could not be opened; install it (Debian: \
-                           ocl-icd-libopencl1) and a driver, or set OPENCL_DYLIB_PATH to it";
-            return error(ErrorKind::DriverMissing, message);
-        }
+        DLOPEN_RUNTIME_LOAD_FAILED => return no_loader(),
         DLOPEN_FUNCTION_NOT_AVAILABLE => {
             let message =
                 format!("the OpenCL library lacks {call}; install one for OpenCL 1.2 or later");
@@ -78,6 +74,19 @@ fn failure(call: &'static str, code: cl_int) -> Error {
     error(kind, format!("{}; {advice}", error_text(code))).with_call(call, code.into())
 }
 
+pub(crate) fn no_loader() -> Error {
+    let message = "the OpenCL loader could not be opened; install it (Debian: ocl-icd-libopencl1) \
+                   and a driver, or set OPENCL_DYLIB_PATH to it (Android: libOpenCL.so)";
+    error(ErrorKind::DriverMissing, message)
+}
+
+/// The error for what cannot be made without the queue's context.
+pub(crate) fn context_released() -> Error {
+    let message = "the queue's context has been released, and this driver does not give it back; \
+                   keep the context until the queue is wrapped";
+    error(ErrorKind::Unsupported, message)
+}
+
 /// The error for a command whose execution ended with the negative `status`.
 #[cold]
 pub(crate) fn terminated(status: cl_int) -> Error {
@@ -98,6 +107,12 @@ mod tests {
         let error = failure("clEnqueueFillBuffer", DLOPEN_FUNCTION_NOT_AVAILABLE);
         assert_eq!(error.kind(), ErrorKind::DriverMissing);
         assert!(error.to_string().contains("lacks clEnqueueFillBuffer"));
+    }
+
+    #[test]
+    fn a_missing_loader_has_a_cure_where_its_name_is_another() {
+        let message = failure("clGetPlatformIDs", DLOPEN_RUNTIME_LOAD_FAILED).to_string();
+        assert!(message.contains("OPENCL_DYLIB_PATH to it (Android: libOpenCL.so)"));
     }
 
     #[test]

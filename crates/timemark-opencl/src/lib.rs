@@ -22,7 +22,9 @@
 //! # What it needs
 //!
 //! - A driver for OpenCL 1.2 or later. Building needs no SDK: the ICD loader is opened at run time,
-//!   and `OPENCL_DYLIB_PATH` names another than the system's.
+//!   and `OPENCL_DYLIB_PATH` names another than the system's. On Android set it to `libOpenCL.so`.
+//! - opencl3's feature `dynamic`, which this crate turns on. **It beats `static` in the whole
+//!   program**, so your own OpenCL calls then go to the loader that is opened at run time too.
 //! - A queue made with `CL_QUEUE_PROFILING_ENABLE`. Any other is refused at once.
 //! - opencl3 0.12. **This crate cannot share a build with opencl3 0.10 or 0.11**, because their
 //!   bindings claim the same native library (`links = "OpenCL"`), which Cargo refuses.
@@ -40,9 +42,9 @@
 //!
 //! # Drivers whose stamps are false
 //!
-//! Some drivers stamp a marker before the work ahead of it ends, count in a unit other than
-//! nanoseconds, or return constants. So the first queue of each device blocks for a trial, which
-//! runs buffer fills on a private queue in the same context and holds their stamps against the
+//! Some drivers stamp a marker before the work ahead of it ends, give it that work's stamp or none,
+//! count in a unit other than nanoseconds, or return constants. So the first queue of each device
+//! blocks for a trial, which runs buffer fills on a private queue and holds their stamps against the
 //! host's clock. If markers read false, a mark becomes a fill of four bytes. If those read false
 //! too, the error is [`BadClock`](timemark_core::ErrorKind::BadClock) and names the driver.
 //!
@@ -54,15 +56,16 @@
 //! `opencl:N` counts the devices of all platforms, in the loader's order. A queue on a sub-device
 //! bears the name of its root device.
 
-mod benchmark;
 mod command;
 mod device;
+mod empty_kernel;
 mod error;
 mod gate;
 mod lead_in;
 mod mark;
 mod object;
 mod queue;
+mod scratch;
 mod trial;
 mod witness;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use timemark_core::{ErrorKind, Result};
 
-use crate::error::error;
+use crate::error::{context_released, error};
 use crate::object::{Context, Event, Memory, Queue, WORD};
 use crate::witness::Group;
 
@@ -27,10 +27,14 @@ pub(crate) struct Marking {
 }
 
 impl Marking {
-    pub(crate) fn new(kind: MarkKind, context: &Context, out_of_order: bool) -> Result<Self> {
+    pub(crate) fn new(
+        kind: MarkKind,
+        context: Option<&Context>,
+        out_of_order: bool,
+    ) -> Result<Self> {
         let word = match kind {
             MarkKind::Marker => None,
-            MarkKind::Fill => Some(context.memory(WORD)?),
+            MarkKind::Fill => Some(context.ok_or_else(context_released)?.memory(WORD)?),
         };
         Ok(Self { word, out_of_order })
     }

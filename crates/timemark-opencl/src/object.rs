@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use opencl3::context::context;
+use opencl3::error_codes::CL_INVALID_CONTEXT;
 use opencl3::types::{cl_command_queue_properties, cl_profiling_info};
 use opencl3::{command_queue, event, kernel, memory, program};
 use timemark_core::Result;
@@ -48,10 +49,6 @@ impl Context {
         context::create_context(&[device.raw()], properties.as_ptr(), None, ptr::null_mut())
             .during("clCreateContext")
             .map(Self)
-    }
-
-    pub(crate) fn raw(&self) -> *mut c_void {
-        self.0
     }
 
     /// Creates an in-order queue with profiling. The driver refuses a device of another context.
@@ -126,11 +123,21 @@ impl Queue {
             .map(Into::into)
     }
 
-    pub(crate) fn context(&self) -> Result<Context> {
-        let raw = self.handle(command_queue::CL_QUEUE_CONTEXT)?;
+    /// The address of the queue's context.
+    pub(crate) fn raw_context(&self) -> Result<*mut c_void> {
+        self.handle(command_queue::CL_QUEUE_CONTEXT)
+    }
+
+    /// `None` if the program has released it and the driver then refuses it, as Intel's does.
+    pub(crate) fn context(&self) -> Result<Option<Context>> {
+        let raw = self.raw_context()?;
         // SAFETY: a context lasts while a queue is attached to it.
-        unsafe { context::retain_context(raw) }.during("clRetainContext")?;
-        Ok(Context(raw))
+        match unsafe { context::retain_context(raw) } {
+            Err(CL_INVALID_CONTEXT) => Ok(None),
+            retained => retained
+                .during("clRetainContext")
+                .map(|()| Some(Context(raw))),
+        }
     }
 
     /// The queue's device, which lasts as long as the queue.

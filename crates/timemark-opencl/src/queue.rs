@@ -13,13 +13,14 @@ use timemark_core::{
     AsQueue, EmptyKernel, ErrorKind, Gate, QueueBackend, QueueInfo, Result, Scratch,
 };
 
-use crate::benchmark::{Empty, ScratchBuffer};
 use crate::device::Device;
-use crate::error::error;
+use crate::empty_kernel::Empty;
+use crate::error::{context_released, error};
 use crate::gate::UserEventGate;
 use crate::lead_in::LeadIn;
 use crate::mark::{MarkKind, Marking, OpenClMark, between};
 use crate::object::{Context, Queue};
+use crate::scratch::ScratchBuffer;
 use crate::trial;
 use crate::witness::Grouping;
 
@@ -34,7 +35,8 @@ pub struct OpenClQueue {
     marking: Marking,
     grouping: Grouping,
     queue: Arc<Queue>,
-    context: Arc<Context>,
+    /// Markers need none, so a queue is timed even if the driver refuses its context.
+    context: Option<Arc<Context>>,
     device: Device,
     kind: MarkKind,
     info: QueueInfo,
@@ -52,7 +54,7 @@ impl OpenClQueue {
     pub fn open(index: usize) -> Result<Self> {
         let device = Device::at(index)?;
         let context = shared_context(device)?;
-        Self::new(context.queue(device)?, context, device, false)
+        Self::new(context.queue(device)?, Some(context), device, false)
     }
 
     /// Times a `cl_command_queue` that stays the caller's. May block.
@@ -66,7 +68,7 @@ impl OpenClQueue {
     /// # Safety
     ///
     /// `queue` is null, or is valid during this call and comes from the OpenCL library that
-    /// opencl3 loads. It is retained, so the caller may release it afterwards.
+    /// opencl3 loads. It is retained with its context, so the caller may release both afterwards.
     pub unsafe fn from_raw(queue: *mut c_void) -> Result<Self> {
         if queue.is_null() {
             let message = "the command queue is null; pass what clCreateCommandQueue returned";
@@ -75,13 +77,14 @@ impl OpenClQueue {
         // SAFETY: the caller's promise.
         let queue = unsafe { Queue::retain(queue) }?;
         let out_of_order = is_out_of_order(queue.properties()?)?;
-        let (context, device) = (Arc::new(queue.context()?), queue.device()?);
+        let (context, device) = (queue.context()?.map(Arc::new), queue.device()?);
         Self::new(queue, context, device, out_of_order)
     }
 
-    /// The queue's `cl_context`, valid while `self` lives. Retain it to keep it longer.
+    /// The queue's `cl_context`, valid while `self` lives unless it had been released before.
+    /// Retain it to keep it longer.
     pub fn raw_context(&self) -> *mut c_void {
-        self.context.raw()
+        self.info.context() as *mut c_void
     }
 
     /// The queue's `cl_device_id`, valid while `self` lives.
@@ -91,19 +94,23 @@ impl OpenClQueue {
 
     fn new(
         queue: Queue,
-        context: Arc<Context>,
+        context: Option<Arc<Context>>,
         device: Device,
         out_of_order: bool,
     ) -> Result<Self> {
         device.require_1_2()?;
-        let info = QueueInfo::new(device.root()?.describe()?)
-            .with_context(context.raw() as u64)
+        let root = device.root()?;
+        let info = QueueInfo::new(root.describe()?)
+            .with_context(queue.raw_context()? as u64)
             .with_tick(device.tick()?)
             .with_dry_delay(DRY_DELAY)
             .with_ordered_by_marks(out_of_order);
-        let kind = trial::true_kind(&context, device, &info)?;
+        let kind = match &context {
+            Some(context) => trial::true_kind(context, device, &info)?,
+            None => trial::true_kind(&shared_context(root)?, root, &info)?,
+        };
         Ok(Self {
-            marking: Marking::new(kind, &context, out_of_order)?,
+            marking: Marking::new(kind, context.as_deref(), out_of_order)?,
             grouping: Grouping::default(),
             queue: Arc::new(queue),
             context,
@@ -111,6 +118,10 @@ impl OpenClQueue {
             kind,
             info,
         })
+    }
+
+    fn context(&self) -> Result<&Arc<Context>> {
+        self.context.as_ref().ok_or_else(context_released)
     }
 }
 
@@ -171,19 +182,23 @@ impl QueueBackend for OpenClQueue {
     }
 
     fn sibling(&self) -> Result<Option<Self>> {
+        let Some(context) = &self.context else {
+            return Ok(None);
+        };
         Ok(Some(Self {
-            marking: Marking::new(self.kind, &self.context, false)?,
+            marking: Marking::new(self.kind, Some(context), false)?,
             grouping: Grouping::default(),
-            queue: Arc::new(self.context.queue(self.device)?),
-            context: Arc::clone(&self.context),
+            queue: Arc::new(context.queue(self.device)?),
+            context: self.context.clone(),
             info: self.info.clone().with_ordered_by_marks(false),
             ..*self
         }))
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {
-        let gate = UserEventGate::new(Arc::clone(&self.queue), Arc::clone(&self.context));
-        match LeadIn::new(&self.queue, &self.context, self.device) {
+        let context = self.context()?;
+        let gate = UserEventGate::new(Arc::clone(&self.queue), Arc::clone(context));
+        match LeadIn::new(&self.queue, context, self.device) {
             Ok(lead_in) => Ok(Some(Box::new(lead_in.behind(gate)))),
             // A device with no compiler.
             Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Some(Box::new(gate))),
@@ -193,14 +208,14 @@ impl QueueBackend for OpenClQueue {
 
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>> {
         Ok(Some(Box::new(ScratchBuffer {
-            memory: self.context.memory(bytes)?,
+            memory: self.context()?.memory(bytes)?,
             queue: Arc::clone(&self.queue),
         })))
     }
 
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>> {
         Ok(Some(Box::new(Empty {
-            kernel: self.context.kernel(self.device, "")?,
+            kernel: self.context()?.kernel(self.device, "")?,
             launches: Vec::new(),
             queue: Arc::clone(&self.queue),
         })))

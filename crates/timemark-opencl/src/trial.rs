@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use opencl3::error_codes::CL_PROFILING_INFO_NOT_AVAILABLE;
 use timemark_core::{DeviceKind, ErrorKind, Gate, QueueInfo, Result};
 
 use self::round::{Fault, Round, Seen, choose};
@@ -14,7 +15,7 @@ use crate::device::Device;
 use crate::error::error;
 use crate::gate::UserEventGate;
 use crate::mark::{MarkKind, Marking};
-use crate::object::{Context, Memory, Queue};
+use crate::object::{Context, Event, Memory, Queue, WORD};
 
 /// The kind of mark to use on `device`, which belongs to `context` and which `info` describes.
 pub(crate) fn true_kind(
@@ -39,6 +40,7 @@ pub(crate) fn true_kind(
 
 struct Trial {
     work: Memory,
+    word: Memory,
     queue: Arc<Queue>,
     context: Arc<Context>,
     epoch: Instant,
@@ -53,6 +55,7 @@ impl Trial {
         };
         Ok(Self {
             work: context.memory(bytes)?,
+            word: context.memory(WORD)?,
             queue: Arc::new(context.queue(device)?),
             context: Arc::clone(context),
             epoch: Instant::now(),
@@ -78,9 +81,10 @@ impl Trial {
     }
 
     fn fault(&self, kind: MarkKind, tick: Duration) -> Result<Option<Fault>> {
-        let marking = Marking::new(kind, &self.context, false)?;
+        let marking = Marking::new(kind, Some(&self.context), false)?;
         // A first use may allocate or load, which must not happen behind the gate.
         self.queue.fill(&self.work)?;
+        self.queue.fill(&self.word)?;
         marking.enqueue(&self.queue)?.wait()?;
         choose(tick, |hold| self.round(&marking, hold))
     }
@@ -95,24 +99,29 @@ impl Trial {
         let start = marking.enqueue(&self.queue)?;
         let work = self.queue.fill(&self.work)?;
         let end = marking.enqueue(&self.queue)?;
-        thread::sleep(hold);
+        thread::sleep(hold / 2);
         let earliest = self.epoch.elapsed();
         gate.open()?;
         end.wait()?;
         let latest = self.epoch.elapsed();
 
+        // AMD's driver gives a marker the stamp of the work before it, unless a flush parts them.
+        self.queue.fill(&self.word)?;
+        thread::sleep(hold / 2);
         let last = self.lone_mark(marking)?;
         // Drivers that complete events on a thread of their own need not do so in order.
         start.wait()?;
         work.wait()?;
-        let seen = |stamp_ns| Seen {
-            stamp_ns,
-            earliest,
-            latest,
+        let seen = |mark: Event| {
+            or_unwritten(mark.end_ns()).map(|stamp_ns| Seen {
+                stamp_ns,
+                earliest,
+                latest,
+            })
         };
         Ok(Round {
-            marks: [first, seen(start.end_ns()?), seen(end.end_ns()?), last],
-            work_ns: work.start_ns()?..work.end_ns()?,
+            marks: [first, seen(start)?, seen(end)?, last],
+            work_ns: or_unwritten(work.start_ns())?..or_unwritten(work.end_ns())?,
         })
     }
 
@@ -122,9 +131,17 @@ impl Trial {
         event.wait()?;
         let latest = self.epoch.elapsed();
         Ok(Seen {
-            stamp_ns: event.end_ns()?,
+            stamp_ns: or_unwritten(event.end_ns())?,
             earliest,
             latest,
         })
+    }
+}
+
+/// A driver may have no stamps for one kind of command, and true ones for another.
+fn or_unwritten(stamp_ns: Result<u64>) -> Result<u64> {
+    match stamp_ns {
+        Err(error) if error.code() == Some(CL_PROFILING_INFO_NOT_AVAILABLE.into()) => Ok(0),
+        read => read,
     }
 }

@@ -29,12 +29,13 @@ pub(super) struct OpenCl {
     compute: Rc<CommandQueue>,
     copy: Rc<CommandQueue>,
     grid: Grid,
+    /// Intel's driver refuses a context after its last release, though its queues live.
+    _lender: OpenClQueue,
 }
 
 impl OpenCl {
     pub(super) fn new(index: usize, grid: Grid) -> Result<Self> {
-        // The context is on loan from timemark, which knows what `opencl:N` means. What we create
-        // in it keeps it alive.
+        // The context is on loan from timemark, which knows what `opencl:N` means.
         let lender = OpenClQueue::open(index)?;
         let context = ManuallyDrop::new(Context::new(lender.raw_context(), &[lender.raw_device()]));
 
@@ -58,6 +59,7 @@ impl OpenCl {
             compute,
             copy,
             grid,
+            _lender: lender,
         })
     }
 }

@@ -8,7 +8,7 @@ use timemark_core::Result;
 
 use crate::mark::is_written;
 
-/// How long the first rounds keep the gate closed.
+/// How long the first rounds pause, in all.
 const HOLD: Duration = Duration::from_millis(4);
 /// After this many rounds a busy machine will not let us see more sharply.
 const MAX_ROUNDS: u32 = 6;
@@ -25,7 +25,7 @@ pub(super) struct Seen {
     pub(super) latest: Duration,
 }
 
-/// A lone mark, a pause, two marks around some work, and another lone mark.
+/// A lone mark, a pause, two marks around some work, a little work, a pause, and a lone mark.
 pub(super) struct Round {
     pub(super) marks: [Seen; 4],
     /// The work's own stamps.
@@ -87,10 +87,16 @@ impl Round {
         if !self.marks.iter().all(|mark| is_written(mark.stamp_ns)) {
             return Some(Fault::Unwritten);
         }
-        [(first, last), (first, start), (first, end), (start, end)]
-            .into_iter()
-            .find_map(|(from, to)| rate_fault(from, to, tick))
-            .or_else(|| self.misses_work(tick).then_some(Fault::MissesWork))
+        [
+            (first, last),
+            (first, start),
+            (first, end),
+            (start, end),
+            (end, last),
+        ]
+        .into_iter()
+        .find_map(|(from, to)| rate_fault(from, to, tick))
+        .or_else(|| self.misses_work(tick).then_some(Fault::MissesWork))
     }
 
     fn misses_work(&self, tick: Duration) -> bool {
@@ -200,6 +206,14 @@ mod tests {
             round.marks[moved] = round.marks[onto];
             assert_eq!(round.fault(TICK), Some(Fault::MissesWork));
         }
+    }
+
+    #[test]
+    fn a_mark_with_the_stamp_of_work_from_before_a_pause_is_found() {
+        let mut round = round(HOLD, 1.0, Duration::ZERO);
+        round.marks[3].earliest += HOLD / 2;
+        round.marks[3].latest += HOLD / 2;
+        assert!(matches!(round.fault(TICK), Some(Fault::Rate { .. })));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use crate::objects::{self, gain, lose, refusal};
 use crate::real::real;
 use crate::stamps::Command;
-use crate::{Handle, INVALID_VALUE, SUCCESS, Status, is_on};
+use crate::{Handle, INVALID_CONTEXT, INVALID_VALUE, SUCCESS, Status, is_on};
 
 /// Any pointer that is passed on unread.
 type Pointer = Handle;
@@ -86,7 +86,10 @@ macro_rules! references {
     ($($kind:literal: $retain:ident, $release:ident;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $retain(handle: Handle) -> Status {
-            // A context outlives its last reference for as long as it has a queue.
+            // On most drivers a context outlives its last reference for as long as it has a queue.
+            if $kind == "context" && is_on("STRICT_CONTEXTS") && objects::with(handle, |_| ()).is_none() {
+                return INVALID_CONTEXT;
+            }
             let held = ($kind != "context").then_some(handle);
             let status = refusal(stringify!($retain), held)
                 .unwrap_or_else(|| real!($retain(handle: Handle) -> Status));
@@ -131,7 +134,7 @@ macro_rules! enqueues {
             if status == SUCCESS && !event.is_null() {
                 // SAFETY: the driver has just written an event there.
                 let event = unsafe { *event };
-                let command = Command::new(stringify!($name), queue);
+                let command = Command::new(stringify!($name), queue, event);
                 gain("event", event);
                 objects::with(event, |event| event.command = Some(command));
             }

@@ -19,6 +19,8 @@ pub(crate) struct Object {
     pub(crate) is_unset: bool,
     /// Of a queue.
     pub(crate) flushes: u64,
+    /// Of a queue: its count of flushes when it was last given work, and that work's event.
+    pub(crate) last_work: Option<(u64, usize)>,
 }
 
 pub(crate) fn with<T>(handle: Handle, read: impl FnOnce(&mut Object) -> T) -> Option<T> {
@@ -38,16 +40,20 @@ pub(crate) fn refusal(call: &str, handle: Option<Handle>) -> Option<Status> {
     (call == "clBuildProgram" && is_on("NO_COMPILER")).then_some(COMPILER_NOT_AVAILABLE)
 }
 
+pub(crate) fn a_user_event_is_unset() -> bool {
+    lock(&OBJECTS).values().any(|object| object.is_unset)
+}
+
 pub(crate) fn gain(kind: &str, handle: Handle) {
     lock(&OBJECTS).entry(handle.addr()).or_default().references += 1;
     count(kind, 1);
 }
 
 pub(crate) fn lose(kind: &str, handle: Handle) {
-    let mut objects = lock(&OBJECTS);
-    if kind != "event" && is_on("STRICT_GATES") && objects.values().any(|object| object.is_unset) {
+    if kind != "event" && is_on("STRICT_GATES") && a_user_event_is_unset() {
         violation(format_args!("a {kind} was released behind a user event"));
     }
+    let mut objects = lock(&OBJECTS);
     match objects.get_mut(&handle.addr()) {
         Some(object) if object.references > 1 => object.references -= 1,
         _ => _ = objects.remove(&handle.addr()),

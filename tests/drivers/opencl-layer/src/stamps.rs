@@ -14,6 +14,9 @@ const STATUS_QUEUED: Status = 3;
 const STAMP_QUEUED: u32 = 0x1280;
 const STAMP_END: u32 = 0x1283;
 const NOT_AVAILABLE: Status = -7;
+const MARKER: &str = "clEnqueueMarkerWithWaitList";
+const BARRIER: &str = "clEnqueueBarrierWithWaitList";
+const FILL: &str = "clEnqueueFillBuffer";
 
 /// How an event came to be.
 #[derive(Clone, Copy)]
@@ -23,10 +26,12 @@ pub(crate) struct Command {
     /// The queue's count of flushes when it was enqueued.
     flushes: Option<u64>,
     spoil: Option<fn(u64) -> u64>,
+    /// The event whose end a stale marker reads.
+    ends_with: Option<usize>,
 }
 
 impl Command {
-    pub(crate) fn new(call: &'static str, queue: Handle) -> Self {
+    pub(crate) fn new(call: &'static str, queue: Handle, event: Handle) -> Self {
         let aimed_here = |name| setting(name) == Some(queue.addr() as f64);
         let spoil: Option<fn(u64) -> u64> = if aimed_here("REVERSE") {
             Some(|ns| ns.saturating_sub(600_000_000_000).max(1))
@@ -42,6 +47,9 @@ impl Command {
             queue: queue.addr(),
             flushes: objects::with(queue, |queue| queue.flushes),
             spoil,
+            ends_with: is_on("STALE_MARKERS")
+                .then(|| batch(call, queue, event))
+                .flatten(),
         }
     }
 
@@ -56,6 +64,26 @@ impl Command {
     fn is_unflushed(self) -> bool {
         objects::with(self.queue(), |queue| queue.flushes) == self.flushes
     }
+}
+
+/// Keeps track of each queue's last work, and gives a marker that of its batch.
+fn batch(call: &str, queue: Handle, event: Handle) -> Option<usize> {
+    let (flushes, last_work) = objects::with(queue, |queue| (queue.flushes, queue.last_work))?;
+    if [MARKER, BARRIER].contains(&call) {
+        return last_work
+            .filter(|work| work.0 == flushes)
+            .map(|work| work.1);
+    }
+    // For good, since a marker may ask at any time.
+    real!(clRetainEvent(event: Handle) -> Status);
+    let work = Some((flushes, event.expose_provenance()));
+    objects::with(queue, |queue| queue.last_work = work);
+    if call == FILL && !objects::a_user_event_is_unset() {
+        // A GPU runs a fill at once, however loaded the host is.
+        let (count, events) = (1, &raw const event);
+        real!(clWaitForEvents(count: u32, events: *const Handle) -> Status);
+    }
+    None
 }
 
 #[unsafe(no_mangle)]
@@ -121,11 +149,15 @@ fn stamp(event: Handle, name: u32) -> Result<u64, Status> {
     };
     Ok(match (command.call, command.spoil) {
         (_, Some(spoil)) if name == STAMP_END => spoil(ns),
-        ("clEnqueueMarkerWithWaitList", _) if is_on("ZERO_MARKERS") => 0,
-        ("clEnqueueBarrierWithWaitList", _) if is_on("ZERO_BARRIERS") => 0,
-        ("clEnqueueMarkerWithWaitList", _) if is_on("EARLY_MARKERS") => {
-            at_rate(true_stamp(event, STAMP_QUEUED)?)
-        }
+        (MARKER, _) if is_on("UNSTAMPED_MARKERS") => return Err(NOT_AVAILABLE),
+        (FILL, _) if is_on("UNSTAMPED_FILLS") => return Err(NOT_AVAILABLE),
+        (MARKER, _) if let Some(work) = command.ends_with => at_rate(true_stamp(
+            ptr::with_exposed_provenance_mut(work),
+            STAMP_END,
+        )?),
+        (MARKER, _) if is_on("ZERO_MARKERS") => 0,
+        (BARRIER, _) if is_on("ZERO_BARRIERS") => 0,
+        (MARKER, _) if is_on("EARLY_MARKERS") => at_rate(true_stamp(event, STAMP_QUEUED)?),
         _ => ns,
     })
 }

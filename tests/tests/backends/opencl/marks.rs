@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE};
 use timemark::backend::QueueBackend;
 use timemark::opencl::OpenClQueue;
-use timemark::{Device, ErrorKind, Queue};
+use timemark::{Device, ErrorKind, Profiler, Queue};
 use timemark_tests::opencl::{Rig, own_time};
 
-use crate::conformance::MS;
+use crate::conformance::{MS, assert_no_errors};
 
 cases! {
     a_span_holds_its_kernel_and_no_more_than_the_host_saw,
@@ -19,6 +19,7 @@ cases! {
     on_an_out_of_order_queue_a_span_holds_its_own_kernel_and_not_the_earlier_one,
     marks_in_the_wrong_order_or_of_two_contexts_are_errors,
     a_queue_and_its_marks_outlive_the_programs_handles,
+    a_queue_is_timed_after_the_program_has_released_its_context,
     raw_handles_go_in_and_come_out,
     scratch_memory_of_any_size_is_filled_or_refused,
 }
@@ -103,6 +104,16 @@ fn a_queue_and_its_marks_outlive_the_programs_handles(rig: Rig) {
     drop(queue);
     let span = thread::spawn(move || end.since(&start)).join().unwrap();
     assert!(span.unwrap() > MS);
+}
+
+fn a_queue_is_timed_after_the_program_has_released_its_context(rig: Rig) {
+    drop(rig.context);
+    let profiler = Profiler::new();
+    let track = profiler.track("compute", &Queue::wrap(&rig.queue).unwrap());
+    track.time("nothing", || ());
+    let profile = profiler.finish();
+    assert_no_errors(&profile);
+    assert_eq!(profile.region("nothing").unwrap().timed(), 1);
 }
 
 fn raw_handles_go_in_and_come_out(rig: Rig) {

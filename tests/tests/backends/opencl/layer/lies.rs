@@ -19,6 +19,9 @@ const USABLE: &[&[(&str, f64)]] = &[
     &[],
     &[("EARLY_MARKERS", 1.0)],
     &[("ZERO_MARKERS", 1.0)],
+    &[("STALE_MARKERS", 1.0)],
+    &[("UNSTAMPED_MARKERS", 1.0)],
+    &[("UNSTAMPED_FILLS", 1.0)],
     &[("ZERO_BARRIERS", 1.0)],
     &[("NO_REFUSALS", 1.0)],
     &[("NEEDS_FLUSH", 1.0)],
@@ -32,6 +35,7 @@ const FALSE_CLOCKS: &[&[(&str, f64)]] = &[
     &[("CLOCK_RATE", 0.0)],
     &[("FAKE_STAMPS", 1.0)],
     &[("CLOCK_RATE", 1.0 / 42.0), ("ZERO_MARKERS", 1.0)],
+    &[("UNSTAMPED_MARKERS", 1.0), ("UNSTAMPED_FILLS", 1.0)],
 ];
 
 #[test]
@@ -58,6 +62,22 @@ fn polling_alone_gives_a_span_that_holds_its_work() {
             let host = began.elapsed().mul_f64(1.01);
             assert!((own_time(&kernel)..host).contains(&span), "{span:?}");
         }
+    });
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_span_holds_no_idle_time_from_before_its_start() {
+    on_each(&[&[], &[("STALE_MARKERS", 1.0)]], |_| {
+        let rig = Rig::new(POCL);
+        let (queue, spinner) = (Queue::wrap(&rig.queue).unwrap(), rig.spinner());
+        spinner.spin(&rig.queue, Duration::ZERO);
+        thread::sleep(300 * MS);
+        let began = Instant::now();
+        let start = queue.mark().unwrap();
+        spinner.spin(&rig.queue, MS);
+        let span = queue.mark().unwrap().since(&start).unwrap();
+        assert!(span < began.elapsed().mul_f64(1.01), "{span:?}");
     });
 }
 

@@ -1,5 +1,6 @@
 //! The OpenCL backend on drivers that lie or fail, as a layer over PoCL imitates them.
 
+mod contexts;
 mod faults;
 mod lies;
 

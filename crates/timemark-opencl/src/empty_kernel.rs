@@ -1,23 +1,10 @@
-//! The work that benchmarks and the self-check run.
-
 use std::sync::Arc;
 use std::time::Duration;
 
-use timemark_core::{EmptyKernel, Result, Scratch};
+use timemark_core::{EmptyKernel, Result};
 
 use crate::mark::between;
-use crate::object::{Event, Kernel, Memory, Queue};
-
-pub(crate) struct ScratchBuffer {
-    pub(crate) memory: Memory,
-    pub(crate) queue: Arc<Queue>,
-}
-
-impl Scratch for ScratchBuffer {
-    fn fill(&mut self) -> Result<()> {
-        self.queue.fill(&self.memory).map(drop)
-    }
-}
+use crate::object::{Event, Kernel, Queue};
 
 const LAUNCHES: usize = 31;
 
