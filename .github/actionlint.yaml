@@ -1,2 +1,2 @@
 self-hosted-runner:
-  labels: [nvidia, mlu]
+  labels: [nvidia, amd, mlu]

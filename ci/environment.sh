@@ -7,7 +7,10 @@ target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 export CARGO_TARGET_DIR=$target
 export CARGO_PROFILE_DEV_DEBUG=${CARGO_PROFILE_DEV_DEBUG:-false}
 export CARGO_INCREMENTAL=${CARGO_INCREMENTAL:-0}
-unset TIMEMARK TIMEMARK_DEVICE
+unset TIMEMARK TIMEMARK_{DEVICE,SAVE,SAVE_EVERY,PRINT,KERNELS,GRAPHS,SAMPLE,TIMELINE,DEPTH}
+
+# The features that one program can hold and still start with no driver, which leaves out cust.
+every_vendor=cudarc,hip,opencl,mlu
 
 # Prints a heading, with the time since the script began.
 step() {
@@ -37,6 +40,33 @@ stand_in() {
 link_cust_to_the_stand_in() {
     CUDA_LIBRARY_PATH=$(stand_in cuda-stand-in recent libcuda.so.1 libcuda.so)
     export CUDA_LIBRARY_PATH
+}
+
+# suite ARGUMENT...: runs the chosen tests of the real backends. Every script shares this one build.
+suite() {
+    cargo test -p timemark-tests --features "$every_vendor" --test backends -- "$@"
+}
+
+# from_conda_forge NAME PACKAGE...: installs them once, and prints their prefix.
+from_conda_forge() {
+    local prefix=$target/tools/$1
+    command -v micromamba >/dev/null || die "this script needs micromamba on the PATH"
+    if [[ ! -d $prefix/bin ]]; then
+        micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}" >&2 || return
+    fi
+    echo "$prefix"
+}
+
+# repository_of_the_tree DIR: makes a repository of the working tree, so that changes count before
+# they are committed.
+repository_of_the_tree() {
+    mkdir "$1"
+    git ls-files -z --cached --others --exclude-standard |
+        tar --create --null --files-from - --ignore-failed-read | tar --extract -C "$1"
+    git -C "$1" init --quiet --initial-branch main
+    git -C "$1" add --all
+    git -C "$1" -c user.name=ci -c user.email= -c commit.gpgsign=false \
+        commit --quiet --message "Working tree"
 }
 
 # Runs cargo with these arguments, and prints the path of each program that it built.

@@ -31,10 +31,14 @@ if ((${#python[@]})); then
 fi
 
 link_cust_to_the_stand_in
-everything=(--workspace --features "cudarc,cust,opencl,mlu,tracing")
+everything=(--workspace --features "$every_vendor,cust,cupti,nvml,tracing")
 
 step clippy, with every feature
 cargo clippy "${everything[@]}" --all-targets -- -D warnings
+
+step clippy, on the older stand-ins
+cargo clippy -p hip-stand-in -p cnrt-stand-in -p cuda-stand-in --no-default-features \
+    --features runtime,legacy -- -D warnings
 
 step docs
 RUSTDOCFLAGS="-D warnings" cargo doc "${everything[@]}" --no-deps

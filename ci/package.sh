@@ -17,21 +17,16 @@ trap 'rm -rf "$work"' EXIT
 # A fresh folder, because cargo takes a packaged crate to be unchanged while its version is.
 export CARGO_TARGET_DIR=$work/target
 
-# A repository of the working tree, so that changes count before they are committed.
-mkdir "$work/repository" "$work/crates"
-git ls-files -z --cached --others --exclude-standard |
-    tar --create --null --files-from - --ignore-failed-read | tar --extract -C "$work/repository"
+mkdir "$work/crates"
+repository_of_the_tree "$work/repository"
 cd "$work/repository"
-git init --quiet
-git add --all
-git -c user.name=ci -c user.email= -c commit.gpgsign=false commit --quiet --message "Working tree"
 url=file://$work/repository
 
 step cargo package
-unpublished=(--exclude timemark-tests)
-for manifest in tests/drivers/*/Cargo.toml; do
+unpublished=()
+while read -r manifest; do
     unpublished+=(--exclude "$(sed -n '0,/^name = /s/^name = "\(.*\)"/\1/p' "$manifest")")
-done
+done < <(git grep --files-with-matches '^publish = false' -- '*Cargo.toml')
 cargo package --workspace "${unpublished[@]}"
 
 patches=()

@@ -4,10 +4,11 @@
 source "$(dirname "$0")/environment.sh"
 
 # All at once and first, so that nobody waits ten minutes to be told of one.
-ci/install.sh ocl-icd-libopencl1 pocl-opencl-icd libclang-dev shellcheck python3-venv openmpi-bin
+ci/install.sh ocl-icd-libopencl1 pocl-opencl-icd libamdhip64-5 libclang-dev shellcheck \
+    python3-venv openmpi-bin
 
 ci/lint.sh
-for vendor in none cuda cudarc cust opencl mlu all; do
+for vendor in none cuda cudarc cust hip opencl mlu all; do
     ci/vendor.sh "$vendor"
 done
 ci/cudarc-versions.sh

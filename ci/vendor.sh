@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
-# Lints, builds and tests one vendor's build, runs its examples, and shows that it holds no other
-# vendor. It needs no GPU: CUDA and CNRT are stand-ins, and OpenCL is PoCL.
+# Shows that one vendor's build holds no other vendor, lints it, runs its command and examples, and
+# then that vendor's tests. It needs no GPU: OpenCL is PoCL, and the other drivers are stand-ins.
 #
-# `all` is every vendor in one build, less cust, whose programs cannot start without libcuda.
+# No test runs in two builds. `none` has those above the backends. `all` is every vendor but cust,
+# whose programs cannot start without libcuda, and has the manual's and the command's.
 # shellcheck source=ci/environment.sh
 source "$(dirname "$0")/environment.sh"
 
 cuda_crates="timemark-cuda timemark-cuda-sys"
+hip_crates="timemark-hip timemark-hip-sys"
 opencl_crates="timemark-opencl opencl3 cl3 opencl-sys"
 mlu_crates="timemark-mlu cnrt-sys"
-vendor_crates="$cuda_crates cudarc cust cust_raw $opencl_crates $mlu_crates"
+all_crates="$cuda_crates cudarc $hip_crates $opencl_crates $mlu_crates"
 
 vendor=${1:-}
 features=$vendor
@@ -18,80 +20,119 @@ none) backend=host expected="" features="" ;;
 cuda) backend=cuda expected=$cuda_crates ;;
 cudarc) backend=cuda expected="$cuda_crates cudarc" ;;
 cust) backend=cuda expected="$cuda_crates cust cust_raw" ;;
+hip) backend=hip expected=$hip_crates ;;
 opencl) backend=opencl expected=$opencl_crates ;;
 mlu) backend=mlu expected=$mlu_crates ;;
-all) backend=host expected="$cuda_crates cudarc $opencl_crates $mlu_crates" features=cudarc,opencl,mlu ;;
-*) die "usage: $0 none|cuda|cudarc|cust|opencl|mlu|all" ;;
+all) backend=host expected=$all_crates features=$every_vendor ;;
+*) die "usage: $0 none|cuda|cudarc|cust|hip|opencl|mlu|all" ;;
 esac
+
+holds_no_other_vendor() {
+    local package found
+    for package in timemark timemark-cli; do
+        found=$(crates_in -p "$package" --no-default-features --features "$features" |
+            awk -v names=" $all_crates cust cust_raw " 'index(names, " " $0 " ")' | xargs)
+        echo "$package: ${found:-none}"
+        if [[ $found != "$(xargs -n1 <<<"$expected" | LC_ALL=C sort | xargs)" ]]; then
+            die "$package should hold exactly these vendor crates: ${expected:-none}"
+        fi
+    done
+}
+
+# Gives the command and the examples a device.
+export_a_device() {
+    case $backend in
+    cuda) LD_LIBRARY_PATH=$CUDA_LIBRARY_PATH/lib64 ;;
+    hip) LD_LIBRARY_PATH=$(stand_in hip-stand-in recent,compiler libamdhip64.so.7)/lib64 ;;
+    mlu) NEUWARE_HOME=$(stand_in cnrt-stand-in recent libcnrt.so) ;;
+    opencl) export OCL_ICD_VENDORS=pocl.icd POCL_DEVICES="pthread pthread" ;;
+    esac
+    export LD_LIBRARY_PATH NEUWARE_HOME TIMEMARK_DEVICE=$backend
+}
+
+run_the_programs() (
+    local programs program scratch verdicts
+    # Cargo leaves out the examples whose features are off.
+    programs=$(programs_of build "${build[@]}" --bins --examples | sort)
+    export_a_device
+    if [[ $vendor == opencl ]]; then
+        cargo test "${build[@]}" --bench with_criterion
+    fi
+    # Examples may save files.
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    cd "$scratch"
+    "$target/debug/timemark" check "$backend"
+    while read -r program; do
+        case $program in
+        # It compiles its kernel, which takes NVRTC and a real GPU.
+        */graph_decode) ;;
+        */examples/*)
+            echo "-- ${program##*/}"
+            timeout 300 "$program" </dev/null
+            ;;
+        esac
+    done <<<"$programs"
+    if [[ $vendor == opencl ]]; then
+        # On shared cores any verdict may come, so this asks only that the saved sizes are found again.
+        verdicts=$("$target/debug/examples/cold_sweep" sweep.json || true)
+        [[ $(grep -cE '^ramp.* (slower|faster|same|too noisy)' <<<"$verdicts") == 4 ]] ||
+            die "cold_sweep did not compare its four sizes: $verdicts"
+    fi
+)
+
+run_the_tests() {
+    case $vendor in
+    none)
+        cargo test "${build[@]}" -p timemark-core -p timemark-report --features tracing
+        ;;
+    cuda)
+        cargo test -p timemark-cuda -p timemark-cuda-sys --features cupti,nvml
+        suite cuda:: --skip cuda::adapters:: --skip cuda::bench::
+        ;;
+    cudarc) suite cuda::adapters:: cuda::bench:: ;;
+    cust)
+        LD_LIBRARY_PATH=$CUDA_LIBRARY_PATH/lib64 \
+            cargo test -p timemark-tests --features cust --test backends cuda::adapters::
+        ;;
+    hip)
+        cargo test -p timemark-hip -p timemark-hip-sys
+        suite --include-ignored hip::
+        ;;
+    opencl)
+        cargo test -p timemark-opencl
+        suite --include-ignored opencl:: --skip hardware::
+        ;;
+    mlu)
+        cargo test -p timemark-mlu -p cnrt-sys
+        suite mlu::
+        ;;
+    all)
+        cargo test -p timemark-tests --features "$every_vendor" --doc
+        suite --skip cuda:: --skip hip:: --skip opencl:: --skip mlu::
+        ;;
+    esac
+}
 
 # Not the workspace, which would bring every backend into the build.
-build=(-p timemark -p timemark-cli -p timemark-tests --no-default-features --features "$features")
-if [[ $vendor == all ]]; then
-    build=(--workspace --features "$features,tracing")
-fi
-
-# The environment in which the command and the examples find a device.
-device=("TIMEMARK_DEVICE=$backend")
+build=(-p timemark -p timemark-cli --no-default-features --features "$features")
 case $backend in
-cuda)
-    link_cust_to_the_stand_in
-    device+=("LD_LIBRARY_PATH=$CUDA_LIBRARY_PATH/lib64")
-    if [[ $vendor == cust ]]; then
-        export LD_LIBRARY_PATH=$CUDA_LIBRARY_PATH/lib64
-    fi
-    ;;
-mlu) device+=("NEUWARE_HOME=$(stand_in cnrt-stand-in recent libcnrt.so)") ;;
-opencl) device+=(OCL_ICD_VENDORS=pocl.icd "POCL_DEVICES=pthread pthread") ;;
+cuda) link_cust_to_the_stand_in ;;
+hip) ci/install.sh libamdhip64-5 ;;
+opencl) ci/install.sh ocl-icd-libopencl1 pocl-opencl-icd ;;
 esac
-if [[ $features == *opencl* ]]; then
-    ci/install.sh ocl-icd-libopencl1 pocl-opencl-icd
-fi
 
 step "$vendor: the vendors in the build"
-for package in timemark timemark-cli; do
-    found=$(crates_in -p "$package" --no-default-features --features "$features" |
-        awk -v names=" $vendor_crates " 'index(names, " " $0 " ")' | xargs)
-    echo "$package: ${found:-none}"
-    if [[ $found != "$(xargs -n1 <<<"$expected" | LC_ALL=C sort | xargs)" ]]; then
-        die "$package should hold exactly these vendor crates: ${expected:-none}"
-    fi
-done
+holds_no_other_vendor
 
-step "$vendor: clippy"
-cargo clippy "${build[@]}" --all-targets -- -D warnings
+# lint.sh has linted every vendor together, and each example has run where it has a device.
+if [[ $vendor != all ]]; then
+    step "$vendor: clippy"
+    cargo clippy "${build[@]}" --lib --bins --examples -- -D warnings
+    step "$vendor: the command and the examples, on $backend"
+    run_the_programs
+fi
 
 step "$vendor: tests"
-case $vendor in
-none | all) cargo test "${build[@]}" ;;
-# The tests above the backends are the same in every build, so `none` and `all` are enough.
-*) cargo test "${build[@]}" --test backends "$backend::" ;;
-esac
-if [[ $vendor == opencl ]]; then
-    cargo test "${build[@]}" --test backends -- --ignored cpu:: pocl:: layer::
-fi
-
-step "$vendor: the command and the examples, on $backend"
-# Cargo leaves out the examples whose features are off.
-programs=$(programs_of build "${build[@]}" --bins --examples | sort)
-# Examples may save files.
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-env "${device[@]}" "$target/debug/timemark" check "$backend"
-while read -r program; do
-    # Each example has run in its own vendor's build, where it has a device.
-    # graph_decode compiles its kernel, which takes NVRTC and a real GPU.
-    if [[ $program == */examples/* && $program != */graph_decode && $vendor != all ]]; then
-        echo "-- ${program##*/}"
-        env "${device[@]}" timeout 300 "$program" </dev/null
-    fi
-done <<<"$programs"
-if [[ $vendor == opencl ]]; then
-    # On shared cores any verdict may come, so this asks only that the saved sizes are found again.
-    verdicts=$(env "${device[@]}" "$target/debug/examples/cold_sweep" sweep.json || true)
-    [[ $(grep -cE '^ramp.* (slower|faster|same|too noisy)' <<<"$verdicts") == 4 ]] ||
-        die "cold_sweep did not compare its four sizes: $verdicts"
-    cd "$OLDPWD"
-    env "${device[@]}" cargo test "${build[@]}" --bench with_criterion
-fi
+run_the_tests
 step "$vendor: passed"

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Checks from Linux that the library, the command and their tests compile for Windows and macOS.
+# It links and runs nothing. micromamba takes the compiler and both targets from conda-forge.
+# shellcheck source=ci/environment.sh
+source "$(dirname "$0")/environment.sh"
+
+targets=(x86_64-pc-windows-msvc aarch64-apple-darwin)
+prefix=$(from_conda_forge cross rust=1.96.0 "${targets[@]/#/rust-std-}")
+export PATH=$prefix/bin:$PATH CARGO_TARGET_DIR=$target/cross
+
+for triple in "${targets[@]}"; do
+    step "$triple"
+    # criterion has some C, which is never linked here.
+    env "CC_${triple//-/_}=true" "AR_${triple//-/_}=true" cargo check --target "$triple" \
+        -p timemark -p timemark-cli -p timemark-report -p timemark-tests \
+        --features "$every_vendor,cupti,nvml,tracing" --lib --bins --tests
+done
+step both compile
