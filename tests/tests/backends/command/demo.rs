@@ -77,11 +77,12 @@ fn the_trace_has_an_event_for_every_call() {
 #[test]
 fn a_file_that_cannot_be_written_costs_neither_the_table_nor_the_other_file() {
     let folder = tempfile::tempdir().unwrap();
-    let [good, bad] = ["good.json", "missing/bad.json"].map(|name| folder.path().join(name));
+    let [good, bad] = ["good.json", "a file/bad.json"].map(|name| folder.path().join(name));
+    std::fs::write(bad.parent().unwrap(), "").unwrap();
     for [save, trace] in [[&good, &bad], [&bad, &good]] {
         let outcome = demo(&["--steps", "5", "--save", text(save), "--trace", text(trace)]).run();
         outcome.assert_code(2);
-        assert!(outcome.stderr.contains("missing/bad.json"), "{outcome:?}");
+        assert!(outcome.stderr.contains("a file/bad.json"), "{outcome:?}");
         assert!(outcome.stdout.contains("flux"), "{outcome:?}");
         std::fs::remove_file(&good).unwrap();
     }
