@@ -47,6 +47,16 @@ suite() {
     cargo test -p timemark-tests --features "$every_vendor" --test backends -- "$@"
 }
 
+# check_device NAME: runs the built command's check again while it cannot tell, as under load.
+check_device() {
+    local status
+    for _ in {1..5}; do
+        "$target/debug/timemark" check "$1" && status=0 || status=$?
+        ((status == 2)) || break
+    done
+    return "$status"
+}
+
 # from_conda_forge NAME PACKAGE...: installs them once, and prints their prefix.
 from_conda_forge() {
     local prefix=$target/tools/$1

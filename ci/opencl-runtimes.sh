@@ -19,7 +19,7 @@ for runtime in "$@"; do (
     prefix=$(from_conda_forge "$runtime" "$package" ocl-icd)
     # They need a newer libstdc++ than the system's, which another driver would load first.
     export LD_LIBRARY_PATH=$prefix/lib OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors
-    "$target/debug/timemark" check opencl
+    check_device opencl
     "$target/debug/timemark" demo --device opencl --steps 20 --size 128
     TIMEMARK_TEST_OPENCL=$platform "$tests" --ignored cpu::
 ) done

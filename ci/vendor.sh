@@ -62,7 +62,7 @@ run_the_programs() (
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     cd "$scratch"
-    "$target/debug/timemark" check "$backend"
+    check_device "$backend"
     while read -r program; do
         case $program in
         # It compiles its kernel, which takes NVRTC and a real GPU.

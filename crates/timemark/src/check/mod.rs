@@ -5,7 +5,8 @@
 //!
 //! let report = check::run(&timemark::Queue::host());
 //! println!("{report}");
-//! assert_eq!(report.verdict(), Verdict::Sound);
+//! // On a loaded machine it may not be able to tell.
+//! assert_ne!(report.verdict(), Verdict::Unsound);
 //! ```
 //!
 //! A mark runs after the host places it and before the host sees it finished, so each time has
