@@ -1,27 +1,13 @@
 //! The variables that timemark reads. Each case runs in a process of its own.
 
-use std::env;
-use std::process::Command;
-
+use timemark::mock::Mock;
 use timemark::{Device, Profiler, Queue};
 
-/// What `report` prints in a process where `variable` is `value`.
+use crate::child::{child, stderr_of};
+
+/// What `report` returns in a process where `variable` is `value`.
 fn report_with(variable: &str, value: &str, report: fn() -> String) -> String {
-    const CHILD: &str = "TIMEMARK_TEST_CHILD";
-    if env::var_os(CHILD).is_some() {
-        eprint!("{}", report());
-        std::process::exit(0);
-    }
-    let test = std::thread::current()
-        .name()
-        .expect("a test's thread has its name")
-        .to_owned();
-    let mut child = Command::new(env::current_exe().expect("the test has a path"));
-    child
-        .args([&test, "--exact", "--nocapture"])
-        .env(CHILD, "1")
-        .env(variable, value);
-    String::from_utf8_lossy(&child.output().expect("the test starts").stderr).into_owned()
+    stderr_of(child(|| eprint!("{}", report())).env(variable, value))
 }
 
 #[test]
@@ -30,6 +16,7 @@ fn timemark_off_overrides_the_program() {
         report_with("TIMEMARK", value, || {
             let profiler = Profiler::new();
             profiler.set_enabled(true);
+            profiler.reset();
             profiler.track("cpu", &Queue::host()).time("work", || {});
             let profile = profiler.finish();
             format!(
@@ -63,5 +50,39 @@ fn auto_reads_timemark_device_and_never_falls_back_from_it() {
     assert!(
         missing.contains("TIMEMARK_DEVICE") && missing.contains("no device 3"),
         "{missing}"
+    );
+}
+
+#[test]
+fn each_variable_sets_its_setting_and_a_bad_value_is_reported_once() {
+    let with = |variable, value| {
+        report_with(variable, value, || {
+            let (stream, profiler) = (Mock::new().new_queue(), Profiler::from_env());
+            drop(Profiler::from_env());
+            let track = profiler.track("compute", &Queue::wrap(&stream).unwrap());
+            let graph = stream.capture(|| track.time("captured", || {}));
+            for _ in 0..100 {
+                track.time("outer", || track.time("inner", || {}));
+                profiler.step();
+            }
+            let profile = profiler.finish();
+            let timed = ["outer", "outer/inner"].map(|path| profile.region(path).unwrap().timed());
+            let spans = profile.timeline().map(|spans| spans.len());
+            format!("{timed:?} {spans:?} {}", graph.nodes())
+        })
+    };
+    let plain = "[100, 100] None 0";
+    assert_eq!(with("TIMEMARK_SAMPLE", " 10\r\n"), "[11, 11] None 0");
+    assert_eq!(with("TIMEMARK_DEPTH", "1"), "[100, 0] None 0");
+    assert_eq!(with("TIMEMARK_DEPTH", "Off"), plain);
+    assert_eq!(with("TIMEMARK_TIMELINE", "7"), "[100, 100] Some(7) 0");
+    assert_eq!(with("TIMEMARK_GRAPHS", " ON "), "[100, 100] None 2");
+    assert_eq!(with("TIMEMARK_GRAPHS", ""), plain);
+    assert_eq!(
+        with("TIMEMARK_SAMPLE", "ten"),
+        format!(
+            "timemark: TIMEMARK_SAMPLE is \"ten\", so it is ignored; set it to a whole number of \
+             steps, or off\n{plain}"
+        )
     );
 }

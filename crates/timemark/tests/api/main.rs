@@ -1,8 +1,10 @@
 //! What the API promises on any machine.
 
 mod allocation;
+mod child;
 mod device_names;
 mod environment;
+mod saving;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 

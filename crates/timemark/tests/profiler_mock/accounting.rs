@@ -1,6 +1,8 @@
 //! No call goes missing or is counted twice, whatever a program does.
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc;
 use std::thread;
 
 use fastrand::Rng;
@@ -26,10 +28,13 @@ impl Program {
     fn open(&mut self, rig: &Rig) -> Region {
         let name = NAMES[self.rng.usize(..NAMES.len())];
         self.opened += 1;
-        if self.rng.u8(..5) == 0 {
-            rig.track.detached(name)
-        } else {
-            rig.track.region(name)
+        let queue = self.rigs[self.rng.usize(..self.rigs.len())].track.queue();
+        let parent = self.held.last().map(|(region, _)| region);
+        match self.rng.u8(..8) {
+            0 => rig.track.detached(name),
+            1 => rig.track.detached_in(parent, queue, name),
+            2 | 3 => rig.track.region_on(queue, name),
+            _ => rig.track.region(name),
         }
     }
 
@@ -45,7 +50,11 @@ impl Program {
                 let region = self.open(&rig);
                 self.held.push((region, true));
             }
-            30..58 => drop(self.any_held()),
+            30..55 => drop(self.any_held()),
+            55 => rig.profiler.time_to_depth(self.rng.usize(..6)),
+            56 => rig.profiler.sample_every(self.rng.u64(..4)),
+            57 if self.rng.u8(..10) == 0 => rig.profiler.forget(rig.track.queue()),
+            57 => rig.profiler.time_to_depth(usize::MAX),
             58..66 => {
                 if let Some((mut region, _)) = self.any_held() {
                     region.next("next");
@@ -158,6 +167,58 @@ fn every_call_is_timed_skipped_open_pending_or_lost() {
         assert!(sum(&profile, RegionStats::open) <= leaked, "seed {seed}");
         assert!(
             Profile::from_bytes(&profile.to_bytes()).is_ok(),
+            "seed {seed}"
+        );
+    }
+}
+
+/// Which calls sampling and the depth leave timed, against a model of their rules.
+#[test]
+fn a_call_follows_its_parent_unless_its_own_thread_has_stepped() {
+    for seed in 0..50 {
+        let (mut rng, rig, (sender, spans)) = (Rng::with_seed(seed), Rig::new(), mpsc::channel());
+        let (side, levels) = (rig.beside("side", 0), rng.usize(1..5));
+        rig.profiler.sample_every(3);
+        rig.profiler.time_to_depth(levels);
+        rig.profiler
+            .on_span(move |span| sender.send(span.tag()).unwrap());
+        // Uses up the rows' first calls, which are always timed.
+        drop(Vec::from_iter((0..levels).map(|_| rig.track.region("r"))));
+        side.kernel("probe", us(1));
+        _ = rig.profiler.finish();
+        spans.try_iter().for_each(drop);
+
+        let is_sampled = || {
+            let calls = rig.mock.calls();
+            side.track.region("probe").cancel();
+            rig.mock.calls() > calls
+        };
+        // Each open region, with the choice that its children follow, if they do.
+        let (mut open, mut expected) = (Vec::<(Region, Option<bool>)>::new(), BTreeSet::new());
+        for tag in 0..300 {
+            match rng.u8(..10) {
+                0..4 => {
+                    let inherited = open.last().and_then(|(_, choice)| *choice);
+                    let sampled = inherited.unwrap_or_else(is_sampled);
+                    let on = [&rig, &side][rng.usize(..2)].track.queue();
+                    let mut region = rig.track.region_on(on, "r");
+                    region.tag(tag);
+                    open.push((region, Some(sampled)));
+                    expected.extend((sampled && open.len() <= levels).then_some(Some(tag)));
+                }
+                4..8 => drop(open.pop()),
+                8 => thread::scope(|scope| _ = scope.spawn(|| rig.profiler.step())),
+                _ => {
+                    rig.profiler.step();
+                    open.iter_mut().for_each(|(_, choice)| *choice = None);
+                }
+            }
+        }
+        drop(open);
+        _ = rig.profiler.finish();
+        assert_eq!(
+            BTreeSet::from_iter(spans.try_iter()),
+            expected,
             "seed {seed}"
         );
     }

@@ -1,7 +1,7 @@
 //! Drivers that fail or lie.
 
 use timemark::mock::BadStamp;
-use timemark::{ErrorKind, Loss};
+use timemark::{ErrorKind, Limits, Loss};
 
 use crate::{Rig, errors, ms, row, us};
 
@@ -95,4 +95,19 @@ fn a_slow_clock_is_reported() {
         errors(&profile)[0].contains("the clock of mock:0"),
         "{profile}"
     );
+}
+
+#[test]
+fn a_lost_device_is_named_in_every_later_window_whatever_came_before() {
+    let rig = Rig::with_limits(Limits::default().errors(1));
+    for _ in 0..16 {
+        rig.track
+            .time("work", || rig.stream.spoil_next_mark(BadStamp::Reversed));
+    }
+    rig.profiler.collect();
+    rig.mock.set_failure(Some(ErrorKind::DeviceLost));
+    rig.kernel("work", ms(1));
+    let kinds = || Vec::from_iter(rig.profiler.take().error_kinds().flatten());
+    assert_eq!(kinds(), [ErrorKind::Reversed, ErrorKind::DeviceLost]);
+    assert_eq!([kinds(), kinds()], [[ErrorKind::DeviceLost]; 2]);
 }

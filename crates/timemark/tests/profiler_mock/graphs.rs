@@ -91,3 +91,30 @@ fn a_region_left_open_in_its_capture_is_reported() {
     drop(region);
     assert!(errors(&rig.profiler.finish())[0].contains("close it before the capture ends"));
 }
+
+#[test]
+fn replays_count_only_while_the_profiler_is_on() {
+    let rig = Rig::new();
+    rig.profiler.time_graphs(true);
+    let graph = rig.stream.capture(|| rig.kernel("decode", us(100)));
+    for step in 0..100 {
+        rig.profiler.set_enabled(step < 10);
+        rig.stream.replay(&graph);
+        rig.profiler.step();
+    }
+    let profile = rig.profiler.finish();
+    let total = row(&profile, "decode").total();
+    assert_eq!((profile.steps(), total), (10, Some(ms(1))));
+}
+
+#[test]
+fn the_rings_are_sized_for_a_graph_that_calls_a_region_often() {
+    let rig = Rig::new();
+    rig.profiler.time_graphs(true);
+    let layers = || (0..128).for_each(|_| rig.kernel("layer", us(10)));
+    let graph = rig.stream.capture(layers);
+    (0..100).for_each(|_| rig.stream.replay(&graph));
+    rig.stream.synchronize();
+    let layer = row(&rig.profiler.finish(), "layer");
+    assert_eq!((layer.timed(), layer.total()), (12_800, Some(ms(128))));
+}

@@ -107,3 +107,26 @@ fn the_timeline_and_the_step_totals_keep_the_latest() {
     let kept = Vec::from_iter(timeline.iter().map(|span| span.time()));
     assert_eq!((kept, profile.timeline_dropped()), (vec![ms(8), ms(9)], 8));
 }
+
+#[test]
+fn a_guard_that_is_replaced_in_a_loop_is_told_to_use_next() {
+    let rig = Rig::new();
+    let mut _phase = rig.track.region("phase");
+    for _ in 0..100 {
+        _phase = rig.track.region("phase");
+    }
+    let profile = rig.profiler.finish();
+    assert!(errors(&profile)[0].contains("use `phase.next(..)`"));
+    assert_eq!(passed(&profile), []);
+}
+
+#[test]
+fn regions_that_leaked_before_a_reset_are_named_as_the_cause() {
+    let rig = Rig::new();
+    (0..16_384).for_each(|_| std::mem::forget(rig.track.detached("leak")));
+    rig.profiler.reset();
+    rig.kernel("work", ms(1));
+    let profile = rig.profiler.finish();
+    assert_eq!(row(&profile, "work").lost_to(Loss::Backlog), 1);
+    assert!(errors(&profile)[0].contains("leaked"), "{profile}");
+}

@@ -4,11 +4,13 @@ mod accounting;
 mod faults;
 mod graphs;
 mod kernels;
+mod lanes;
 mod limits;
 mod notes;
 mod regions;
 mod sampling;
 mod spans;
+mod threads;
 mod windows;
 
 use std::time::Duration;

@@ -188,3 +188,36 @@ fn marks_are_reused_and_all_freed() {
     drop(rig);
     assert_eq!(mock.live_marks(), 0);
 }
+
+#[test]
+fn a_guard_that_moves_by_next_outlives_a_pause() {
+    for (off, calls) in [(10..11, 99), (0..0, 100)] {
+        let rig = Rig::new();
+        rig.profiler.set_enabled(false);
+        let mut phase = rig.track.region("start");
+        for step in 0..100 {
+            rig.profiler.set_enabled(!off.contains(&step));
+            phase.next("work");
+            rig.stream.launch(ms(1));
+        }
+        drop(phase);
+        let work = row(&rig.profiler.finish(), "work");
+        assert_eq!((work.calls(), work.total()), (calls, Some(ms(calls))));
+    }
+}
+
+#[test]
+fn a_row_keeps_the_hosts_time_and_its_work_beside_the_devices_time() {
+    let rig = Rig::new();
+    for _ in 0..10 {
+        let mut region = rig.track.region("copy");
+        region.add_bytes(1_000_000);
+        region.add_bytes(1_000_000);
+        rig.stream.launch(ms(1));
+        rig.mock.advance(us(7));
+    }
+    let copy = row(&rig.profiler.finish(), "copy");
+    assert_eq!((copy.host(), copy.total()), (Some(us(70)), Some(ms(10))));
+    assert_eq!((copy.bytes(), copy.flops()), (Some(20_000_000), None));
+    assert_eq!(copy.bytes_per_second(), Some(2e9));
+}

@@ -85,3 +85,60 @@ fn skipped_regions_nest_like_timed_ones_however_many_are_open() {
     assert_eq!(paths(&profile), ["outer", "outer/inner", "request"]);
     assert!(profile.regions().iter().all(|row| row.skipped() == 99));
 }
+
+#[test]
+fn a_first_call_is_timed_and_biases_no_estimate() {
+    let rig = Rig::new();
+    rig.profiler.sample_every(10);
+    rig.kernel("set-up", us(700));
+    let run = rig.track.region("run");
+    for step in 0..1000 {
+        rig.kernel("work", us(if step == 0 { 5000 } else { 10 }));
+        rig.profiler.step();
+    }
+    drop(run);
+    let profile = rig.profiler.finish();
+    let totals = ["set-up", "run", "run/work"].map(|path| row(&profile, path).total());
+    assert_eq!(totals, [700, 14_990, 14_990].map(|time| Some(us(time))));
+}
+
+#[test]
+fn overlap_with_a_skipped_step_is_not_denied() {
+    let rig = Rig::new();
+    let copy = rig.beside("copy", 0);
+    rig.profiler.sample_every(10);
+    for _ in 0..1000 {
+        rig.kernel("kernel", us(100));
+        rig.mock.advance(us(110));
+        copy.kernel("copy", us(50));
+        rig.mock.advance(us(10));
+        rig.profiler.step();
+    }
+    let overlapped = row(&rig.profiler.finish(), "copy").overlapped();
+    assert!(
+        overlapped.is_none_or(|share| share == 1.0),
+        "{overlapped:?}"
+    );
+}
+
+#[test]
+fn regions_below_the_depth_are_counted_and_place_no_marks() {
+    let rig = Rig::new();
+    let step = || {
+        let calls = rig.mock.calls();
+        let _outer = rig.track.region("outer");
+        let opened = rig.mock.calls();
+        rig.kernel("inner", us(10));
+        assert!(opened > calls);
+        rig.mock.calls() - opened
+    };
+    rig.profiler.time_to_depth(1);
+    assert_eq!(step(), 0);
+    assert_eq!(row(&rig.profiler.finish(), "outer/inner").total(), None);
+    rig.profiler.time_to_depth(2);
+    assert!(step() > 0);
+    let profile = rig.profiler.finish();
+    let inner = row(&profile, "outer/inner");
+    assert_eq!((inner.timed(), inner.skipped()), (1, 1));
+    assert_eq!(row(&profile, "outer").total(), Some(us(20)));
+}

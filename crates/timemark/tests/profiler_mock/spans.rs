@@ -67,3 +67,37 @@ fn a_callback_that_panics_is_reported_and_loses_nothing() {
         "{profile}"
     );
 }
+
+#[test]
+fn a_callback_that_opens_a_host_region_does_not_recurse() {
+    let (rig, (sender, spans)) = (Rig::new(), mpsc::channel());
+    let cpu = rig.profiler.track("cpu", &rig.mock.host());
+    let inner = cpu.clone();
+    rig.profiler.on_span(move |span| {
+        inner.time("export", || sender.send(span.path().to_owned()).unwrap());
+    });
+    cpu.time("work", || rig.mock.advance(ms(1)));
+    let profile = rig.profiler.finish();
+    assert_eq!(Vec::from_iter(spans.try_iter()), ["work"]);
+    let calls = ["work", "export"].map(|path| row(&profile, path).calls());
+    assert_eq!(calls, [1, 1]);
+}
+
+#[test]
+fn a_span_has_a_start_a_thread_and_a_parent() {
+    let (rig, (sender, spans)) = (Rig::new(), mpsc::channel());
+    rig.profiler
+        .on_span(move |span| sender.send(span.clone()).unwrap());
+    rig.mock.advance(ms(2));
+    rig.track.time("outer", || {
+        rig.stream.launch(ms(3));
+        rig.kernel("inner", ms(1));
+    });
+    _ = rig.profiler.finish();
+    let (inner, outer) = (spans.recv().unwrap(), spans.recv().unwrap());
+    let starts = [outer.start_ns(), inner.start_ns()];
+    assert_eq!(starts, [Some(2_000_000), Some(5_000_000)]);
+    assert_eq!((inner.parent(), outer.parent()), (outer.id(), None));
+    assert!(outer.id().is_some() && outer.thread().is_some());
+    assert_eq!(inner.thread(), outer.thread());
+}
