@@ -83,19 +83,50 @@ fn run(load: Load, on_mock: bool, count: u64) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// How long a periodic save holds `step()`, once every row's history and totals are full.
+fn periodic_save() {
+    let (mock, profiler) = (Mock::new(), Profiler::from_env());
+    let track = profiler.track("compute", &mock.host());
+    let names = Vec::from_iter((0..400).map(|row| format!("region {row}")));
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut saves = Vec::new();
+    for step in 0..2020 {
+        for name in &names {
+            let time = Duration::from_nanos(rng.u64(9_000..11_000));
+            track.time(name, || mock.advance(time));
+        }
+        if step < 2000 {
+            profiler.step();
+            continue;
+        }
+        mock.advance(Duration::from_secs(60));
+        let start = Instant::now();
+        profiler.step();
+        saves.push(start.elapsed());
+    }
+    saves.sort_unstable();
+    let (median, longest) = (saves[saves.len() / 2], saves[saves.len() - 1]);
+    println!("A periodic save of 400 rows holds `step()` {median:.1?}, at most {longest:.1?}.");
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     // The peak belongs to a process, so each case gets its own.
     if let Ok(index) = env::var("LONG_RUNS_CASE") {
-        let (load, on_mock, count) = CASES[index.parse::<usize>()?];
+        let Some(&(load, on_mock, count)) = CASES.get(index.parse::<usize>()?) else {
+            periodic_save();
+            return Ok(());
+        };
         return run(load, on_mock, count);
     }
     println!(
         "{:<15}{:>11}{:>11}{:>10}{:>9}{:>22}",
         "", "calls", "timed", "peak MiB", "ns each", "last / second tenth"
     );
-    for index in 0..CASES.len() {
+    let folder = tempfile::tempdir()?;
+    for index in 0..=CASES.len() {
         let status = Command::new(env::current_exe()?)
             .env("LONG_RUNS_CASE", index.to_string())
+            .env("TIMEMARK_SAVE", folder.path().join("run.json"))
             .status()?;
         if !status.success() {
             return Err(format!("case {index} ended with {status}").into());

@@ -11,6 +11,7 @@ mod host_cost;
 mod kernels;
 mod markers;
 mod methods;
+mod model;
 mod rounds;
 
 use std::process::ExitCode;
@@ -28,8 +29,9 @@ static GPU: LazyLock<Gpu> = LazyLock::new(|| {
 });
 
 /// In the order that they run. Graphs come last, since CUPTI slows whatever follows it.
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("host", || host_cost::run(&GPU)),
+    ("model", || model::run(&GPU)),
     ("kernels", || kernels::run(&GPU)),
     ("opencl", || markers::run(NVIDIA)),
     ("pocl", || markers::run(POCL)),

@@ -8,13 +8,15 @@ use std::time::Instant;
 
 use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
-use timemark::{Profile, Profiler, Queue};
+use timemark::{Profile, Profiler, Queue, RegionStats};
 use timemark_cuda_sys::{CUDA_ERROR_NOT_READY, CUevent, CallError};
 use timemark_tests::cuda::driver;
 
 use crate::rounds::BATCH;
 
 pub(crate) type Method<'a> = Box<dyn FnMut(&dyn Fn()) + 'a>;
+
+pub(crate) type Choose = fn(&Arc<CudaContext>) -> Arc<CudaStream>;
 
 /// A stream of cudarc's, whose context is current on the thread that made it.
 pub(crate) struct Lane {
@@ -24,7 +26,11 @@ pub(crate) struct Lane {
 
 impl Lane {
     pub(crate) fn new() -> Self {
-        let stream = CudaContext::new(0).unwrap().new_stream().unwrap();
+        Self::on(|context| context.new_stream().unwrap())
+    }
+
+    pub(crate) fn on(choose: Choose) -> Self {
+        let stream = choose(&CudaContext::new(0).unwrap());
         let queue = Queue::wrap(&stream).unwrap();
         Self { stream, queue }
     }
@@ -33,7 +39,7 @@ impl Lane {
         self.stream.synchronize().unwrap();
     }
 
-    fn event(&self) -> CudaEvent {
+    pub(crate) fn event(&self) -> CudaEvent {
         let timed = Some(CUevent_flags::CU_EVENT_DEFAULT);
         self.stream.record_event(timed).unwrap()
     }
@@ -53,6 +59,37 @@ impl Lane {
             record(start);
             work();
             record(end);
+        })
+    }
+
+    /// The least that timemark's way could cost: its driver calls and clock reads, on as many events.
+    pub(crate) fn own_calls(&self) -> Method<'_> {
+        const READ_TOGETHER: usize = 64;
+        const PAIRS: usize = 256 + READ_TOGETHER;
+        let pool: Vec<_> = (0..PAIRS).map(|_| [self.event(), self.event()]).collect();
+        let stream = self.stream.cu_stream().cast();
+        let mark = move |event| {
+            let mut status = 0;
+            // SAFETY: `self` keeps the stream alive, and the pointer is to a local.
+            unsafe { driver().cuStreamIsCapturing(stream, &mut status) }.unwrap();
+            black_box(Instant::now());
+            // SAFETY: the pool and `self` keep both alive.
+            unsafe { driver().cuEventRecord(event, stream) }.unwrap();
+        };
+        let raw = |pair: &[CudaEvent; 2]| pair.each_ref().map(|event| event.cu_event().cast());
+        let mut turn = 0;
+        Box::new(move |work| {
+            if turn % READ_TOGETHER == 0 {
+                for [start, end] in pool[turn..][..READ_TOGETHER].iter().map(raw) {
+                    // SAFETY: the pool keeps both alive.
+                    while unsafe { elapsed_ms(start, end) }.is_none() {}
+                }
+            }
+            let [start, end] = raw(&pool[turn]);
+            mark(start);
+            work();
+            mark(end);
+            turn = (turn + 1) % PAIRS;
         })
     }
 
@@ -127,8 +164,9 @@ pub(crate) fn next(profiler: &Profiler, queue: &Queue) -> Method<'static> {
 /// The profile, which must have lost nothing: a call that is dropped is cheap.
 pub(crate) fn finish(profiler: &Profiler) -> Profile {
     let profile = profiler.finish();
-    let work = profile.region("work").unwrap();
-    let whole = work.timed() > 0 && work.lost() + work.pending() == 0;
+    let is_whole = |row: &RegionStats| row.timed() > 0 && row.lost() + row.pending() == 0;
+    let rows = profile.regions();
+    let whole = !rows.is_empty() && rows.iter().all(is_whole);
     assert!(whole && profile.errors().next().is_none(), "{profile}");
     profile
 }

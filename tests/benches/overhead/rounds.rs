@@ -39,6 +39,10 @@ impl Rounds {
         self.quartiles(figure)[1]
     }
 
+    pub(crate) fn mean_of(&self, rival: usize) -> f64 {
+        self.0.iter().map(|round| round[rival]).sum::<f64>() / self.0.len() as f64
+    }
+
     /// Prints what a region costs each rival, against the first. A rival may have a target.
     pub(crate) fn print_costs(&self, title: &str, rivals: &[(&str, Option<f64>)]) {
         heading(

@@ -1,3 +1,5 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Barrier;
 use std::thread;
 
 use timemark::{ErrorKind, Profiler};
@@ -10,6 +12,7 @@ cases! {
     regions_on_the_null_stream_leave_another_streams_capture_intact,
     inner_regions_wait_for_nothing_and_add_only_their_marks,
     a_small_kernel_beside_a_large_one_is_overlapped,
+    four_threads_on_the_per_thread_stream_are_four_lanes,
 }
 
 fn regions_leave_a_capture_intact_while_older_ones_are_pending(gpu: &Gpu) {
@@ -104,4 +107,41 @@ fn a_small_kernel_beside_a_large_one_is_overlapped(gpu: &Gpu) {
     let overlapped = |path| profile.region(path).unwrap().overlapped();
     assert_eq!(overlapped("beside"), Some(1.0), "{profile}");
     assert_eq!(overlapped("alone"), Some(0.0), "{profile}");
+}
+
+fn four_threads_on_the_per_thread_stream_are_four_lanes(gpu: &Gpu) {
+    let (queue, profiler, together) = (gpu.per_thread_queue(), Profiler::new(), Barrier::new(4));
+    profiler.keep_timeline(1000);
+    let track = profiler.track("compute", &queue);
+    let serve = |worker| {
+        for _ in 0..10 {
+            let mut request = track.region("request");
+            request.tag(worker);
+            // Every request has begun before any ends, however slow the host is.
+            for _ in 0..2 {
+                track.time("layer", || gpu.spin(&queue, 2 * MS)).unwrap();
+                gpu.wait(&queue).unwrap();
+                together.wait();
+            }
+        }
+    };
+    thread::scope(|scope| (0..4).for_each(|worker| _ = scope.spawn(move || serve(worker))));
+
+    let profile = profiler.finish();
+    assert_no_errors(&profile);
+    let request = profile.region("request").unwrap();
+    assert_eq!((request.timed(), request.overlapped()), (40, Some(1.0)));
+    let layer = profile.region("request/layer").unwrap();
+    assert!(layer.timed() == 80 && layer.min() >= Some(1990 * US));
+    let spans = profile.timeline().unwrap();
+    let by_id = BTreeMap::from_iter(spans.iter().map(|span| (span.id(), span)));
+    for layer in spans.iter().filter(|span| span.path() == "request/layer") {
+        let request = by_id[&layer.parent()];
+        assert_eq!(
+            (request.thread(), request.tag()),
+            (layer.thread(), layer.tag())
+        );
+    }
+    let threads = BTreeSet::from_iter(spans.iter().map(|span| span.thread()));
+    assert_eq!(threads.len(), 4);
 }
