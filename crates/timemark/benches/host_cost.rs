@@ -37,17 +37,24 @@ fn main() {
             drop(black_box(track).region(black_box("forces")))
         })
     };
-    let cases: [(&str, &dyn Fn() -> f64); 5] = [
+    let scopes = |(profiler, track): &(Profiler, Track)| {
+        round(profiler, || {
+            black_box(track).time(black_box("forces"), || {})
+        })
+    };
+    let cases: [(&str, &dyn Fn() -> f64); 7] = [
         ("Instant::now()", &|| {
             round(&off.0, || _ = black_box(Instant::now()))
         }),
-        ("a region", &|| regions(&on)),
+        ("a region by `time`", &|| scopes(&on)),
+        ("a region by `region`", &|| regions(&on)),
         ("a region by `next`", &|| {
             let mut region = chained.1.region("forces");
             round(&chained.0, || region.next(black_box("forces")))
         }),
-        ("a region that sampling skips", &|| regions(&skipping)),
-        ("a region with the profiler off", &|| regions(&off)),
+        ("`time` that sampling skips", &|| scopes(&skipping)),
+        ("`time` with the profiler off", &|| scopes(&off)),
+        ("`region` with the profiler off", &|| regions(&off)),
     ];
 
     // Interleaved, so that a busy spell of the machine falls on every case alike.

@@ -52,7 +52,7 @@ impl QueueBackend for HostQueue {
 
     fn host_clock(&self) -> Option<Arc<dyn HostClock>> {
         match &self.0 {
-            HostTime::Real { .. } => None,
+            HostTime::Real => None,
             HostTime::Steered(clock) => Some(clock.clone()),
         }
     }

@@ -1,26 +1,30 @@
-use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use timemark_core::HostClock;
 
 /// The host's clock: the real one, or one that a mock steers.
 #[derive(Clone)]
 pub(crate) enum HostTime {
-    Real { epoch: Instant },
+    Real,
     Steered(Arc<dyn HostClock>),
 }
 
 impl HostTime {
     pub(crate) fn new(steered: Option<Arc<dyn HostClock>>) -> Self {
-        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-        steered.map_or_else(|| Self::Real { epoch: *EPOCH }, Self::Steered)
+        steered.map_or(Self::Real, Self::Steered)
     }
 
     #[inline]
     pub(crate) fn now(&self) -> Duration {
+        duration(self.now_ns())
+    }
+
+    #[inline(always)]
+    pub(crate) fn now_ns(&self) -> i64 {
         match self {
-            Self::Real { epoch } => epoch.elapsed(),
-            Self::Steered(clock) => clock.now(),
+            Self::Real => monotonic_ns(),
+            Self::Steered(clock) => nanos(clock.now()),
         }
     }
 
@@ -30,10 +34,25 @@ impl HostTime {
 
     pub(crate) fn sleep(&self, duration: Duration) {
         match self {
-            Self::Real { .. } => std::thread::sleep(duration),
+            Self::Real => std::thread::sleep(duration),
             Self::Steered(clock) => clock.sleep(duration),
         }
     }
+}
+
+/// The clock of `Instant`, which cannot be had as a number without a dear subtraction.
+#[cfg(target_os = "linux")]
+#[inline(always)]
+fn monotonic_ns() -> i64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec * 1_000_000_000 + i64::from(now.tv_nsec as i32)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn monotonic_ns() -> i64 {
+    use std::{sync::LazyLock, time::Instant};
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    nanos(EPOCH.elapsed())
 }
 
 /// `time` in nanoseconds, capped at 34 years so that sums of a few cannot overflow.

@@ -112,6 +112,7 @@ pub mod mock;
 mod profiler;
 mod queue;
 mod region_timer;
+mod thread;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 mod watchdog;

@@ -1,8 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::thread::{self, ThreadId};
+use std::sync::{Arc, Mutex};
 
 use tracing_core::field::{Field, Visit};
 use tracing_core::span::{Attributes, Id};
@@ -10,6 +9,8 @@ use tracing_core::{Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
+use crate::lock::lock;
+use crate::thread::{self, ByBerth};
 use crate::{Queue, Region, Track};
 
 type Router = Box<dyn Fn(&mut SpanRoute<'_>) + Send + Sync>;
@@ -43,6 +44,9 @@ pub struct TracingLayer {
     once_per_span: bool,
     /// Tells it from other such layers of its subscriber.
     id: u64,
+    /// The spans that each thread is in, oldest first. Keeping each region in its span would touch
+    /// cold memory on every entry.
+    entered: ByBerth<Mutex<Vec<(Id, Region)>>>,
 }
 
 /// A new `tracing` span, for which [`TracingLayer::route`] chooses a name and a place.
@@ -63,8 +67,8 @@ struct Target {
 #[derive(Default)]
 struct Kept {
     targets: Vec<(u64, Arc<Target>)>,
-    /// Several threads can be inside one span, and one thread several times.
-    regions: Vec<(u64, ThreadId, Region)>,
+    /// Those that last as long as the span.
+    regions: Vec<(u64, Region)>,
 }
 
 impl TracingLayer {
@@ -76,6 +80,7 @@ impl TracingLayer {
             router: None,
             once_per_span: false,
             id: NEXT.fetch_add(1, Relaxed),
+            entered: ByBerth::default(),
         }
     }
 
@@ -98,33 +103,26 @@ impl TracingLayer {
         }
     }
 
-    fn open<'a>(&self, span: &SpanRef<'a, impl LookupSpan<'a>>) -> Option<Region> {
-        let target = match &self.router {
-            Some(_) => span
-                .extensions()
-                .get()
-                .and_then(|kept: &Kept| kept.target(self.id)),
-            None => None,
-        };
-        let name = target.as_ref().map_or(span.name(), |target| &target.name);
-        let track = target.as_ref().and_then(|target| target.track.as_ref());
-        let track = track.unwrap_or(&self.track);
-        let queue = target.as_ref().and_then(|target| target.queue.as_ref());
-        if !self.once_per_span {
-            return Some(
-                queue.map_or_else(|| track.region(name), |queue| track.region_on(queue, name)),
-            );
+    /// Calls `open` with the track, the queue and the name that the span's regions have.
+    fn with_target<'a>(
+        &self,
+        span: SpanRef<'a, impl LookupSpan<'a>>,
+        open: impl FnOnce(&Track, Option<&Queue>, &str) -> Region,
+    ) -> Region {
+        let routed = |_| span.extensions().get::<Kept>()?.target(self.id);
+        let (target, name) = (self.router.as_ref().and_then(routed), span.name());
+        drop(span);
+        match target {
+            Some(target) => {
+                let track = target.track.as_ref().unwrap_or(&self.track);
+                open(track, target.queue.as_ref(), &target.name)
+            }
+            None => open(&self.track, None, name),
         }
-        if self.with_region(span, |_| ()).is_some() {
-            return None;
-        }
-        let open = |parent: Option<&Region>| {
-            track.detached_in(parent, queue.unwrap_or(track.queue()), name)
-        };
-        let mut ancestors = span.scope().skip(1);
-        let nested =
-            ancestors.find_map(|above| self.with_region(&above, |parent| open(Some(parent))));
-        Some(nested.unwrap_or_else(|| open(None)))
+    }
+
+    fn own_entries(&self) -> &Mutex<Vec<(Id, Region)>> {
+        self.entered.get_or(thread::berth(), Mutex::default)
     }
 
     fn with_region<'a, T>(
@@ -134,23 +132,8 @@ impl TracingLayer {
     ) -> Option<T> {
         let extensions = span.extensions();
         let mut regions = extensions.get::<Kept>()?.regions.iter();
-        regions
-            .find(|entry| entry.0 == self.id)
-            .map(|entry| job(&entry.2))
-    }
-
-    /// Closes this thread's latest region of a span. A guard that was dropped on another thread
-    /// has none, and closes the oldest.
-    fn close<'a>(&self, span: &SpanRef<'a, impl LookupSpan<'a>>) {
-        let thread = this_thread();
-        // Dropped after the span's lock is, since closing can run the user's callback.
-        let _region = edit(span, |Kept { regions, .. }| {
-            let own = regions
-                .iter()
-                .rposition(|entry| (entry.0, entry.1) == (self.id, thread));
-            let at = own.or_else(|| regions.iter().position(|entry| entry.0 == self.id))?;
-            Some(regions.remove(at))
-        });
+        let (_, region) = regions.find(|(layer, _)| *layer == self.id)?;
+        Some(job(region))
     }
 }
 
@@ -172,25 +155,48 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         }
     }
 
-    fn on_enter(&self, span: &Id, context: Context<'_, S>) {
-        if let Some(span) = context.span(span)
-            && let Some(region) = self.open(&span)
-        {
-            edit(&span, |kept| {
-                kept.regions.push((self.id, this_thread(), region))
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let Some(span) = context.span(id) else {
+            return;
+        };
+        if !self.once_per_span {
+            let region = self.with_target(span, |track, queue, name| {
+                queue.map_or_else(|| track.region(name), |queue| track.region_on(queue, name))
             });
+            lock(self.own_entries()).push((id.clone(), region));
+        } else if self.with_region(&span, |_| ()).is_none() {
+            let mut ancestors = span.scope().skip(1);
+            let region = self.with_target(span, |track, queue, name| {
+                let queue = queue.unwrap_or(track.queue());
+                let open = |parent: &Region| track.detached_in(Some(parent), queue, name);
+                let nested = ancestors.find_map(|above| self.with_region(&above, open));
+                nested.unwrap_or_else(|| track.detached_in(None, queue, name))
+            });
+            if let Some(span) = context.span(id) {
+                edit(&span, |kept| kept.regions.push((self.id, region)));
+            }
         }
     }
 
-    fn on_exit(&self, span: &Id, context: Context<'_, S>) {
-        if let Some(span) = context.span(span).filter(|_| !self.once_per_span) {
-            self.close(&span);
+    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
+        let leave = |entries: &Mutex<Vec<(Id, Region)>>| {
+            let mut entries = lock(entries);
+            let at = entries.iter().rposition(|(entered, _)| entered == id)?;
+            Some(entries.remove(at))
+        };
+        if !self.once_per_span {
+            // A guard may be dropped on another thread. Closing can run the user's callback, so
+            // it waits until the lock is let go.
+            drop(leave(self.own_entries()).or_else(|| self.entered.iter().find_map(leave)));
         }
     }
 
-    fn on_close(&self, span: Id, context: Context<'_, S>) {
-        if let Some(span) = context.span(&span).filter(|_| self.once_per_span) {
-            self.close(&span);
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        if let Some(span) = context.span(&id).filter(|_| self.once_per_span) {
+            drop(edit(&span, |Kept { regions, .. }| {
+                let at = regions.iter().position(|(layer, _)| *layer == self.id)?;
+                Some(regions.remove(at))
+            }));
         }
     }
 }
@@ -211,11 +217,6 @@ fn edit<'a, T>(span: &SpanRef<'a, impl LookupSpan<'a>>, job: impl FnOnce(&mut Ke
     let result = job(&mut kept);
     extensions.insert(kept);
     result
-}
-
-fn this_thread() -> ThreadId {
-    thread_local!(static ID: ThreadId = thread::current().id());
-    ID.with(|id| *id)
 }
 
 impl SpanRoute<'_> {

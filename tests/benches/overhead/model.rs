@@ -10,13 +10,15 @@ use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 use timemark_tests::cuda::{Gpu, driver};
 use tracing::span::Id;
 use tracing::{Span, Subscriber, trace_span};
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::layer::{Context, Identity, Layer, SubscriberExt};
 use tracing_subscriber::{Registry, registry};
 
 use crate::methods::{self, Lane};
 use crate::rounds::{Rounds, at_most, heading, verdict};
 
 const ROUNDS: usize = 120;
+/// The first rival that is timemark.
+const OURS: usize = 4;
 const LAYERS: usize = 32;
 const KERNELS_A_LEAF: usize = 2;
 const KERNEL: Duration = Duration::from_micros(2);
@@ -104,9 +106,10 @@ pub(crate) fn run(gpu: &Gpu) {
         ("no timing", Module::load()),
         ("bare event records", Module::load()),
         (
-            "the same from a `tracing` layer",
-            Module::load_with(layered),
+            "`tracing` with no layer",
+            Module::load_with(Identity::new()),
         ),
+        ("bare records from a layer", Module::load_with(layered)),
         ("timemark", all),
         ("timemark, `time_to_depth(2)`", shallow),
         ("timemark, `sample_every(10)`", sampled),
@@ -123,7 +126,7 @@ pub(crate) fn run(gpu: &Gpu) {
             _ => rivals[rival].1.forward(&launch, &|| {}),
         }
         lane.drain();
-        if let Some(profiler) = rival.checked_sub(3) {
+        if let Some(profiler) = rival.checked_sub(OURS) {
             profilers[profiler].step();
         }
         started.elapsed().as_secs_f64() * 1e3
@@ -142,14 +145,14 @@ pub(crate) fn run(gpu: &Gpu) {
     for (rival, (name, _)) in rivals.iter().enumerate() {
         let (added, bare) = (ms[rival] - ms[0], ms[1] - ms[0]);
         let (percent, ratio) = (100.0 * added / ms[0], added / bare);
-        let verdict = at_most(ratio, (rival == 3).then_some(1.4));
+        let verdict = at_most(ratio, (rival == OURS).then_some(1.4));
         let ms = ms[rival];
         println!("| {name} | {ms:.3} | {percent:.1} | {ratio:.2} | {verdict} |");
     }
 
     let profile = methods::finish(&profilers[0]);
     let told = profile.devices()[0].mark_cost().unwrap().as_secs_f64() * 1e3;
-    let (told, added) = (told / profile.steps() as f64, ms[3] - ms[0]);
+    let (told, added) = (told / profile.steps() as f64, ms[OURS] - ms[0]);
     let verdict = verdict((told / added - 1.0).abs() <= 0.25, "within 25%");
     println!("\nThe table tells {told:.3} ms a step of the {added:.3} added; {verdict}");
 }

@@ -2,8 +2,8 @@
 //! the queue that it names. Mostly the two are one.
 
 use super::seats::{Seat, Seats, TrackState};
-use super::thread;
-use super::track::{Frame, OpenCall, Parent, Request};
+use super::track::{Frame, Key, Lane, OpenCall, Parent, Request};
+use crate::thread;
 
 /// Where a region's calls go.
 #[derive(Clone, Copy)]
@@ -15,16 +15,25 @@ pub(super) struct Site<'a> {
     pub(super) nests: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Call {
     pub(super) open: OpenCall,
-    /// That of the thread that opened it, if either of its lanes is that thread's.
-    berth: Option<usize>,
+    /// That of the thread that opened it.
+    berth: u32,
+    /// Where it nests, if that is not the lane that times it.
+    at_home: Option<Key>,
 }
 
 impl<'a> Site<'a> {
     #[inline(always)]
-    pub(super) fn seats(self) -> &'a Seats {
+    fn seats(self) -> &'a Seats {
         self.away.unwrap_or(&self.track.home)
+    }
+
+    /// The lane that times `call`.
+    #[inline(always)]
+    pub(super) fn lane(self, call: &Call) -> &'a Lane {
+        &self.seats().of(call.berth).lane
     }
 
     #[inline(always)]
@@ -37,92 +46,90 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// Whether it nests in another lane than the one that times it.
+    /// Opens `call`, unless there is no room for it: then it is counted as lost.
     #[inline(always)]
-    fn nests_apart(self) -> bool {
-        self.nests && self.away.is_some()
+    pub(super) fn open(self, call: &mut Call, name: &str, parent: Parent) {
+        call.berth = thread::berth();
+        if self.nests && self.away.is_some() {
+            return self.open_away(call, name, parent);
+        }
+        let seat = self.seats().of(call.berth);
+        (seat.lane).open(&mut call.open, self.request(seat, name), parent);
     }
 
-    #[inline(always)]
-    pub(super) fn open(self, name: &str, mut parent: Parent) -> Call {
-        let seat = self.seats().current();
-        let request = self.request(seat, name);
-        let home = self.nests_apart().then(|| self.track.home.current());
-        if let (Some(home), Parent::Innermost) = (home, parent) {
-            parent = Parent::Given(home.lane.innermost(home.key, request.thread));
+    fn open_away(self, call: &mut Call, name: &str, parent: Parent) {
+        let (home, seat) = (self.track.home.of(call.berth), self.seats().of(call.berth));
+        let parent = match parent {
+            Parent::Innermost => home.lane.innermost(home.key, thread::id()),
+            Parent::Given(parent) => parent.copied(),
+        };
+        let parent = Parent::Given(parent.as_ref());
+        (seat.lane).open(&mut call.open, self.request(seat, name), parent);
+        if call.open.is_open() {
+            self.nest(call);
         }
-        let open = seat.lane.open(request, parent);
-        home.inspect(|home| home.lane.nest(home.key, &open));
-        let berth = seat.berth.or(home.and_then(|home| home.berth));
-        Call { open, berth }
     }
 
     #[inline(always)]
     pub(super) fn close(self, call: &mut Call) {
-        if self.nests_apart() {
-            self.unnest(call);
-        }
-        let (seats, nests) = (self.seats(), self.nests && self.away.is_none());
-        let lane = &seats.of(call.berth).lane;
-        let ready = lane.close(&mut call.open, thread::id(), nests);
-        seats.device.tend(lane, ready);
-    }
-
-    #[inline]
-    pub(super) fn next(self, call: &mut Call, name: &str) {
+        self.unnest(call);
         let seat = self.seats().of(call.berth);
-        let request = self.request(seat, name);
-        if call.berth.is_some() && request.thread != call.open.record.frame.thread {
-            // This thread has lanes of its own.
-            self.close(call);
-            *call = self.open(name, Parent::Given(call.open.parent));
-            return;
-        }
-        let closed = call.open.record.frame.id;
-        let ready = seat.lane.next(&mut call.open, request);
-        if self.nests_apart() {
-            let home = self.track.home.of(call.berth);
-            home.lane.unnest(home.key, closed);
-            home.lane.nest(home.key, &call.open);
-        }
+        let ready = seat.lane.close(&mut call.open, self.request(seat, ""));
         self.seats().device.tend(&seat.lane, ready);
     }
 
-    pub(super) fn cancel(self, call: &mut Call) {
-        if self.nests {
+    /// Closes `call` and opens its sibling with the same mark, unless it returns false.
+    #[inline(always)]
+    pub(super) fn next(self, call: &mut Call, name: &str) -> bool {
+        let seat = self.seats().of(call.berth);
+        let request = self.request(seat, name);
+        // Another thread may have lanes of its own.
+        let moved = request.thread != call.open.thread
+            && (self.seats().link.is_per_thread || self.track.home.link.is_per_thread);
+        if moved || !self.track.shared.settings.is_enabled() {
+            return false;
+        }
+        let ready = seat.lane.next(&mut call.open, request);
+        if call.at_home.is_some() {
             self.unnest(call);
+            self.nest(call);
         }
-        self.seats().of(call.berth).lane.cancel(&mut call.open);
+        self.seats().device.tend(&seat.lane, ready);
+        true
     }
 
-    pub(super) fn rename(self, call: &mut Call, name: &str) {
-        self.seats()
-            .of(call.berth)
-            .lane
-            .rename(&mut call.open, name);
-        self.hand_down(call);
+    pub(super) fn cancel(self, call: &mut Call) {
+        self.unnest(call);
+        let seat = self.seats().of(call.berth);
+        seat.lane.cancel(&mut call.open, self.request(seat, ""));
     }
 
-    pub(super) fn tag(self, call: &mut Call, tag: u64) {
-        call.open.record.frame.tag = Some(tag);
-        self.hand_down(call);
+    pub(super) fn rename(self, call: &Call, name: &str) {
+        self.hand_down(call, self.lane(call).rename(call.open.key, name));
     }
 
-    fn hand_down(self, call: &Call) {
-        if self.nests {
+    pub(super) fn tag(self, call: &Call, tag: u64) {
+        self.hand_down(call, self.lane(call).tag(call.open.key, tag));
+    }
+
+    fn hand_down(self, call: &Call, frame: Frame) {
+        if let Some(key) = call.at_home {
             let home = self.track.home.of(call.berth);
-            home.lane.update_nested(home.key, call.frame());
+            home.lane.update_nested(key, frame);
         }
     }
 
-    fn unnest(self, call: &Call) {
+    fn nest(self, call: &mut Call) {
+        let (frame, _) = self.lane(call).frames(call.open.key);
         let home = self.track.home.of(call.berth);
-        home.lane.unnest(home.key, call.frame().id);
+        call.at_home = Some(home.lane.nest(home.key, frame));
     }
-}
 
-impl Call {
-    pub(super) fn frame(&self) -> Frame {
-        self.open.record.frame
+    #[inline(always)]
+    fn unnest(self, call: &mut Call) {
+        if let Some(key) = call.at_home.take() {
+            let home = self.track.home.of(call.berth);
+            home.lane.unnest(home.key, key);
+        }
     }
 }

@@ -40,7 +40,8 @@ impl Track {
         if !self.0.shared.settings.is_enabled() {
             return work();
         }
-        let _scope = Scope::open(&self.0, name);
+        let mut scope = Scope(&self.0, Call::default());
+        scope.open(name);
         work()
     }
 
@@ -54,7 +55,12 @@ impl Track {
     /// on a thread, whose nesting is not the thread's. A parent counts if its track has this name.
     pub fn detached_in(&self, parent: Option<&Region>, queue: &Queue, name: &str) -> Region {
         let parent = parent.and_then(|parent| parent.frame_for(&self.0));
-        Region::open(&self.0, self.0.away(queue), Parent::Given(parent), name)
+        Region::open(
+            &self.0,
+            self.0.away(queue),
+            Parent::Given(parent.as_ref()),
+            name,
+        )
     }
 
     /// The queue that it was created on.
@@ -72,14 +78,16 @@ impl<'a> Scope<'a> {
         Site { track, away, nests }
     }
 
-    fn open(track: &'a TrackState, name: &str) -> Self {
-        Self(track, Self::site(track).open(name, Parent::Innermost))
+    fn open(&mut self, name: &str) {
+        Self::site(self.0).open(&mut self.1, name, Parent::Innermost);
     }
 }
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        Self::site(self.0).close(&mut self.1);
+        if self.1.open.is_open() {
+            Self::site(self.0).close(&mut self.1);
+        }
     }
 }
 

@@ -32,7 +32,6 @@ mod settings;
 mod shared;
 mod snapshot;
 mod span;
-mod thread;
 mod timer;
 mod track;
 mod wait;

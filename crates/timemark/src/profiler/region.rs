@@ -12,17 +12,17 @@ use super::track::{Frame, Parent};
 /// It borrows nothing and may move to another thread. No method waits for the device or fails.
 #[must_use = "a region closes when it is dropped; bind it, as in `let _region = ...`"]
 pub struct Region {
-    /// `None` if the profiler was off.
-    call: Option<Call>,
+    /// Not open if the profiler was off, or had no room.
+    call: Call,
     owned: OwnedSite,
+    /// The parent of its next call, while it has none that knows.
+    parent: Option<Box<Frame>>,
 }
 
 struct OwnedSite {
     track: Arc<TrackState>,
     away: Option<Arc<Seats>>,
     nests: bool,
-    /// The parent of a region that does not nest.
-    given: Option<Frame>,
 }
 
 impl OwnedSite {
@@ -34,61 +34,72 @@ impl OwnedSite {
             nests: self.nests,
         }
     }
-
-    #[inline(always)]
-    fn open(&self, name: &str) -> Option<Call> {
-        let parent = match self.nests {
-            true => Parent::Innermost,
-            false => Parent::Given(self.given),
-        };
-        let is_on = self.track.shared.settings.is_enabled();
-        is_on.then(|| self.site().open(name, parent))
-    }
 }
 
 impl Region {
+    // Inlined, so that the region is filled in where the caller keeps it.
+    #[inline(always)]
     pub(super) fn open(
         track: &Arc<TrackState>,
         away: Option<Arc<Seats>>,
         parent: Parent,
         name: &str,
     ) -> Self {
-        let (nests, given) = match parent {
-            Parent::Innermost => (true, None),
-            Parent::Given(given) => (false, given),
+        let (track, nests) = (track.clone(), matches!(parent, Parent::Innermost));
+        let mut region = Self {
+            call: Call::default(),
+            owned: OwnedSite { track, away, nests },
+            parent: None,
         };
-        let track = track.clone();
-        let owned = OwnedSite {
-            track,
-            away,
-            nests,
-            given,
-        };
-        let call = owned.open(name);
-        Self { call, owned }
+        region.open_in(parent, name);
+        region
+    }
+
+    fn open_in(&mut self, parent: Parent, name: &str) {
+        if self.owned.track.shared.settings.is_enabled() {
+            self.owned.site().open(&mut self.call, name, parent);
+        }
+        if let (false, Parent::Given(parent)) = (self.call.open.is_open(), parent) {
+            self.parent = parent.copied().map(Box::new);
+        }
+    }
+
+    /// Its site and its call, if that is open.
+    #[inline(always)]
+    fn live(&mut self) -> Option<(Site<'_>, &mut Call)> {
+        (self.call.open.is_open()).then_some((self.owned.site(), &mut self.call))
     }
 
     /// What a child on `track` inherits from it.
     pub(super) fn frame_for(&self, track: &TrackState) -> Option<Frame> {
-        let call = self.call.as_ref()?;
-        self.owned
-            .track
-            .shares_rows_with(track)
-            .then(|| call.frame())
+        let (call, site) = (&self.call, self.owned.site());
+        let counts = call.open.is_open() && site.track.shares_rows_with(track);
+        counts.then(|| site.lane(call).frames(call.open.key).0)
     }
 
     /// Closes this region and opens its sibling `name`, with one mark for both.
     pub fn next(&mut self, name: &str) {
-        match &mut self.call {
-            Some(call) if self.owned.track.shared.settings.is_enabled() => {
-                self.owned.site().next(call, name);
-            }
-            Some(call) => {
-                self.owned.site().close(call);
-                self.call = None;
-            }
-            None => self.call = self.owned.open(name),
+        if !self
+            .live()
+            .is_some_and(|(site, call)| site.next(call, name))
+        {
+            self.reopen(name);
         }
+    }
+
+    #[cold]
+    fn reopen(&mut self, name: &str) {
+        let parent = if let Some((site, call)) = self.live() {
+            let (_, parent) = site.lane(call).frames(call.open.key);
+            site.close(call);
+            parent
+        } else if self.owned.nests {
+            // After a pause, the parent that it had may have closed.
+            return self.open_in(Parent::Innermost, name);
+        } else {
+            self.parent.as_deref().copied()
+        };
+        self.open_in(Parent::Given(parent.as_ref()), name);
     }
 
     /// Closes it, as dropping it does.
@@ -97,8 +108,8 @@ impl Region {
     /// Closes it without counting it, for work that turned out not to happen. Regions inside it
     /// still count, and so do the replays of one that is in a graph.
     pub fn cancel(mut self) {
-        if let Some(mut call) = self.call.take() {
-            self.owned.site().cancel(&mut call);
+        if let Some((site, call)) = self.live() {
+            site.cancel(call);
         }
     }
 
@@ -106,8 +117,8 @@ impl Region {
     ///
     /// Regions already opened inside it keep their paths. In a graph it has no effect.
     pub fn rename(&mut self, name: &str) {
-        if let Some(call) = &mut self.call {
-            self.owned.site().rename(call, name);
+        if let Some((site, call)) = self.live() {
+            site.rename(call, name);
         }
     }
 
@@ -115,8 +126,8 @@ impl Region {
     /// and the timeline hand back. Regions that open inside it from now on inherit it. A graph's
     /// replays carry none.
     pub fn tag(&mut self, tag: u64) {
-        if let Some(call) = &mut self.call {
-            self.owned.site().tag(call, tag);
+        if let Some((site, call)) = self.live() {
+            site.tag(call, tag);
         }
     }
 
@@ -141,26 +152,24 @@ impl Region {
 
     #[inline]
     fn add_work(&mut self, work: [u64; 3]) {
-        if let Some(call) = &mut self.call {
-            for (sum, more) in call.open.record.work.iter_mut().zip(work) {
-                *sum = sum.saturating_add(more);
-            }
+        if let Some((site, call)) = self.live() {
+            site.lane(call).add_work(call.open.key, work);
         }
     }
 
     /// Adds a command's own execution time to this call's busy time. With the feature `opencl`
     /// it takes an opencl3 `Event`, which may be dropped at once.
     pub fn attach<C: Command>(&mut self, command: &impl AsCommand<C>) {
-        if let Some(call) = &mut self.call {
-            call.open.attach(&self.owned.site().seats().link, command);
+        if let Some((site, call)) = self.live() {
+            site.lane(call).attach(&call.open, command);
         }
     }
 }
 
 impl Drop for Region {
     fn drop(&mut self) {
-        if let Some(call) = &mut self.call {
-            self.owned.site().close(call);
+        if let Some((site, call)) = self.live() {
+            site.close(call);
         }
     }
 }
@@ -168,7 +177,7 @@ impl Drop for Region {
 impl fmt::Debug for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Region")
-            .field("recording", &self.call.is_some())
+            .field("recording", &self.call.open.is_open())
             .finish()
     }
 }

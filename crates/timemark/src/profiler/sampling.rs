@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::thread::{self, ByBerth};
 use crate::lock::lock;
+use crate::thread::{self, ByBerth};
 
 #[derive(Default)]
 pub(crate) struct Sampler {

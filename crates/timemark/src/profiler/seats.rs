@@ -10,11 +10,11 @@ use super::link::Link;
 use super::names::{OTHER, RowId};
 use super::problems::Limit;
 use super::shared::Shared;
-use super::thread::{self, ByBerth};
 use super::track::Lane;
 use crate::Queue;
 use crate::lock::lock;
 use crate::queue::QueueKey;
+use crate::thread::ByBerth;
 
 /// The other queues that a track keeps, so that a long-lived one does not keep every stream alive.
 const MAX_AWAY: usize = 256;
@@ -47,8 +47,6 @@ enum Layout {
 pub(super) struct Seat {
     pub(super) lane: Arc<Lane>,
     pub(super) key: u32,
-    /// That of its thread, where each has a lane.
-    pub(super) berth: Option<usize>,
 }
 
 impl TrackState {
@@ -132,29 +130,20 @@ impl Seats {
         }
     }
 
-    /// The seat for a call that this thread opens.
-    #[inline]
-    pub(super) fn current(&self) -> &Seat {
-        self.of(None)
-    }
-
-    /// The seat of the thread with that `berth`, or else of this one.
-    #[inline]
-    pub(super) fn of(&self, berth: Option<usize>) -> &Seat {
+    /// The seat for the calls that the thread with that `berth` opens.
+    #[inline(always)]
+    pub(super) fn of(&self, berth: u32) -> &Seat {
         match &self.seats {
             Layout::One(seat) => seat,
-            Layout::PerThread(seats) => {
-                let berth = berth.unwrap_or_else(thread::berth);
-                seats.get_or(berth, || {
-                    Seat::new(
-                        &self.device,
-                        &self.link,
-                        Some(berth),
-                        self.root,
-                        self.refused,
-                    )
-                })
-            }
+            Layout::PerThread(seats) => seats.get_or(berth, || {
+                Seat::new(
+                    &self.device,
+                    &self.link,
+                    Some(berth),
+                    self.root,
+                    self.refused,
+                )
+            }),
         }
     }
 }
@@ -164,12 +153,12 @@ impl Seat {
     fn new(
         device: &Device,
         link: &Arc<Link>,
-        berth: Option<usize>,
+        berth: Option<u32>,
         root: RowId,
         refused: bool,
     ) -> Self {
         let (lane, key) = device.seat(link, berth, root, refused);
-        Self { lane, key, berth }
+        Self { lane, key }
     }
 }
 

@@ -7,7 +7,7 @@ use super::names::Names;
 use super::problems::Problems;
 use super::sampling::Sampler;
 use super::settings::Settings;
-use crate::host_time::{HostTime, nanos};
+use crate::host_time::HostTime;
 use crate::lock::{read, write};
 
 /// What a profiler and its tracks share. A warm region only reads it, and takes none of its locks.
@@ -39,7 +39,7 @@ impl Shared {
             names: Names::new(&limits, problems.clone()),
             problems,
             limits,
-            created_ns: nanos(clock.now()).into(),
+            created_ns: clock.now_ns().into(),
             clock: RwLock::new(clock),
             first_step: 0.into(),
             live_tracks: 0.into(),
@@ -53,7 +53,7 @@ impl Shared {
     }
 
     pub(crate) fn now_ns(&self) -> i64 {
-        nanos(read(&self.clock).now())
+        read(&self.clock).now_ns()
     }
 
     pub(crate) fn created_ns(&self) -> i64 {
@@ -65,7 +65,7 @@ impl Shared {
         let changes = clock.is_steered() && !read(&self.clock).is_steered();
         if changes {
             *write(&self.clock) = clock.clone();
-            self.created_ns.store(nanos(clock.now()), Relaxed);
+            self.created_ns.store(clock.now_ns(), Relaxed);
         }
         changes
     }

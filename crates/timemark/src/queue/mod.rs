@@ -13,7 +13,7 @@ use self::erased::Backend;
 pub(crate) use self::erased::{Erased, Slot};
 use crate::Mark;
 use crate::host::HostQueue;
-use crate::host_time::{HostTime, nanos};
+use crate::host_time::HostTime;
 use crate::lock::lock;
 
 /// A dropped [`Mark`] goes back to the driver if the pool holds this many.
@@ -114,7 +114,7 @@ impl Queue {
                  graph's launch, or use a Profiler with `time_graphs`",
             ));
         }
-        let [mut slot] = self.spare_slots();
+        let mut slot = self.spare_slot();
         let placed_at = self.now();
         self.erased().place(&mut slot)?;
         Ok(Mark::new(self.clone(), slot, placed_at))
@@ -151,9 +151,9 @@ impl Queue {
         self.0.host_time.now()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn now_ns(&self) -> i64 {
-        nanos(self.now())
+        self.0.host_time.now_ns()
     }
 
     #[inline]
@@ -165,11 +165,10 @@ impl Queue {
         self.key() == other.key()
     }
 
-    /// Room for marks, with this queue's spent ones in it where there are any.
-    #[inline]
-    pub(crate) fn spare_slots<const N: usize>(&self) -> [Slot; N] {
-        let mut pool = lock(&self.0.pool);
-        std::array::from_fn(|_| pool.pop().unwrap_or_else(|| self.erased().new_slot()))
+    /// Room for a mark, with a spent one of this queue in it where there is any.
+    pub(crate) fn spare_slot(&self) -> Slot {
+        let spent = lock(&self.0.pool).pop();
+        spent.unwrap_or_else(|| self.erased().new_slot())
     }
 
     /// Empties `slots` into the pool. A profiler's limits bound them, and it will need them again.

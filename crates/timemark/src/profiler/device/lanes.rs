@@ -18,7 +18,7 @@ pub(super) struct Lanes {
     /// In order of creation. A lane outlives its tracks, so that a track for each request is cheap.
     lanes: BTreeMap<u64, Arc<Lane>>,
     /// By the address of a link, which its lanes keep alive, and a thread's berth.
-    numbers: FxHashMap<(usize, Option<usize>), u64>,
+    numbers: FxHashMap<(usize, Option<u32>), u64>,
     links: FxHashMap<QueueKey, Weak<Link>>,
     contexts: FxHashMap<u64, Weak<DriverContext>>,
     created: u64,
@@ -47,7 +47,7 @@ impl Lanes {
     pub(super) fn lane(
         &mut self,
         link: &Arc<Link>,
-        berth: Option<usize>,
+        berth: Option<u32>,
         shared: &Arc<Shared>,
         kernels: &Arc<KernelTimer<Watched>>,
     ) -> Arc<Lane> {

@@ -116,7 +116,7 @@ impl Device {
     pub(crate) fn seat(
         &self,
         link: &Arc<Link>,
-        berth: Option<usize>,
+        berth: Option<u32>,
         root: RowId,
         refused: bool,
     ) -> (Arc<Lane>, u32) {

@@ -50,12 +50,6 @@ pub(crate) struct Opened {
     pub(crate) opened_ns: i64,
 }
 
-/// The marks of a call once both are placed.
-pub(crate) struct Closed {
-    marks: Opened,
-    pub(crate) closed_ns: i64,
-}
-
 /// The mark that closed a call, for the next to open with.
 pub(crate) struct SharedMark {
     key: usize,
@@ -64,8 +58,7 @@ pub(crate) struct SharedMark {
 }
 
 /// A closed call that the device has not been seen to finish.
-struct Pending<R> {
-    record: R,
+struct Pending {
     start: Held,
     end: Held,
     numbers: (u64, u64),
@@ -78,17 +71,19 @@ struct Pending<R> {
 
 /// One lane's pending calls, in the order they closed, each with its record `R`.
 pub(crate) struct MarkTimer<R> {
-    pending: VecDeque<Pending<R>>,
+    pending: VecDeque<Pending>,
+    /// Apart from `pending`, so that they are read and dropped where they lie.
+    records: VecDeque<R>,
     /// Each with the number of calls that hold it.
     shared: Slab<(Slot, u8)>,
-    /// On their way to the queue's pool.
+    /// On their way to the queue's pool, unless the next calls take them first.
     spent: Vec<Slot>,
     /// How many marks have been given a number.
     numbered: u64,
     /// How many calls have left `pending`.
     collected: u64,
     /// The batch in hand.
-    batch: Vec<Timed>,
+    batch: Vec<Outcome>,
     outlines: Vec<Outline>,
     neighbours: Neighbours,
     clock: MarkClock,
@@ -98,7 +93,7 @@ pub(crate) struct MarkTimer<R> {
 
 impl Opened {
     /// Enqueues the start mark, unless the call before did.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn place_start(&mut self, link: &Link) -> Result<(), Loss> {
         match &mut self.start {
             Held::Own(slot) => link.place(slot),
@@ -114,38 +109,20 @@ impl Opened {
         }
     }
 
-    /// Enqueues the end mark, unless a capture has begun since the start.
-    #[inline]
-    pub(crate) fn close(mut self, link: &Link) -> Result<Closed, (Self, Untimed)> {
-        let placed = link
-            .is_capturing()
-            .map_err(Untimed::Lost)
-            .and_then(|capturing| {
-                if capturing {
-                    return Err(Untimed::Captured);
-                }
-                let closed_ns = link.now_ns();
-                link.place(&mut self.end)?;
-                Ok(closed_ns)
-            });
-        match placed {
-            Ok(closed_ns) => Ok(Closed {
-                marks: self,
-                closed_ns,
-            }),
-            Err(why) => Err((self, why)),
+    /// Enqueues the end mark and returns when, unless a capture has begun since the start.
+    #[inline(always)]
+    pub(crate) fn place_end(&mut self, link: &Link) -> Result<i64, Untimed> {
+        if link.is_capturing()? {
+            return Err(Untimed::Captured);
         }
-    }
-}
-
-impl Closed {
-    /// Where its end stands among the kernel records.
-    pub(crate) fn position(&self, link: &Link) -> Option<Position> {
-        link.queue.erased().position(&self.marks.end)
+        let closed_ns = link.now_ns();
+        link.place(&mut self.end)?;
+        Ok(closed_ns)
     }
 
-    pub(crate) fn into_marks(self) -> Opened {
-        self.marks
+    /// Where its end, once placed, stands among the kernel records.
+    pub(crate) fn end_position(&self, link: &Link) -> Option<Position> {
+        link.queue.erased().position(&self.end)
     }
 }
 
@@ -153,6 +130,7 @@ impl<R> MarkTimer<R> {
     pub(crate) fn new(link: Arc<Link>) -> Self {
         Self {
             pending: VecDeque::new(),
+            records: VecDeque::new(),
             shared: Slab::new(),
             spent: Vec::new(),
             numbered: 0,
@@ -166,9 +144,9 @@ impl<R> MarkTimer<R> {
     }
 
     /// The marks for a call that opens now. The caller places the first.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start(&mut self) -> Opened {
-        let [start, end] = self.link.queue.spare_slots();
+        let (start, end) = (self.spare_slot(), self.spare_slot());
         let mut opened_ns = self.link.now_ns();
         if self.clock.is_due(opened_ns) {
             self.refresh_anchor();
@@ -184,10 +162,10 @@ impl<R> MarkTimer<R> {
     }
 
     /// The marks for a call that opens where another closed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_at(&mut self, mark: SharedMark) -> Opened {
         self.shared[mark.key].1 += 1;
-        let [end] = self.link.queue.spare_slots();
+        let end = self.spare_slot();
         Opened {
             start: Held::Shared(mark.key),
             end,
@@ -196,16 +174,23 @@ impl<R> MarkTimer<R> {
         }
     }
 
+    #[inline(always)]
+    fn spare_slot(&mut self) -> Slot {
+        (self.spent.pop()).unwrap_or_else(|| self.link.queue.spare_slot())
+    }
+
     /// Takes a closed call. If asked to `share` its end mark, it returns that, for use before the
     /// next collection.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stop(
         &mut self,
         record: R,
-        Closed { marks, closed_ns }: Closed,
+        marks: Opened,
+        closed_ns: i64,
         commands: Option<Box<Commands>>,
         share: bool,
     ) -> Option<SharedMark> {
+        self.records.push_back(record);
         if self.clock.is_due(closed_ns) {
             self.refresh_anchor();
         }
@@ -221,7 +206,6 @@ impl<R> MarkTimer<R> {
             (Held::Own(marks.end), None)
         };
         self.pending.push_back(Pending {
-            record,
             start: marks.start,
             end,
             numbers: (marks.number, self.numbered),
@@ -236,22 +220,23 @@ impl<R> MarkTimer<R> {
     /// Takes back the marks of a call that will have no time.
     #[cold]
     pub(crate) fn abandon(&mut self, marks: Opened) {
-        self.release(marks.start);
+        marks.start.release(&mut self.shared, &mut self.spent);
         self.spent.push(marks.end);
         self.link.queue.recycle_all(&mut self.spent);
     }
 
     /// Gives up on every pending call, and yields its record.
-    pub(crate) fn abandon_pending(&mut self, mut each: impl FnMut(R)) {
-        while let Some(record) = self.pop() {
-            each(record);
-        }
+    pub(crate) fn abandon_pending(&mut self, each: impl FnMut(&R)) {
+        self.records.iter().for_each(each);
+        self.pop(self.records.len());
         self.link.queue.recycle_all(&mut self.spent);
     }
 
+    /// Whether enough calls are ripe to be worth a poll.
     #[inline]
     pub(crate) fn is_ripe(&self, now_ns: i64) -> bool {
-        self.is_ripe_at(0, now_ns)
+        self.pending.len() >= RIPE_BEHIND + BATCH
+            || (self.pending.front()).is_some_and(|call| now_ns - call.closed_ns >= RIPE_NS)
     }
 
     #[inline]
@@ -274,14 +259,11 @@ impl<R> MarkTimer<R> {
         let more = loop {
             let after = self.read_batch(now_ns, reach);
             self.place_batch(exactly);
-            for index in 0..self.batch.len() {
-                each(&self.pending[0].record, &Ok(self.batch[index]));
-                self.pop();
+            self.batch.extend(after.err().map(|loss| Err(loss.into())));
+            for (record, outcome) in self.records.iter().zip(&self.batch) {
+                each(record, outcome);
             }
-            if let Err(loss) = after {
-                each(&self.pending[0].record, &Err(loss.into()));
-                self.pop();
-            }
+            self.pop(self.batch.len());
             let more = after != Ok(false);
             if !more || reach != Reach::All && self.collected - before >= BATCH as u64 {
                 break more;
@@ -289,6 +271,8 @@ impl<R> MarkTimer<R> {
         };
         if self.collected > before {
             self.clock.seen(self.link.now_ns());
+        }
+        if reach == Reach::All {
             self.link.queue.recycle_all(&mut self.spent);
         }
         more
@@ -323,7 +307,7 @@ impl<R> MarkTimer<R> {
                 ns: timed.ns,
                 closed_ns: call.closed_ns,
             });
-            self.batch.push(timed);
+            self.batch.push(Ok(timed));
             if index == 0 {
                 if self.clock.awaits_first_anchor() {
                     self.refresh_anchor();
@@ -347,7 +331,7 @@ impl<R> MarkTimer<R> {
                 .checked(self.clock.locate(mark, not_before_ns))
                 .ok()?
         });
-        for (timed, placement) in self.batch.iter_mut().zip(placements) {
+        for (timed, placement) in self.batch.iter_mut().flatten().zip(placements) {
             timed.end_ns = placement.map(|placement| placement.end_ns);
             timed.launch_bound = placement.map(|placement| placement.ran_dry);
         }
@@ -359,29 +343,24 @@ impl<R> MarkTimer<R> {
             .checked(self.clock.refresh(&self.link.context.anchors));
     }
 
-    #[inline]
-    fn pop(&mut self) -> Option<R> {
-        let call = self.pending.pop_front()?;
-        self.release(call.start);
-        self.release(call.end);
-        self.collected += 1;
-        Some(call.record)
-    }
-
-    #[inline]
-    fn release(&mut self, mark: Held) {
-        match mark {
-            Held::Own(slot) => self.spent.push(slot),
-            Held::Shared(key) if self.shared[key].1 > 1 => self.shared[key].1 -= 1,
-            Held::Shared(key) => self.spent.push(self.shared.remove(key).0),
+    /// Lets go of the oldest `calls`.
+    fn pop(&mut self, calls: usize) {
+        self.records.drain(..calls);
+        for call in self.pending.drain(..calls) {
+            call.start.release(&mut self.shared, &mut self.spent);
+            call.end.release(&mut self.shared, &mut self.spent);
         }
+        self.collected += calls as u64;
     }
 
     /// The pending calls, oldest first, each with the time at which it opened.
     pub(crate) fn pending(&self) -> impl ExactSizeIterator<Item = (&R, i64)> {
-        self.pending
-            .iter()
-            .map(|call| (&call.record, call.opened_ns))
+        let opened_ns = self.pending.iter().map(|call| call.opened_ns);
+        self.records.iter().zip(opened_ns)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.pending.len()
     }
 
     pub(crate) fn collected(&self) -> u64 {
@@ -394,6 +373,15 @@ impl<R> MarkTimer<R> {
 }
 
 impl Held {
+    #[inline(always)]
+    fn release(self, shared: &mut Slab<(Slot, u8)>, spent: &mut Vec<Slot>) {
+        match self {
+            Self::Own(slot) => spent.push(slot),
+            Self::Shared(key) if shared[key].1 > 1 => shared[key].1 -= 1,
+            Self::Shared(key) => spent.push(shared.remove(key).0),
+        }
+    }
+
     #[inline]
     fn slot<'a>(&'a self, shared: &'a Slab<(Slot, u8)>) -> &'a Slot {
         match self {
@@ -403,7 +391,7 @@ impl Held {
     }
 }
 
-impl<R> Pending<R> {
+impl Pending {
     /// Its time, with no place yet, or `None` while it runs.
     #[inline]
     fn read(

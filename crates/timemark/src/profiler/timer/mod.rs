@@ -14,4 +14,4 @@ pub(super) use self::commands::Commands;
 pub(super) use self::finished::{Outcome, Timed, Untimed};
 pub(super) use self::graph::GraphTimer;
 pub(super) use self::kernels::{Flush, KernelTimer};
-pub(super) use self::marks::{Closed, MarkTimer, Opened, Reach, SharedMark};
+pub(super) use self::marks::{MarkTimer, Opened, Reach, SharedMark};

@@ -33,7 +33,7 @@ impl Blind {
     /// Learns where a timed call lay, and returns the stretch that this ends.
     #[inline]
     pub(super) fn see(&mut self, id: u64, start_ns: i64, end_ns: i64) -> Option<(i64, i64)> {
-        let from_ns = self.from_ns();
+        let from_ns = self.since_ns();
         self.seen_until_ns = Some(end_ns);
         let is_over = |(_, until): &mut (i64, Option<u64>)| until.is_some_and(|until| until <= id);
         self.stretches.pop_front_if(is_over)?;
@@ -43,7 +43,7 @@ impl Blind {
 
     /// The start of the oldest stretch that has not ended.
     #[inline]
-    pub(super) fn from_ns(&self) -> Option<i64> {
+    pub(super) fn since_ns(&self) -> Option<i64> {
         let &(from_ns, _) = self.stretches.front()?;
         Some(
             self.seen_until_ns

@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use timemark_core::Position;
+use timemark_core::{AsCommand, Command, Error, ErrorKind, Position};
 use timemark_report::Loss;
 
 use super::cost::{Operation, Turns};
-use super::record::{Frame, OpenCall, Parent, Request, Start};
-use super::recorder::{End, Recorder};
+use super::record::{Frame, Key, OpenCall, Parent, Request, Timer};
+use super::recorder::Recorder;
 use super::totals::{Batch, Handover, Then};
 use super::watched::Watched;
 use crate::lock::{lock, try_lock};
@@ -70,132 +70,86 @@ impl Lane {
         }
     }
 
+    /// Opens `call`, unless there is no room for it: then it is counted as lost.
     #[inline(always)]
-    pub(crate) fn open(&self, request: Request, parent: Parent) -> OpenCall {
+    pub(crate) fn open(&self, call: &mut OpenCall, request: Request, parent: Parent) {
         self.kernels.prepare(&self.link.queue);
         let meter = self.start_meter();
         let mut recorder = lock(&self.recorder);
-        let mut call = recorder.begin(request, parent, None);
-        let operation = kind_of(&call, Operation::Open);
+        recorder.open(call, request, parent);
+        let operation = kind_of(call, Operation::Open);
         recorder.cost.count(operation);
         drop(recorder);
-        self.place_start(&mut call, None);
+        self.place_start(call, None);
         self.stop_meter(meter, operation);
-        call
     }
 
-    /// Closes `call` on `thread`. If it `nests`, that is in this lane.
     #[inline(always)]
-    pub(crate) fn close(&self, call: &mut OpenCall, thread: u64, nests: bool) -> Ready {
+    pub(crate) fn close(&self, call: &mut OpenCall, request: Request) -> Ready {
         let (meter, operation) = (self.start_meter(), kind_of(call, Operation::Close));
-        let (end, closed_ns) = self.place_end(call, thread);
+        let (closed_ns, marked) = self.place_end(call, request.thread);
         let mut recorder = lock(&self.recorder);
-        if nests {
-            recorder
-                .open
-                .seat(call.record.seat)
-                .unnest(call.record.frame.id);
-        }
-        recorder.end(call, end, true, false);
+        recorder.close(call, request, closed_ns);
         recorder.cost.count(operation);
-        let (due, ready) = after_close(&recorder, closed_ns);
+        let ready = after_close(&recorder, marked.then_some(closed_ns));
         drop(recorder);
         self.stop_meter(meter, operation);
-        if due {
-            self.collect(Reach::Ripe)
-        } else {
-            ready
-        }
+        ready.unwrap_or_else(|| self.collect(Reach::Ripe))
     }
 
     /// Closes `call`, and opens its sibling with the same mark.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next(&self, call: &mut OpenCall, request: Request) -> Ready {
         self.kernels.prepare(&self.link.queue);
         let (meter, operation) = (self.start_meter(), kind_of(call, Operation::Next));
-        let (end, closed_ns) = self.place_end(call, request.thread);
-        let position = match &end {
-            End::Marks(marks) if self.kernels.is_running() => marks.position(&self.link),
-            _ => None,
-        };
+        let (closed_ns, marked) = self.place_end(call, request.thread);
+        let position = (call.marks.as_ref())
+            .filter(|_| self.kernels.is_running())
+            .and_then(|marks| marks.end_position(&self.link));
         let mut recorder = lock(&self.recorder);
-        if request.nests {
-            recorder
-                .open
-                .seat(request.seat)
-                .unnest(call.record.frame.id);
-        }
-        let joint = recorder.end(call, end, true, true);
-        *call = recorder.begin(request, Parent::Given(call.parent), joint);
+        recorder.next(call, request, closed_ns);
         recorder.cost.count(operation);
-        let (due, ready) = after_close(&recorder, closed_ns);
+        let ready = after_close(&recorder, marked.then_some(closed_ns));
         drop(recorder);
         self.place_start(call, position);
         self.stop_meter(meter, operation);
-        if due {
-            self.collect(Reach::Ripe)
-        } else {
-            ready
-        }
+        ready.unwrap_or_else(|| self.collect(Reach::Ripe))
     }
 
     /// Closes `call` as if it had never opened. A graph keeps its stamps, which must be paired.
-    pub(crate) fn cancel(&self, call: &mut OpenCall) {
-        let end = match std::mem::replace(&mut call.start, Start::Untimed(Untimed::Captured)) {
-            Start::Graph { ring } => End::Graph { ring },
-            Start::Marks(marks) => End::Untimed(Untimed::Captured, Some(marks)),
-            Start::Host { .. } | Start::Untimed(_) => End::Untimed(Untimed::Captured, None),
-        };
-        lock(&self.recorder).end(call, end, false, false);
-    }
-
-    pub(crate) fn rename(&self, call: &mut OpenCall, name: &str) {
-        lock(&self.recorder).rename(call, name);
+    pub(crate) fn cancel(&self, call: &mut OpenCall, request: Request) {
+        if !matches!(call.timer, Some(Timer::Graph { .. })) {
+            call.timer = Some(Timer::Untimed(Untimed::Captured));
+        }
+        let mut recorder = lock(&self.recorder);
+        recorder.open.call(call.key).counts = false;
+        recorder.close(call, request, 0);
     }
 
     #[inline(always)]
     fn place_start(&self, call: &mut OpenCall, joint: Option<Position>) {
-        if let Start::Marks(marks) = &mut call.start
-            && let Err(loss) = marks.place_start(&self.link)
-            && let Start::Marks(marks) =
-                std::mem::replace(&mut call.start, Start::Untimed(loss.into()))
-        {
-            lock(&self.recorder).marks.abandon(marks);
-        }
-        if self.kernels.is_running()
-            && let Start::Marks(marks) = &call.start
-        {
-            call.watch = self.kernels.watch(marks.position(&self.link, joint));
+        let Some(marks) = &mut call.marks else { return };
+        if let Err(loss) = marks.place_start(&self.link) {
+            call.timer = Some(Timer::Untimed(loss.into()));
+        } else if self.kernels.is_running() {
+            let watch = self.kernels.watch(marks.position(&self.link, joint));
+            lock(&self.recorder).open.call(call.key).watch = watch;
         }
     }
 
-    /// Also returns when a mark was placed, if one was.
+    /// Returns when a call that is being timed closed, and whether that took a mark.
     #[inline(always)]
-    fn place_end(&self, call: &mut OpenCall, thread: u64) -> (End, Option<i64>) {
-        let end = match std::mem::replace(&mut call.start, Start::Untimed(Untimed::Captured)) {
-            Start::Host { opened_ns } => End::Host {
-                opened_ns,
-                closed_ns: self.link.now_ns(),
-            },
-            Start::Marks(marks)
-                if self.link.is_per_thread && thread != call.record.frame.thread =>
-            {
-                End::Untimed(Loss::WrongThread.into(), Some(marks))
+    fn place_end(&self, call: &mut OpenCall, thread: u64) -> (i64, bool) {
+        let placed = match (call.timer, &mut call.marks) {
+            (Some(Timer::Host), _) => return (self.link.now_ns(), false),
+            (Some(Timer::Marks), _) if self.link.is_per_thread && thread != call.thread => {
+                Err(Loss::WrongThread.into())
             }
-            Start::Marks(marks) => match marks.close(&self.link) {
-                Ok(marks) => {
-                    if let Some(watch) = &mut call.watch {
-                        watch.close(marks.position(&self.link));
-                    }
-                    let closed_ns = marks.closed_ns;
-                    return (End::Marks(marks), Some(closed_ns));
-                }
-                Err((marks, why)) => End::Untimed(why, Some(marks)),
-            },
-            Start::Graph { ring } => End::Graph { ring },
-            Start::Untimed(why) => End::Untimed(why, None),
+            (Some(Timer::Marks), Some(marks)) => marks.place_end(&self.link),
+            _ => return (0, false),
         };
-        (end, None)
+        let placed = placed.inspect_err(|&why| call.timer = Some(Timer::Untimed(why)));
+        (placed.unwrap_or(0), placed.is_ok())
     }
 
     /// Now and then: the time, less what reading the clock once more will add.
@@ -215,6 +169,49 @@ impl Lane {
         }
     }
 
+    // What a program tells or asks of an open call.
+
+    pub(crate) fn rename(&self, key: Key, name: &str) -> Frame {
+        lock(&self.recorder).rename(key, name)
+    }
+
+    pub(crate) fn tag(&self, key: Key, tag: u64) -> Frame {
+        let mut recorder = lock(&self.recorder);
+        let frame = &mut recorder.open.call(key).record.frame;
+        frame.tag = Some(tag);
+        *frame
+    }
+
+    pub(crate) fn add_work(&self, key: Key, work: [u64; 3]) {
+        let mut recorder = lock(&self.recorder);
+        for (sum, more) in recorder.open.call(key).record.work.iter_mut().zip(work) {
+            *sum = sum.saturating_add(more);
+        }
+    }
+
+    pub(crate) fn attach<C: Command>(&self, call: &OpenCall, command: &impl AsCommand<C>) {
+        let attached = match call.timer {
+            Some(Timer::Marks) => {
+                let (command, mut recorder) = (command.as_command(), lock(&self.recorder));
+                let commands = &mut recorder.open.call(call.key).commands;
+                commands.get_or_insert_default().attach(command)
+            }
+            Some(Timer::Host) => Err(Error::new(
+                ErrorKind::Misuse,
+                "a command was attached on a host track; attach it on its queue's track",
+            )),
+            _ => Ok(()),
+        };
+        _ = self.link.checked(attached);
+    }
+
+    /// A call's frame, and its parent's.
+    pub(crate) fn frames(&self, key: Key) -> (Frame, Option<Frame>) {
+        let mut recorder = lock(&self.recorder);
+        let call = recorder.open.call(key);
+        (call.record.frame, call.parent)
+    }
+
     // Seats, and nesting for calls that are timed on another lane.
 
     pub(crate) fn add_seat(&self, root: RowId, refused: bool) -> u32 {
@@ -229,25 +226,21 @@ impl Lane {
     }
 
     pub(crate) fn innermost(&self, seat: u32, thread: u64) -> Option<Frame> {
-        lock(&self.recorder).open.seat(seat).innermost(thread)
+        lock(&self.recorder).open.innermost(seat, thread).copied()
     }
 
-    pub(crate) fn nest(&self, seat: u32, call: &OpenCall) {
-        if call.key.is_some() {
-            lock(&self.recorder)
-                .open
-                .seat(seat)
-                .stack
-                .push(call.record.frame);
-        }
+    pub(crate) fn nest(&self, seat: u32, frame: Frame) -> Key {
+        lock(&self.recorder).open.nest(seat, frame)
     }
 
-    pub(crate) fn unnest(&self, seat: u32, id: u64) {
-        lock(&self.recorder).open.seat(seat).unnest(id);
+    pub(crate) fn unnest(&self, seat: u32, key: Key) {
+        let open = &mut lock(&self.recorder).open;
+        open.seat(seat).unnest(key);
+        open.release(key);
     }
 
-    pub(crate) fn update_nested(&self, seat: u32, frame: Frame) {
-        lock(&self.recorder).open.seat(seat).update(frame);
+    pub(crate) fn update_nested(&self, key: Key, frame: Frame) {
+        lock(&self.recorder).open.call(key).record.frame = frame;
     }
 
     // For its device and its profiler. None waits for the device.
@@ -255,7 +248,7 @@ impl Lane {
     pub(crate) fn collect(&self, reach: Reach) -> Ready {
         let mut recorder = lock(&self.recorder);
         recorder.collect(self.link.now_ns(), reach);
-        after_close(&recorder, None).1
+        ready(&recorder)
     }
 
     /// Reads its graphs' replays, unless another thread is in the lane.
@@ -267,7 +260,7 @@ impl Lane {
         let now_ns = self.link.now_ns();
         recorder.collect_replays(now_ns);
         recorder.cost.add_upkeep(self.link.now_ns() - now_ns);
-        after_close(&recorder, None).1
+        ready(&recorder)
     }
 
     pub(crate) fn hand_in(&self, batch: &mut Batch) {
@@ -298,10 +291,10 @@ impl Lane {
         }
         let now_ns = self.link.now_ns();
         recorder.collect(now_ns, Reach::All);
-        if recorder.marks.pending().len() > 0 || !recorder.totals.outbox.is_empty() {
+        if recorder.marks.len() > 0 || !recorder.totals.outbox.is_empty() {
             return None;
         }
-        if let Some(from_ns) = recorder.totals.blind.from_ns() {
+        if let Some(from_ns) = recorder.totals.blind.since_ns() {
             recorder.totals.add_blind(recorder.id, (from_ns, now_ns));
         }
         self.hand_in_from(recorder, batch);
@@ -353,22 +346,24 @@ impl Lane {
 
 #[inline(always)]
 fn kind_of(call: &OpenCall, if_timed: Operation) -> Operation {
-    match call.start {
-        Start::Untimed(_) => Operation::Untimed,
+    match call.timer {
+        Some(Timer::Untimed(_)) => Operation::Untimed,
         _ => if_timed,
     }
 }
 
-/// Whether to collect, and what is ready. Only a call that placed a mark collects, so that a step
-/// which sampling skips makes no driver call.
+/// What is ready, or `None` if it is time to collect. Only a call that placed a mark collects, so
+/// that a step which sampling skips makes no driver call.
 #[inline(always)]
-fn after_close(recorder: &Recorder, closed_ns: Option<i64>) -> (bool, Ready) {
-    let ready = Ready {
+fn after_close(recorder: &Recorder, marked_ns: Option<i64>) -> Option<Ready> {
+    let is_due = marked_ns.is_some_and(|now_ns| recorder.should_collect(now_ns));
+    (!is_due).then(|| ready(recorder))
+}
+
+#[inline(always)]
+fn ready(recorder: &Recorder) -> Ready {
+    Ready {
         batches: recorder.totals.batch.stretches.len() / BATCH,
         spans: !recorder.totals.outbox.is_empty(),
-    };
-    (
-        closed_ns.is_some_and(|now_ns| recorder.should_collect(now_ns)),
-        ready,
-    )
+    }
 }

@@ -15,7 +15,7 @@ mod totals;
 mod watched;
 
 pub(super) use self::lane::{Lane, Ready};
-pub(super) use self::record::{Frame, OpenCall, Parent, Request};
+pub(super) use self::record::{Frame, Key, OpenCall, Parent, Request};
 pub(super) use self::row_stats::RowStats;
 pub(super) use self::totals::{Batch, Handover, Stretch, Then};
 pub(super) use self::watched::Watched;

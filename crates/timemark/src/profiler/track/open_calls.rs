@@ -1,14 +1,21 @@
 //! The tracks that are seated in one lane, and their open calls.
+//!
+//! A call's record stays in one place from open to close, since copies of it are dear.
 
 use slab::Slab;
 
-use super::record::Frame;
+use super::record::{Frame, Key, Parent, Record, Request};
+use super::watched::Watched;
+use crate::kernels::Watch;
 use crate::profiler::names::RowId;
+use crate::profiler::timer::Commands;
 
 #[derive(Default)]
 pub(super) struct OpenCalls {
     seats: Slab<Seat>,
-    calls: Slab<Open>,
+    calls: Vec<Open>,
+    /// The calls whose place can be written over.
+    free: Vec<Key>,
     /// The seats whose tracks are alive.
     pub(super) live: usize,
     seated: u64,
@@ -23,18 +30,21 @@ pub(super) struct Seat {
     pub(super) refused: bool,
     pub(super) open: usize,
     pub(super) pending: usize,
-    /// The open calls that can be parents, oldest first, on whichever lane they are timed.
-    pub(super) stack: Vec<Frame>,
+    /// The open calls that can be parents, oldest first, each with its thread.
+    pub(super) stack: Vec<(u64, Key)>,
     dropped: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Open {
-    pub(super) row: RowId,
-    pub(super) step: u64,
+    pub(super) record: Record,
+    pub(super) parent: Option<Frame>,
     /// Set where the call is being timed.
     pub(super) opened_ns: Option<i64>,
-    /// Whether it is a call of this window: not from before a reset, nor part of a graph.
+    /// Whether it is a call of this window and lane: not from before a reset, nor part of a graph.
     pub(super) counts: bool,
+    pub(super) commands: Option<Box<Commands>>,
+    pub(super) watch: Option<Watch<Watched>>,
 }
 
 impl OpenCalls {
@@ -69,64 +79,93 @@ impl OpenCalls {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn seat(&mut self, seat: u32) -> &mut Seat {
         &mut self.seats[seat as usize]
     }
 
-    #[inline]
-    pub(super) fn insert(&mut self, seat: u32, call: Open) -> u32 {
-        self.seat(seat).open += 1;
-        self.calls.insert(call) as u32
-    }
-
-    #[inline]
-    pub(super) fn remove(&mut self, seat: u32, key: u32) -> Open {
-        self.seat(seat).open -= 1;
-        self.calls.remove(key as usize)
-    }
-
-    pub(super) fn call(&mut self, key: u32) -> &mut Open {
+    #[inline(always)]
+    pub(super) fn call(&mut self, key: Key) -> &mut Open {
         &mut self.calls[key as usize]
     }
 
+    #[inline(always)]
+    pub(super) fn seat_and_call(&mut self, seat: u32, key: Key) -> (&mut Seat, &mut Open) {
+        (
+            &mut self.seats[seat as usize],
+            &mut self.calls[key as usize],
+        )
+    }
+
+    /// The call that a thread's next one opens in.
+    #[inline(always)]
+    pub(super) fn innermost(&self, seat: u32, thread: u64) -> Option<&Frame> {
+        let stack = &self.seats[seat as usize].stack;
+        let &(_, key) = stack.iter().rfind(|entry| entry.0 == thread)?;
+        Some(&self.calls[key as usize].record.frame)
+    }
+
+    /// Makes room for a call, of which only the parent is then known.
+    #[inline(always)]
+    pub(super) fn claim(&mut self, request: Request, parent: Parent) -> Key {
+        let key = self.vacancy();
+        let parent = match parent {
+            Parent::Innermost => self.innermost(request.seat, request.thread),
+            Parent::Given(parent) => parent,
+        };
+        match parent {
+            Some(&parent) => self.call(key).parent = Some(parent),
+            None => self.call(key).parent = None,
+        }
+        key
+    }
+
+    /// Makes a call that is timed in another lane the parent of later ones here.
+    pub(super) fn nest(&mut self, seat: u32, frame: Frame) -> Key {
+        let key = self.vacancy();
+        self.call(key).record.frame = frame;
+        self.seat(seat).stack.push((frame.thread, key));
+        key
+    }
+
+    #[inline(always)]
+    fn vacancy(&mut self) -> Key {
+        self.free.pop().unwrap_or_else(|| self.grow())
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Key {
+        self.calls.push(Open::default());
+        (self.calls.len() - 1) as Key
+    }
+
+    #[inline(always)]
+    pub(super) fn release(&mut self, key: Key) {
+        self.free.push(key);
+    }
+
     /// The open calls of this window.
-    pub(super) fn counting(&self) -> impl Iterator<Item = &Open> {
-        self.calls
-            .iter()
-            .map(|(_, call)| call)
-            .filter(|call| call.counts)
+    pub(super) fn counting(&mut self) -> impl Iterator<Item = &Open> {
+        // Or one burst of open calls would slow every later look.
+        if self.free.len() == self.calls.len() {
+            self.calls.clear();
+            self.free.clear();
+        }
+        self.calls.iter().filter(|call| call.counts)
     }
 
     pub(super) fn disown_all(&mut self) {
-        self.calls
-            .iter_mut()
-            .for_each(|(_, call)| call.counts = false);
+        self.calls.iter_mut().for_each(|call| call.counts = false);
     }
 }
 
 impl Seat {
-    #[inline]
-    pub(super) fn innermost(&self, thread: u64) -> Option<Frame> {
-        self.stack
-            .iter()
-            .rfind(|frame| frame.thread == thread)
-            .copied()
-    }
-
-    #[inline]
-    pub(super) fn unnest(&mut self, id: u64) {
-        if self.stack.pop_if(|top| top.id == id).is_none()
-            && let Some(at) = self.stack.iter().rposition(|frame| frame.id == id)
+    #[inline(always)]
+    pub(super) fn unnest(&mut self, key: Key) {
+        if self.stack.pop_if(|top| top.1 == key).is_none()
+            && let Some(at) = self.stack.iter().rposition(|entry| entry.1 == key)
         {
             self.stack.remove(at);
-        }
-    }
-
-    /// Gives later children the call's new name or tag.
-    pub(super) fn update(&mut self, frame: Frame) {
-        if let Some(known) = self.stack.iter_mut().rfind(|known| known.id == frame.id) {
-            *known = frame;
         }
     }
 }

@@ -1,18 +1,13 @@
 //! What is known of a call before its time is.
 
-use std::sync::{Mutex, PoisonError};
-
-use timemark_core::{AsCommand, Command, Error, ErrorKind};
-
 use super::watched::Watched;
 use crate::kernels::Watch;
-use crate::profiler::link::Link;
 use crate::profiler::names::RowId;
 use crate::profiler::sampling::Choice;
-use crate::profiler::timer::{Commands, Opened, Outcome, Timed, Untimed};
+use crate::profiler::timer::{Opened, Outcome, Timed, Untimed};
 
 /// What a call hands down to those that open inside it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Frame {
     pub(crate) id: u64,
     pub(crate) thread: u64,
@@ -25,7 +20,7 @@ pub(crate) struct Frame {
 }
 
 /// What a timer keeps for a call, and hands back with its time.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Record {
     pub(crate) frame: Frame,
     /// Bytes, floating-point operations and items.
@@ -66,13 +61,13 @@ pub(super) fn await_kernels((record, watch): &Recorded, outcome: &Outcome) {
 
 /// Where a new call goes in the tree.
 #[derive(Clone, Copy)]
-pub(crate) enum Parent {
+pub(crate) enum Parent<'a> {
     /// Inside the innermost call that its thread has open in this seat.
     Innermost,
-    Given(Option<Frame>),
+    Given(Option<&'a Frame>),
 }
 
-/// A call that is to open.
+/// A call that is to open, or to close.
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
     pub(crate) seat: u32,
@@ -82,44 +77,31 @@ pub(crate) struct Request<'a> {
     pub(crate) nests: bool,
 }
 
-/// A call that has not closed.
+/// Where a lane keeps the record of an open call.
+pub(crate) type Key = u32;
+
+/// What an open call needs outside its lane's lock. It is filled in where it lies.
+#[derive(Default)]
 pub(crate) struct OpenCall {
-    pub(crate) record: Record,
-    pub(crate) parent: Option<Frame>,
-    /// `None` if there was no room for it: then it is already counted.
-    pub(super) key: Option<u32>,
-    pub(super) start: Start,
-    /// Never locked: the mutex only makes a region `Sync`, whatever its commands are.
-    pub(super) commands: Option<Box<Mutex<Commands>>>,
-    pub(super) watch: Option<Watch<Watched>>,
+    pub(crate) key: Key,
+    /// The one that opened it.
+    pub(crate) thread: u64,
+    /// `None` once it has closed.
+    pub(super) timer: Option<Timer>,
+    pub(super) marks: Option<Opened>,
 }
 
-/// What its timer needs to stop.
-pub(super) enum Start {
-    Host { opened_ns: i64 },
-    Marks(Opened),
-    Graph { ring: usize },
+#[derive(Clone, Copy)]
+pub(super) enum Timer {
+    Host,
+    Marks,
+    Graph { ring: u32 },
     Untimed(Untimed),
 }
 
 impl OpenCall {
-    pub(crate) fn attach<C: Command>(&mut self, link: &Link, command: &impl AsCommand<C>) {
-        let attached = match self.start {
-            Start::Marks(_) => (self.commands.get_or_insert_default().get_mut())
-                .unwrap_or_else(PoisonError::into_inner)
-                .attach(command.as_command()),
-            Start::Host { .. } => Err(Error::new(
-                ErrorKind::Misuse,
-                "a command was attached on a host track; attach it on its queue's track",
-            )),
-            Start::Graph { .. } | Start::Untimed(_) => Ok(()),
-        };
-        _ = link.checked(attached);
-    }
-
-    #[inline]
-    pub(super) fn take_commands(&mut self) -> Option<Box<Commands>> {
-        let commands = self.commands.take()?.into_inner();
-        Some(Box::new(commands.unwrap_or_else(PoisonError::into_inner)))
+    #[inline(always)]
+    pub(crate) fn is_open(&self) -> bool {
+        self.timer.is_some()
     }
 }

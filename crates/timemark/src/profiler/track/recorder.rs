@@ -8,19 +8,18 @@ use timemark_core::{Clock, Error, ErrorKind};
 use timemark_report::Loss;
 
 use super::cost::Cost;
-use super::open_calls::{Open, OpenCalls};
-use super::record::{Frame, OpenCall, Parent, Record, Recorded, Request, Start, await_kernels};
+use super::open_calls::OpenCalls;
+use super::record::{
+    Frame, Key, OpenCall, Parent, Record, Recorded, Request, Timer, await_kernels,
+};
 use super::rows::Rows;
 use super::totals::{Batch, Handover, Then, Totals};
 use crate::profiler::callback;
 use crate::profiler::link::Link;
 use crate::profiler::names::RowId;
 use crate::profiler::problems::Limit;
-use crate::profiler::sampling::Choice;
 use crate::profiler::shared::Shared;
-use crate::profiler::timer::{
-    Closed, GraphTimer, MarkTimer, Opened, Reach, SharedMark, Untimed, host,
-};
+use crate::profiler::timer::{GraphTimer, MarkTimer, Reach, SharedMark, Untimed, host};
 
 /// A failed poll is not free, so regions that close faster than this share one.
 const POLL_INTERVAL_NS: i64 = 50_000;
@@ -50,16 +49,8 @@ pub(super) struct Recorder {
     link: Arc<Link>,
 }
 
-/// How a call ended.
-pub(super) enum End {
-    Host { opened_ns: i64, closed_ns: i64 },
-    Marks(Closed),
-    Graph { ring: usize },
-    Untimed(Untimed, Option<Opened>),
-}
-
 /// The moment or the mark that closed a call, for the next to open with.
-pub(super) enum Joint {
+enum Joint {
     Host(i64),
     Mark(SharedMark),
 }
@@ -87,44 +78,57 @@ impl Recorder {
         }
     }
 
-    /// Opens a call. The caller places its first mark, if it has one.
+    /// Opens a call, unless it is one too many. The caller places its first mark, if it has one.
     #[inline(always)]
-    pub(super) fn begin(
-        &mut self,
-        request: Request,
-        parent: Parent,
-        joint: Option<Joint>,
-    ) -> OpenCall {
+    pub(super) fn open(&mut self, call: &mut OpenCall, request: Request, parent: Parent) {
         if self.link.is_per_thread && self.owner != Some(request.thread) {
             self.change_owner(request.thread);
         }
+        call.key = self.open.claim(request, parent);
+        self.begin(call, request, matches!(parent, Parent::Innermost), None);
+    }
+
+    /// Closes a call, and opens its sibling in its place.
+    #[inline(always)]
+    pub(super) fn next(&mut self, call: &mut OpenCall, request: Request, closed_ns: i64) {
+        let joint = self.end(call, request, closed_ns, true);
+        self.begin(call, request, false, joint);
+    }
+
+    /// Closes a call whose last mark, if it has one, was placed at `closed_ns`.
+    #[inline(always)]
+    pub(super) fn close(&mut self, call: &mut OpenCall, request: Request, closed_ns: i64) {
+        self.end(call, request, closed_ns, false);
+        self.open.release(call.key);
+    }
+
+    /// Describes and starts a call whose parent is known, and may have been the `innermost`.
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        call: &mut OpenCall,
+        request: Request,
+        innermost: bool,
+        joint: Option<Joint>,
+    ) {
         let id = self.call_ids.next().unwrap_or_else(|| self.more_ids());
-        let seat = self.open.seat(request.seat);
-        let (parent, nested) = match parent {
-            Parent::Innermost => (seat.innermost(request.thread), Some(seat.stack.len())),
-            Parent::Given(parent) => (parent, None),
-        };
-        let row = self
-            .rows
-            .find(seat.root, parent.as_ref(), request.name, nested);
+        let (seat, open) = self.open.seat_and_call(request.seat, call.key);
+        let (parent, nested) = (open.parent.as_ref(), innermost.then_some(seat.stack.len()));
+        let row = self.rows.find(seat.root, parent, request.name, nested);
         let depth = parent.map_or(0, |parent| parent.depth).saturating_add(1);
         let too_deep = depth as usize > self.shared.settings.depth.load(Relaxed);
-        let mut choice = self
-            .shared
-            .sampler
-            .choose(parent.map(|parent| parent.choice));
+        let mut choice = (self.shared.sampler).choose(parent.map(|parent| parent.choice));
         choice.apart |= !too_deep && self.rows.note_call(row);
-        let frame = Frame {
-            id,
-            thread: request.thread,
-            tag: parent.and_then(|parent| parent.tag),
-            row,
-            depth,
-            lane: self.id,
-            choice,
-        };
-        let record = Record {
-            frame,
+        open.record = Record {
+            frame: Frame {
+                id,
+                thread: request.thread,
+                tag: parent.and_then(|parent| parent.tag),
+                row,
+                depth,
+                lane: self.id,
+                choice,
+            },
             work: [0; 3],
             parent: parent.map(|parent| parent.id),
             beside_parent: parent.is_some_and(|parent| parent.lane != self.id),
@@ -132,76 +136,65 @@ impl Recorder {
             window: self.totals.window.0,
             seat: request.seat,
         };
-        let (key, start) = if seat.open < self.shared.limits.pending {
-            if request.nests {
-                seat.stack.push(frame);
+        if seat.open >= self.shared.limits.pending {
+            return self.refuse_leak(call.key);
+        }
+        seat.open += 1;
+        if request.nests {
+            seat.stack.push((request.thread, call.key));
+        }
+        (call.thread, open.counts, open.opened_ns) = (request.thread, true, None);
+
+        call.timer = Some(if seat.refused {
+            Timer::Untimed(Loss::TrackLimit.into())
+        } else if too_deep {
+            Timer::Untimed(Untimed::TooDeep)
+        } else if !self.link.is_host {
+            let track = seat.number;
+            let started = self.start_in_queue(call, (track, row), choice.is_timed(), joint);
+            match started {
+                Ok(Timer::Marks) => self.totals.blind.time(id),
+                Err(Untimed::Unsampled) => self.note_skip(),
+                _ => {}
             }
-            let start = match (seat.refused, too_deep, seat.number) {
-                (true, ..) => Start::Untimed(Loss::TrackLimit.into()),
-                (_, true, _) => Start::Untimed(Untimed::TooDeep),
-                (.., track) => self.start(track, &frame, joint),
-            };
-            let open = Open {
-                row,
-                step: choice.step,
-                opened_ns: match &start {
-                    Start::Host { opened_ns } => Some(*opened_ns),
-                    Start::Marks(marks) => Some(marks.opened_ns),
-                    _ => None,
-                },
-                counts: !matches!(start, Start::Graph { .. }),
-            };
-            (Some(self.open.insert(request.seat, open)), start)
+            started.unwrap_or_else(Timer::Untimed)
+        } else if choice.is_timed() {
+            open.opened_ns = Some(match joint {
+                Some(Joint::Host(closed_ns)) => closed_ns,
+                _ => self.link.now_ns(),
+            });
+            Timer::Host
         } else {
-            self.refuse_leak(&record);
-            (None, Start::Untimed(Loss::Backlog.into()))
-        };
-        OpenCall {
-            record,
-            parent,
-            key,
-            start,
-            commands: None,
-            watch: None,
-        }
+            Timer::Untimed(Untimed::Unsampled)
+        });
     }
 
-    /// Chooses the timer of a call, and starts it.
     #[inline(always)]
-    fn start(&mut self, track: u64, frame: &Frame, joint: Option<Joint>) -> Start {
-        let timed = Choice::is_timed(frame.choice);
-        let start = match joint {
-            Some(Joint::Host(opened_ns)) if timed => return Start::Host { opened_ns },
-            _ if self.link.is_host && timed => {
-                return Start::Host {
-                    opened_ns: self.link.now_ns(),
-                };
-            }
-            _ if self.link.is_host => return Start::Untimed(Untimed::Unsampled),
-            Some(Joint::Mark(mark)) if timed => Ok(Start::Marks(self.marks.start_at(mark))),
-            _ => self.start_in_queue(track, frame.row, timed),
-        };
-        match start {
-            Ok(Start::Marks(_)) => self.totals.blind.time(frame.id),
-            Err(Untimed::Unsampled) => self.note_skip(),
-            _ => {}
-        }
-        start.unwrap_or_else(Start::Untimed)
-    }
-
-    #[inline]
-    fn start_in_queue(&mut self, track: u64, row: RowId, timed: bool) -> Result<Start, Untimed> {
+    fn start_in_queue(
+        &mut self,
+        call: &mut OpenCall,
+        (track, row): (u64, RowId),
+        timed: bool,
+        joint: Option<Joint>,
+    ) -> Result<Timer, Untimed> {
         // A graph is captured once, so it needs its stamps whichever step this is.
         let graphs = self.shared.settings.times_graphs();
-        match ((timed || graphs) && self.link.is_capturing()?, timed) {
-            (true, _) if graphs => self
-                .graphs
-                .start(track, row)
-                .map(|ring| Start::Graph { ring }),
-            (true, _) => Err(Untimed::Captured),
-            (false, true) => Ok(Start::Marks(self.marks.start())),
-            (false, false) => Err(Untimed::Unsampled),
-        }
+        let marks = match joint {
+            Some(Joint::Mark(mark)) if timed => self.marks.start_at(mark),
+            _ => match ((timed || graphs) && self.link.is_capturing()?, timed) {
+                (false, true) => self.marks.start(),
+                (false, false) => return Err(Untimed::Unsampled),
+                (true, _) if !graphs => return Err(Untimed::Captured),
+                (true, _) => {
+                    let ring = self.graphs.start(track, row)? as u32;
+                    self.open.call(call.key).counts = false;
+                    return Ok(Timer::Graph { ring });
+                }
+            },
+        };
+        self.open.call(call.key).opened_ns = Some(marks.opened_ns);
+        call.marks = Some(marks);
+        Ok(Timer::Marks)
     }
 
     #[inline]
@@ -212,73 +205,75 @@ impl Recorder {
         }
     }
 
-    /// Closes a call. Unless it `counts`, no trace of it is left.
+    /// Counts a call or leaves it pending, if it still counts. One that is to `join` the next
+    /// returns their joint.
     #[inline(always)]
-    pub(super) fn end(
+    fn end(
         &mut self,
         call: &mut OpenCall,
-        end: End,
-        counts: bool,
+        request: Request,
+        closed_ns: i64,
         join: bool,
     ) -> Option<Joint> {
-        let seat = call.record.seat;
-        let counts = self.open.remove(seat, call.key.take()?).counts && counts;
-        let why = match end {
-            End::Host {
-                opened_ns,
-                closed_ns,
-            } => {
-                if counts {
-                    self.totals
-                        .count(&call.record, &Ok(host::finished(opened_ns, closed_ns)));
+        let timer = call.timer.take()?;
+        let has_room = matches!(timer, Timer::Marks) && self.has_room(request.seat, closed_ns);
+        let (seat, open) = self.open.seat_and_call(request.seat, call.key);
+        seat.open -= 1;
+        if request.nests {
+            seat.unnest(call.key);
+        }
+        let counts = std::mem::take(&mut open.counts);
+        let why = match timer {
+            Timer::Host => {
+                if let Some(opened_ns) = open.opened_ns.filter(|_| counts) {
+                    let timed = host::finished(opened_ns, closed_ns);
+                    self.totals.count(&open.record, &Ok(timed));
                 }
                 return Some(Joint::Host(closed_ns));
             }
-            End::Marks(marks) if counts && self.has_room(seat, marks.closed_ns) => {
-                self.open.seat(seat).pending += 1;
-                let commands = call.take_commands();
-                return self
-                    .marks
-                    .stop((call.record, call.watch.take()), marks, commands, join)
-                    .map(Joint::Mark);
+            Timer::Marks if counts && has_room => {
+                let marks = call.marks.take()?;
+                seat.pending += 1;
+                if let Some(watch) = &mut open.watch {
+                    watch.close(marks.end_position(&self.link));
+                }
+                let (recorded, commands) = ((open.record, open.watch.take()), open.commands.take());
+                let joint = self.marks.stop(recorded, marks, closed_ns, commands, join);
+                return joint.map(Joint::Mark);
             }
-            End::Marks(marks) => {
-                self.marks.abandon(marks.into_marks());
+            Timer::Marks => {
                 self.shared.problems.pass(Limit::Pending, counts.into());
                 Loss::Backlog.into()
             }
-            End::Graph { ring } => {
-                if let Err(loss) = self.graphs.stop(ring) {
-                    let row = call.record.frame.row;
-                    self.totals
-                        .count_replays(row, self.id, &Err(loss.into()), 1);
+            Timer::Graph { ring } => {
+                if let Err(loss) = self.graphs.stop(ring as usize) {
+                    let row = open.record.frame.row;
+                    (self.totals).count_replays(row, self.id, &Err(loss.into()), 1);
                 }
                 return None;
             }
-            End::Untimed(why, marks) => {
-                marks
-                    .into_iter()
-                    .for_each(|marks| self.marks.abandon(marks));
-                why
-            }
+            Timer::Untimed(why) => why,
         };
+        if counts {
+            self.totals.count(&open.record, &Err(why));
+        }
+        if let Some(marks) = call.marks.take() {
+            (open.commands, open.watch) = (None, None);
+            self.marks.abandon(marks);
+        }
         if matches!(why, Untimed::Unsampled) {
             self.note_skip();
-        }
-        if counts {
-            self.totals.count(&call.record, &Err(why));
         }
         None
     }
 
     /// Whether a seat may have one more pending call, after a poll if it takes one.
-    #[inline]
+    #[inline(always)]
     fn has_room(&mut self, seat: u32, now_ns: i64) -> bool {
         let limit = self.shared.limits.pending;
         let has_room = |this: &mut Self| {
             this.open.seat(seat).pending < limit
-                && this.marks.pending().len()
-                    < limit.saturating_mul(this.open.live).saturating_add(ORPHANS)
+                && this.marks.len() < limit.saturating_mul(this.open.live).saturating_add(ORPHANS)
         };
         has_room(self) || {
             self.collect(now_ns, Reach::Few);
@@ -286,11 +281,11 @@ impl Recorder {
         }
     }
 
-    pub(super) fn rename(&mut self, call: &mut OpenCall, name: &str) {
-        let Some(key) = call.key else { return };
-        let root = self.open.seat(call.record.seat).root;
-        call.record.frame.row = self.rows.find(root, call.parent.as_ref(), name, None);
-        self.open.call(key).row = call.record.frame.row;
+    pub(super) fn rename(&mut self, key: Key, name: &str) -> Frame {
+        let seat = self.open.call(key).record.seat;
+        let (seat, call) = self.open.seat_and_call(seat, key);
+        call.record.frame.row = self.rows.find(seat.root, call.parent.as_ref(), name, None);
+        call.record.frame
     }
 
     /// Whether a call that closes at `now_ns` should collect in passing.
@@ -342,7 +337,7 @@ impl Recorder {
     /// Gives up on the pending calls, and counts them as lost if there is a reason.
     pub(super) fn abandon_pending(&mut self, reason: Option<Loss>) {
         self.marks.abandon_pending(|(record, _)| {
-            reason.inspect(|&loss| self.totals.count(&record, &Err(loss.into())));
+            reason.inspect(|&loss| self.totals.count(record, &Err(loss.into())));
             self.open.end_pending(record.seat);
         });
     }
@@ -354,7 +349,7 @@ impl Recorder {
         let open = self.open.counting().filter_map(|open| open.opened_ns);
         open.chain(self.marks.pending().map(|(_, opened_ns)| opened_ns))
             .chain(self.graphs.horizon_ns())
-            .chain(self.totals.blind.from_ns())
+            .chain(self.totals.blind.since_ns())
             .fold(self.link.now_ns(), i64::min)
     }
 
@@ -370,7 +365,8 @@ impl Recorder {
             .marks
             .pending()
             .map(|((call, _), _)| (call.frame.row, call.frame.choice.step, false));
-        let open = self.open.counting().map(|call| (call.row, call.step, true));
+        let open = self.open.counting().map(|call| &call.record.frame);
+        let open = open.map(|frame| (frame.row, frame.choice.step, true));
         let unfinished = pending.chain(open).collect();
         let handover = Handover {
             unfinished,
@@ -402,7 +398,8 @@ impl Recorder {
     }
 
     #[cold]
-    fn refuse_leak(&mut self, record: &Record) {
+    fn refuse_leak(&mut self, key: Key) {
+        let record = &self.open.call(key).record;
         let Shared {
             names,
             problems,
@@ -418,5 +415,6 @@ impl Recorder {
         problems.note(Error::new(ErrorKind::Misuse, message));
         problems.pass(Limit::Pending, 1);
         self.totals.count(record, &Err(Loss::Backlog.into()));
+        self.open.release(key);
     }
 }

@@ -21,8 +21,27 @@ pub(super) struct Rows {
 
 #[derive(Default)]
 struct Known {
-    children: FxHashMap<Box<str>, RowId>,
+    /// In order of their first calls, which most programs repeat.
+    children: Vec<(Box<str>, RowId)>,
+    /// The child that is expected next.
+    turn: usize,
+    turns: FxHashMap<Box<str>, usize>,
     called: bool,
+}
+
+impl Known {
+    #[inline(always)]
+    fn take_turn(&mut self, name: &str) -> Option<RowId> {
+        let &(_, row) = self
+            .children
+            .get(self.turn)
+            .filter(|child| *child.0 == *name)?;
+        self.turn += 1;
+        if self.turn == self.children.len() {
+            self.turn = 0;
+        }
+        Some(row)
+    }
 }
 
 impl Rows {
@@ -33,7 +52,7 @@ impl Rows {
 
     /// The row of a call. `nested` is the number of calls that are open around it, if it opened
     /// inside whichever was innermost.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(
         &mut self,
         root: RowId,
@@ -41,16 +60,27 @@ impl Rows {
         name: &str,
         nested: Option<usize>,
     ) -> RowId {
-        let name = self.shared.names.clip(name);
         let above = parent.map_or(root, |parent| parent.row);
-        let known = self.known.get(above as usize);
-        match known.and_then(|known| known.children.get(name)) {
-            Some(&row) => row,
-            None => {
-                let depth = parent.map_or(0, |parent| parent.depth as usize);
-                self.add(root, above, name, depth, nested)
-            }
-        }
+        let expected = self.known.get_mut(above as usize);
+        expected
+            .and_then(|known| known.take_turn(name))
+            .unwrap_or_else(|| self.look_up(root, parent, name, nested))
+    }
+
+    fn look_up(
+        &mut self,
+        root: RowId,
+        parent: Option<&Frame>,
+        name: &str,
+        nested: Option<usize>,
+    ) -> RowId {
+        let name = self.shared.names.clip(name);
+        let (above, depth) = parent.map_or((root, 0), |parent| (parent.row, parent.depth));
+        let found = self.known.get_mut(above as usize).and_then(|known| {
+            known.turn = *known.turns.get(name)?;
+            known.take_turn(name)
+        });
+        found.unwrap_or_else(|| self.add(root, above, name, depth as usize, nested))
     }
 
     #[cold]
@@ -87,7 +117,9 @@ impl Rows {
         };
         match row {
             Ok(row) => {
-                self.entry(above).children.insert(name.into(), row);
+                let known = self.entry(above);
+                known.turns.insert(name.into(), known.children.len());
+                known.children.push((name.into(), row));
                 row
             }
             Err(limit) => {

@@ -4,14 +4,14 @@
 //! `thread_local` crate panics there.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use crate::lock::lock;
 
 /// Cheaper than `ThreadId`, and like it never reused. The first is 1.
 #[inline]
-pub(super) fn id() -> u64 {
+pub(crate) fn id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     thread_local!(static ID: Cell<u64> = const { Cell::new(0) });
     if ID.get() == 0 {
@@ -23,17 +23,17 @@ pub(super) fn id() -> u64 {
 /// A small number, from 1. A new thread takes over that of one that is ending or has ended, so
 /// memory follows the threads that are alive.
 #[inline]
-pub(super) fn berth() -> usize {
+pub(crate) fn berth() -> u32 {
     match BERTH.get() {
         0 => take_berth(),
         berth => berth,
     }
 }
 
-static FREE_BERTHS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+static FREE_BERTHS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static BERTH: Cell<usize> = const { Cell::new(0) };
+    static BERTH: Cell<u32> = const { Cell::new(0) };
     static TENANT: Tenant = const { Tenant };
 }
 
@@ -46,8 +46,8 @@ impl Drop for Tenant {
 }
 
 #[cold]
-fn take_berth() -> usize {
-    static NEXT: AtomicUsize = AtomicUsize::new(1);
+fn take_berth() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
     let free = lock(&FREE_BERTHS).pop();
     BERTH.set(free.unwrap_or_else(|| NEXT.fetch_add(1, Relaxed)));
     _ = TENANT.try_with(|_| ());
@@ -55,7 +55,7 @@ fn take_berth() -> usize {
 }
 
 /// A value for each berth, read with no lock. Each block is twice as long as the one before.
-pub(super) struct ByBerth<T>([OnceLock<Box<[OnceLock<T>]>>; 24]);
+pub(crate) struct ByBerth<T>([OnceLock<Box<[OnceLock<T>]>>; 24]);
 
 impl<T> Default for ByBerth<T> {
     fn default() -> Self {
@@ -64,11 +64,17 @@ impl<T> Default for ByBerth<T> {
 }
 
 impl<T> ByBerth<T> {
-    #[inline]
-    pub(super) fn get_or(&self, berth: usize, make: impl FnOnce() -> T) -> &T {
+    #[cfg(feature = "tracing")]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        let blocks = self.0.iter().filter_map(OnceLock::get);
+        blocks.flatten().filter_map(OnceLock::get)
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_or(&self, berth: u32, make: impl FnOnce() -> T) -> &T {
         let order = berth.ilog2() as usize;
         let block =
             self.0[order].get_or_init(|| (0..1 << order).map(|_| OnceLock::new()).collect());
-        block[berth - (1 << order)].get_or_init(make)
+        block[berth as usize - (1 << order)].get_or_init(make)
     }
 }
