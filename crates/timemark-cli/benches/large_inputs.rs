@@ -94,6 +94,16 @@ fn show(ranks: u64) -> Result<f64> {
         "show, {ranks} files: {time:.3} s, {peak_mib:.0} MiB; {:.2} times parsing them as plain JSON",
         time / peer
     );
+
+    let args = ["show", ".", "--format", "html"];
+    let (page_time, peak_mib) = measure(folder.path(), &args)?;
+    let mut command = Command::new(env!("CARGO_BIN_EXE_timemark"));
+    let page = command.args(args).current_dir(&folder).output()?.stdout;
+    println!(
+        "page, {ranks} files: {page_time:.3} s, {peak_mib:.0} MiB; {:.2} times that parsing; it has {:.2} MiB",
+        page_time / peer,
+        page.len() as f64 / f64::from(1 << 20)
+    );
     Ok(time)
 }
 

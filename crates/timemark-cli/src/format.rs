@@ -2,10 +2,10 @@ use std::io;
 
 use timemark::Table;
 
-use crate::output;
+use crate::{html, output};
 
 /// The forms in which a table is printed.
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
     #[value(alias = "text")]
     Table,
@@ -13,6 +13,7 @@ pub(crate) enum Format {
     Markdown,
     Csv,
     Json,
+    Html,
 }
 
 impl Format {
@@ -22,6 +23,7 @@ impl Format {
             Self::Markdown => output::print(table.to_markdown()),
             Self::Csv => output::print(table.to_csv()),
             Self::Json => output::print(table.to_json()),
+            Self::Html => output::print(html::page("timemark", None, table)),
         }
     }
 }

@@ -8,6 +8,7 @@ mod completions;
 mod demo;
 mod devices;
 mod format;
+mod html;
 mod inputs;
 mod output;
 mod show;

@@ -43,9 +43,8 @@ pub use jobs::{Job, Jobs};
 pub use kernel::KernelStats;
 pub use model::loss::Loss;
 pub use profile::{
-    ByRank, DeviceStats, LastingChange, Profile, RegionStats, StepBlock, TimelineSpan, TrackStats,
-    View,
+    DeviceStats, LastingChange, Profile, RegionStats, StepBlock, TimelineSpan, TrackStats, View,
 };
-pub use ranks::{Ranks, Spread};
+pub use ranks::{ByRank, Ranks, Spread};
 pub use table::{Sort, Table};
 pub use trace::Trace;

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod views;
 
 use std::process::Command;
 use std::time::Duration;

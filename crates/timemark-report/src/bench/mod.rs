@@ -1,5 +1,6 @@
 //! Benchmark results.
 
+mod kernel_table;
 mod method;
 mod result;
 mod suite;

@@ -24,10 +24,10 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     }
     if sampled && profile.steps() == 0 {
         notes.push("Sampling goes by steps, and none ended; call Profiler::step.".to_owned());
-    } else if sampled {
-        notes.push(ESTIMATE_NOTE.to_owned());
     }
-    notes.extend(legend(regions));
+    notes.extend(marks(regions));
+    notes.extend(rates(regions));
+    notes.extend(kernel_table::scaling_note(regions.iter().copied()));
     notes.extend(advice::of(regions, profile.data.wall_ns));
     for device in devices
         .iter()
@@ -56,7 +56,6 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
              place; the table lacks none."
         ));
     }
-    notes.extend(gaps(profile));
     notes
 }
 
@@ -68,28 +67,35 @@ pub(super) fn gaps(profile: &Profile) -> Vec<String> {
     interim.into_iter().chain(problems).collect()
 }
 
-/// What the marks and the less common columns mean, where the table has them.
-fn legend(regions: &[&RegionStats]) -> impl Iterator<Item = String> {
+/// What `~` means, for each cause that `regions` have.
+pub(super) fn marks(regions: &[&RegionStats]) -> impl Iterator<Item = String> + use<> {
     let any = |test: fn(&RegionStats) -> bool| regions.iter().any(|region| test(region));
+    let sampled = any(RegionStats::is_sampled).then_some(ESTIMATE_NOTE);
     let too_deep = any(|region| region.tally.too_deep > 0).then_some(
         "Calls deeper than Profiler::time_to_depth are counted, not timed. A row that has timed \
          calls too takes them at its mean (~).",
     );
     let partial = any(|region| region.is_partial() && region.timed() > 0)
         .then_some("~ marks a total that lacks the row's lost, pending or open calls.");
-    let on_busy = any(|region| region.rate_clock() == Some(Clock::Busy));
-    let on_span = any(|region| region.rate_clock() == Some(Clock::Span));
-    let rates = match (on_busy, on_span) {
-        (true, true) => {
-            Some("Rates are over busy time in the rows that have it, and else over the span.")
-        }
-        (true, false) => Some("Rates are over busy time."),
-        (false, true) => Some("Rates are over the span, idle gaps included."),
-        (false, false) => None,
+    let notes = [sampled, too_deep, partial].into_iter().flatten();
+    notes.map(str::to_owned)
+}
+
+fn rates(regions: &[&RegionStats]) -> Option<String> {
+    let any_on = |clock| {
+        regions
+            .iter()
+            .any(|region| region.rate_clock() == Some(clock))
     };
-    let notes = [too_deep, partial, rates].into_iter().flatten();
-    let scaling = kernel_table::scaling_note(regions.iter().copied());
-    notes.map(str::to_owned).chain(scaling)
+    let note = match (any_on(Clock::Busy), any_on(Clock::Span)) {
+        (true, true) => {
+            "Rates are over busy time in the rows that have it, and else over the span."
+        }
+        (true, false) => "Rates are over busy time.",
+        (false, true) => "Rates are over the span, idle gaps included.",
+        (false, false) => return None,
+    };
+    Some(note.to_owned())
 }
 
 fn coverage(profile: &Profile, device: &DeviceStats<'_>, sampled: bool) -> String {

@@ -6,6 +6,7 @@ use super::cells::{Scale, busy_cells};
 use super::view::Section;
 use super::{RegionStats, share_of};
 use crate::KernelStats;
+use crate::kernel::NO_KERNEL_NOTE;
 use crate::raw::Sum;
 use crate::table::{Row, Table, ms};
 use crate::units::{counted, grouped, percent, ratio, time_text};
@@ -92,14 +93,10 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
             }
         }
     }
-    let note = match table.rows.is_empty() {
-        true => {
-            "No kernel was recorded. Kernel times need CUDA, the feature cupti, and \
-                 Profiler::time_kernels or TIMEMARK_KERNELS=1."
-        }
-        false => "A region's kernels include those of its children on the same queue.",
-    };
-    table.notes.push(note.to_owned());
+    table.notes.push(match table.rows.is_empty() {
+        true => format!("{NO_KERNEL_NOTE} Profiler::time_kernels or TIMEMARK_KERNELS=1."),
+        false => "A region's kernels include those of its children on the same queue.".to_owned(),
+    });
     table
         .notes
         .extend(scaling_note(all().map(|&(region, _)| region)));

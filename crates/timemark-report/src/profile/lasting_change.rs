@@ -54,6 +54,9 @@ impl LastingChange {
         let split = best_split(&times, least)?;
         let (early, late) = times.split_at(split);
         let (before, after) = (median(early), median(late));
+        if (after - before).abs() < LEAST_FACTOR.ln() {
+            return None;
+        }
         // 0 at the earlier level, and 1 at the later.
         let progress = |time: f64| (time - before) / (after - before);
 
@@ -65,7 +68,7 @@ impl LastingChange {
             let near = |&&time: &&f64| (progress(time) - level) * towards < 2.0 / 3.0;
             side.iter().filter(near).count() as f64 >= KEEPING_SHARE * side.len() as f64
         };
-        let lasts = (after - before).abs() >= LEAST_FACTOR.ln().max(STANDARD_ERRORS * error)
+        let lasts = (after - before).abs() >= STANDARD_ERRORS * error
             && keeps(early, 0.0, 1.0)
             && keeps(late, 1.0, -1.0)
             && progress(median(&late[late.len() - 3..])) > 1.0 / 3.0;
@@ -132,8 +135,8 @@ fn log_times(blocks: &[StepBlock]) -> impl Iterator<Item = (&StepBlock, f64)> {
 /// The index at which two means fit best, with `least` times or more on each side.
 fn best_split(times: &[f64], least: usize) -> Option<usize> {
     // Extremes too few to be a level would draw the split to themselves.
-    let sorted = sorted(times);
-    let (low, high) = (sorted[least - 1], sorted[times.len() - least]);
+    let mut own = times.to_vec();
+    let [low, high] = [least - 1, times.len() - least].map(|index| nth(&mut own, index).0);
     let sums = Vec::from_iter(times.iter().scan(0.0, |sum, time| {
         *sum += time.clamp(low, high);
         Some(*sum)
@@ -146,15 +149,19 @@ fn best_split(times: &[f64], least: usize) -> Option<usize> {
     (least..=times.len() - least).max_by(|a, b| gain(a).total_cmp(&gain(b)))
 }
 
-fn sorted(values: &[f64]) -> Vec<f64> {
-    let mut values = values.to_vec();
-    values.sort_by(f64::total_cmp);
-    values
+/// The value that would stand at `index` if they were sorted, and those before it.
+fn nth(values: &mut [f64], index: usize) -> (f64, &[f64]) {
+    let (lower, &mut value, _) = values.select_nth_unstable_by(index, f64::total_cmp);
+    (value, lower)
 }
 
 fn median(values: &[f64]) -> f64 {
-    let values = sorted(values);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+    let mut own = values.to_vec();
+    let (upper, lower) = nth(&mut own, values.len() / 2);
+    match values.len() % 2 {
+        0 => upper.midpoint(lower.iter().copied().fold(f64::MIN, f64::max)),
+        _ => upper,
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! A profiler's results.
 
 mod advice;
-mod by_rank;
 pub(crate) mod cells;
 mod device;
 mod estimate;
@@ -25,13 +24,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use by_rank::ByRank;
 pub use device::DeviceStats;
 pub(crate) use estimate::share_of;
 pub(crate) use footnotes::{ESTIMATE_NOTE, NO_REGION_NOTE, problems};
 pub use history::StepBlock;
 pub use lasting_change::LastingChange;
-pub(crate) use record::{region_notes, region_record};
+pub(crate) use record::{region_notes, region_record, work_record};
 pub use region::RegionStats;
 pub use span::TimelineSpan;
 use timemark_core::{ErrorKind, Result};

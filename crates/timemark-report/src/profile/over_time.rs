@@ -1,10 +1,10 @@
 //! The table of regions through a run.
 
-use std::time::Duration;
-
 use super::cells::{Scale, marked};
+use super::estimate::Estimate;
 use super::view::Section;
 use super::{RegionStats, StepBlock};
+use crate::raw::Sum;
 use crate::table::{Row, Table};
 use crate::units::{counted, fixed, grouped};
 
@@ -77,15 +77,25 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
     table
 }
 
-/// Over those of `blocks` that have a time.
+/// A block in which no call was timed is taken at the mean call of the others. Left out, it would
+/// leave a rare region only its blocks with no call.
 fn ms_per_step(blocks: &[StepBlock], scale: Scale) -> Option<f64> {
-    let known = blocks
-        .iter()
-        .filter_map(|block| Some((block.total()?, block.len())));
-    let (total, steps) = known.fold((Duration::ZERO, 0), |sum, (total, steps)| {
-        (sum.0.saturating_add(total), sum.1 + steps)
-    });
-    Scale { steps, ..scale }.ms_per_step(total.as_nanos().try_into().ok())
+    let (mut known, mut others, mut steps) = (Sum::default(), 0_u64, 0);
+    for block in blocks {
+        match block.total() {
+            Some(total) => known.merge(Sum {
+                ns: total.as_nanos() as u64,
+                calls: block.calls(),
+            }),
+            None if block.timed() == 0 && block.calls() > 0 => {
+                others = others.saturating_add(block.calls());
+            }
+            None => continue,
+        }
+        steps += block.len();
+    }
+    let others_ns = Estimate::new(known, Sum::default(), 0).at_the_mean_ns(others)?;
+    Scale { steps, ..scale }.ms_per_step(Some(known.ns.saturating_add(others_ns)))
 }
 
 fn cells(region: &RegionStats, blocks: &[StepBlock], scale: Scale) -> Vec<String> {

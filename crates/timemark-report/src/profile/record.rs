@@ -126,7 +126,7 @@ pub(crate) fn region_record(region: &RegionStats) -> Record {
 }
 
 /// The work that a region stated, and its rates.
-pub(super) fn work_record(region: &RegionStats) -> [(&'static str, Value); 7] {
+pub(crate) fn work_record(region: &RegionStats) -> [(&'static str, Value); 7] {
     // JSON's readers take no wider integer.
     let amount = |amount: Option<u128>| {
         let number = |amount| u64::try_from(amount).map_or(Value::from(amount as f64), Value::from);

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::cells::{RATE_HEADINGS, Scale, busy_cells, marked, rate_cells};
 use super::record::{region_notes, region_record};
-use super::view::{Section, View};
+use super::view::{self, Section, View};
 use super::{Profile, RegionStats, TrackStats, family, footnotes, kernel_table};
 use crate::labels;
 use crate::table::{Row, Table, ms};
@@ -72,30 +72,25 @@ fn table(
     neighbours: impl IntoIterator<Item = bool>,
     view: View,
 ) -> Table {
-    let mut table = frame(profile);
-    if view != View::Regions {
-        table.notes = footnotes::gaps(profile);
-        return view.table(sections, table);
-    }
-    let mut all = Vec::new();
-    for (section, has_neighbours) in sections.iter().zip(neighbours) {
-        table.rows.extend(section.heading_row());
-        table.rows.extend(rows(profile, section, has_neighbours));
-        all.extend(section.regions.iter().map(|&(region, _)| region));
-    }
-    table.notes = footnotes::of(profile, &all);
-    table
+    let mut table = view.table(sections).unwrap_or_else(|| {
+        let total = Scale::of(profile.steps()).heading();
+        let times = [
+            "region", "calls", total, "busy", "idle", "% wall", "median", "p99", "host",
+        ];
+        let headings = times.into_iter().chain(RATE_HEADINGS).chain(["notes"]);
+        let mut table = Table::new(headings, FIELDS);
+        for (section, has_neighbours) in sections.iter().zip(neighbours) {
+            table.rows.extend(section.heading_row());
+            table.rows.extend(rows(profile, section, has_neighbours));
+        }
+        table.notes = footnotes::of(profile, &view::regions(sections));
+        table
+    });
+    table.notes.extend(footnotes::gaps(profile));
+    with_title(table, profile)
 }
 
-fn frame(profile: &Profile) -> Table {
-    let total = Scale::of(profile.steps()).heading();
-    let times = [
-        "region", "calls", total, "busy", "idle", "% wall", "median", "p99", "host",
-    ];
-    let mut table = Table::new(
-        times.into_iter().chain(RATE_HEADINGS).chain(["notes"]),
-        FIELDS,
-    );
+fn with_title(mut table: Table, profile: &Profile) -> Table {
     let devices = profile.devices();
     let named = devices
         .iter()

@@ -1,7 +1,7 @@
 //! The ways to lay out regions, of one profile or of a job.
 
 use super::cells::Scale;
-use super::{RegionStats, kernel_table, over_time};
+use super::{RegionStats, footnotes, kernel_table, over_time};
 use crate::table::{Record, Row, Table};
 
 /// What a table tells of each region.
@@ -25,6 +25,12 @@ pub(crate) struct Section<'a> {
     pub(crate) regions: Vec<(&'a RegionStats, Scale)>,
 }
 
+/// The regions of all `sections`.
+pub(super) fn regions<'a>(sections: &[Section<'a>]) -> Vec<&'a RegionStats> {
+    let all = sections.iter().flat_map(|section| &section.regions);
+    all.map(|&(region, _)| region).collect()
+}
+
 impl Section<'_> {
     /// How many headings its regions lie under.
     pub(super) fn indent(&self) -> usize {
@@ -46,22 +52,17 @@ impl Section<'_> {
 }
 
 impl View {
-    /// The table of `sections`. It takes the title of `regions` and its notes, which should tell
-    /// only why something may be missing. For [`Self::Regions`] it is `regions` itself.
-    pub(crate) fn table(self, sections: &[Section<'_>], regions: Table) -> Table {
+    /// The rows of `sections`, with the notes that explain them. `None` for [`Self::Regions`],
+    /// whose columns for a job are not those for a profile.
+    pub(crate) fn table(self, sections: &[Section<'_>]) -> Option<Table> {
         let mut table = match self {
-            Self::Regions => return regions,
+            Self::Regions => return None,
             Self::Kernels => kernel_table::of(sections),
             Self::OverTime => over_time::of(sections),
         };
-        let mut all = sections.iter().flat_map(|section| &section.regions);
-        if all.any(|(_, scale)| scale.members > 1) {
-            let note = "Times are means over the ranks and devices that a region ran on.";
-            table.notes.push(note.to_owned());
+        if !table.rows.is_empty() {
+            table.notes.extend(footnotes::marks(&regions(sections)));
         }
-        table.notes.extend(regions.notes);
-        table.title = regions.title;
-        table.about = regions.about;
-        table
+        Some(table)
     }
 }

@@ -1,19 +1,22 @@
 //! Profiles of ranks and devices that work side by side.
 
+mod by_rank;
 mod roll;
 mod spread;
 mod table;
+mod views;
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::Path;
 
+pub use by_rank::ByRank;
 use roll::Roll;
 pub use spread::Spread;
 
 use crate::labels::Member;
-use crate::{Profile, RegionStats, Table, path, tree};
+use crate::{Profile, RegionStats, Table, View, path, tree};
 
 /// The profiles of a job's processes, taken together. It displays as its [`table`](Self::table).
 ///
@@ -63,11 +66,7 @@ impl Ranks {
 
     /// Adds a profile that was read from `path`, which names it if it has no `rank` label.
     pub fn add_file(&mut self, path: &Path, profile: &Profile) {
-        let process = match profile.label("rank") {
-            Some(_) => Member::of(&profile.data.labels),
-            None => Member::named(&path.to_string_lossy()),
-        };
-        self.add_member(process, profile, Some(path));
+        self.add_member(member_in(path, profile), profile, Some(path));
     }
 
     /// Adds a profile under a name of the caller's choice, such as its file's.
@@ -89,18 +88,32 @@ impl Ranks {
 
     /// The table with the rows of each track name apart.
     pub fn table(&self) -> Table {
-        let mut tracks = Vec::from_iter(&self.tracks);
-        tracks.sort_by_cached_key(|(_, group)| group.0.values().map(|row| &row.place).min());
-        let tracks = tracks.into_iter();
-        table::of(
-            &self.roll,
-            tracks.map(|(name, group)| (Some(name.as_str()), group.in_order())),
-        )
+        self.view(View::Regions)
     }
 
     /// The table with one row for each path, fed by every track that has it.
     pub fn folded_table(&self) -> Table {
-        table::of(&self.roll, [(None, self.folded.in_order())])
+        self.folded_view(View::Regions)
+    }
+
+    /// A table of the regions, their kernels or their history, with the rows of each track name
+    /// apart. Kernels and history are means over the ranks.
+    pub fn view(&self, view: View) -> Table {
+        let mut tracks = Vec::from_iter(&self.tracks);
+        tracks.sort_by_cached_key(|(_, group)| group.0.values().map(|row| &row.place).min());
+        let tracks = tracks.into_iter();
+        let groups = tracks.map(|(name, group)| (Some(name.as_str()), group.in_order()));
+        views::of(&self.roll, groups.collect(), view)
+    }
+
+    /// As [`view`](Self::view), with one row for each path.
+    pub fn folded_view(&self, view: View) -> Table {
+        views::of(&self.roll, vec![(None, self.folded.in_order())], view)
+    }
+
+    /// How many steps each profile has. `None` if they differ, or have none.
+    pub fn steps(&self) -> Option<u64> {
+        self.roll.steps()
     }
 
     fn add_member(&mut self, process: Member, profile: &Profile, path: Option<&Path>) {
@@ -111,6 +124,14 @@ impl Ranks {
             let group = self.tracks.entry(name.to_owned()).or_default();
             group.add(&process, profile, &rows);
         }
+    }
+}
+
+/// The process of a profile that was read from `path`.
+fn member_in(path: &Path, profile: &Profile) -> Member {
+    match profile.label("rank") {
+        Some(_) => Member::of(&profile.data.labels),
+        None => Member::named(&path.to_string_lossy()),
     }
 }
 

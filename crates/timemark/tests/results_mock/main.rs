@@ -5,6 +5,7 @@ mod compare_jobs;
 mod compare_profiles;
 mod compare_suites;
 mod files;
+mod long_runs;
 mod ranks;
 mod tables;
 mod trace;

@@ -34,7 +34,7 @@ fn records(table: &Table) -> Vec<HashMap<String, String>> {
     records.collect::<Result<_, _>>().expect("it is CSV")
 }
 
-fn column(table: &Table, field: &str) -> Vec<String> {
+pub(crate) fn column(table: &Table, field: &str) -> Vec<String> {
     records(table)
         .iter()
         .map(|record| record[field].clone())
