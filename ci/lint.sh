@@ -30,6 +30,9 @@ if ((${#python[@]})); then
     "$tools/bin/mypy" --strict --ignore-missing-imports --cache-dir "$tools/cache" "${python[@]}"
 fi
 
+step imports
+python3 ci/import_circles.py crates/timemark/src/{profiler,bench} crates/timemark-{cuda,hip,mlu,opencl}/src
+
 link_cust_to_the_stand_in
 everything=(--workspace --features "$every_vendor,cust,cupti,nvml,tracing")
 

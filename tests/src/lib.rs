@@ -40,6 +40,8 @@ mod manual {
     struct Migrating;
     #[doc = include_str!("../../docs/profiler.md")]
     struct Profiler;
+    #[doc = include_str!("../../docs/recipes.md")]
+    struct Recipes;
     #[doc = include_str!("../../docs/writing-a-backend.md")]
     struct WritingABackend;
 }

@@ -63,8 +63,8 @@ impl Limits {
         Self { tracks, ..self }
     }
 
-    /// Pending regions of one track on one queue, and likewise open ones: 16,384. Further ones are counted
-    /// as lost.
+    /// Pending regions of one track on one queue, and likewise open ones: 16,384. Further ones are
+    /// counted as lost.
     pub fn pending(self, pending: usize) -> Self {
         Self { pending, ..self }
     }

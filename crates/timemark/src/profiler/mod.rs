@@ -11,8 +11,7 @@
 //!
 //! Locks are taken in this order: the output's, the window, a device's ledger, its list of lanes,
 //! a lane, the anchors, and last any one of the rest. A warm region takes its lane's to open and to
-//! close, and its queue's pool for its marks. None is held while a mark of the user's queue is
-//! placed or the user's code runs.
+//! close. None is held while a mark of the user's queue is placed or the user's callback runs.
 
 mod align;
 mod call;
