@@ -6,6 +6,10 @@
 //! put at the later one. It stays in its own gap, so the union of the spans is exact, though the
 //! place is not: that will do only while nothing else is drawn or compared beside it.
 
+/// The gaps between spans are unknown, so the two bounds drift apart. After this many gaps it is
+/// cheaper to locate a span than to find the bounds in disagreement.
+const GAPS: usize = 8;
+
 /// A finished span whose place is wanted.
 #[derive(Clone, Copy)]
 pub(crate) struct Outline {
@@ -61,6 +65,25 @@ impl Neighbours {
         exactly: bool,
         mut locate: impl FnMut(usize) -> Option<Located>,
     ) -> &[Option<Placement>] {
+        self.placements.clear();
+        let mut gaps = 0;
+        let is_last = |span: &Outline| {
+            gaps += usize::from(!span.joined);
+            !span.joined && gaps % GAPS == 0
+        };
+        for run in spans.split_inclusive(is_last) {
+            let first = self.placements.len();
+            self.place_run(run, exactly, |index| locate(first + index));
+        }
+        &self.placements
+    }
+
+    fn place_run(
+        &mut self,
+        spans: &[Outline],
+        exactly: bool,
+        mut locate: impl FnMut(usize) -> Option<Located>,
+    ) {
         let (mut mark, mut earliest_ns) = self.known.unwrap_or((0, i64::MIN));
         self.earliest_ns.clear();
         self.earliest_ns.extend(spans.iter().map(|span| {
@@ -69,8 +92,8 @@ impl Neighbours {
             earliest_ns
         }));
 
-        self.placements.clear();
-        self.placements.resize(spans.len(), None);
+        let first = self.placements.len();
+        self.placements.resize(first + spans.len(), None);
         // The span after this one, its end, and whether that is exact.
         let mut after: Option<(Outline, Located, bool)> = None;
         for (index, &span) in spans.iter().enumerate().rev() {
@@ -91,7 +114,7 @@ impl Neighbours {
                     .then_some((Located { at_ns, ..end }, exact))
             });
             let end = bound.or_else(|| Some((locate(index)?, true)));
-            self.placements[index] = end.map(|(end, _)| Placement {
+            self.placements[first + index] = end.map(|(end, _)| Placement {
                 end_ns: end.at_ns,
                 ran_dry: is_dry(end.at_ns + end.late_ns),
             });
@@ -100,7 +123,6 @@ impl Neighbours {
             }
             after = end.map(|(end, exact)| (span, end, exact));
         }
-        &self.placements
     }
 }
 
@@ -153,6 +175,21 @@ mod tests {
             placed.extend(found.iter().map(|placement| placement.unwrap()));
         }
         (placed, asked)
+    }
+
+    #[test]
+    fn a_queue_that_fills_slowly_needs_few_calls() {
+        let span = |turn: i64| {
+            let outline = Outline {
+                marks: (2 * turn as u64 + 1, 2 * turn as u64 + 2),
+                joined: false,
+                ns: 1,
+                closed_ns: 2 * turn,
+            };
+            (outline, 2 * turn + turn / 2)
+        };
+        let (_, asked) = place(&Vec::from_iter((0..128).map(span)), false);
+        assert!(3 * asked < 128, "{asked}");
     }
 
     #[test]
