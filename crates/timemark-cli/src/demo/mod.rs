@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish};
-use timemark::{DeviceKind, Profiler};
+use timemark::{DeviceKind, Profiler, View};
 
 use self::sea::Grid;
 use self::simulation::{Length, Tracks, simulate};
@@ -42,6 +42,7 @@ A device's result is first checked against the host's on a small grid. Exits 2 i
 Examples:
   timemark demo
   timemark demo --device opencl:1 --steps 200 --size 1024
+  timemark demo --kernels
   timemark demo --trace waves.trace.json
   mpirun -n 4 timemark demo --steps 100 --save 'run-{rank}.json'")]
 pub(crate) struct Args {
@@ -56,6 +57,10 @@ pub(crate) struct Args {
     /// The cells along a side, from 16 to 8192 [default: 4096 on a GPU, 512 on a CPU]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(u32).range(16..=8192))]
     size: Option<u32>,
+
+    /// Record each region's busy time and kernels. It needs a CUDA device, and NVIDIA's CUPTI
+    #[arg(long)]
+    kernels: bool,
 
     /// Save the profile, for `show`, `trace` and `compare`. {rank}, {host} and {pid} are filled in
     #[arg(long, value_name = "FILE")]
@@ -100,6 +105,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     if args.save.is_some() || args.trace.is_some() {
         profiler.keep_timeline(TIMELINE_SPANS);
     }
+    profiler.time_kernels(args.kernels);
     profiler.label("size", grid.n);
     let tracks = Tracks::new(&profiler, &*solver).map_err(on_device)?;
     let progress = ProgressBar::new(length.steps).with_finish(ProgressFinish::AndClear);
@@ -112,7 +118,16 @@ pub(crate) fn run(args: Args) -> Outcome {
         "After step {} the waves hold {:.2} J/m^2\n",
         ending.steps, ending.energy
     ));
-    output::print(&profile)?;
+    let has_kernels = (profile.regions().iter()).any(|region| !region.kernels().is_empty());
+    match has_kernels {
+        true => output::print(&profile.view(View::Kernels))?,
+        false => output::print(&profile)?,
+    }
+    if args.kernels && !has_kernels && profile.errors().next().is_none() {
+        output::note(format_args!(
+            "`--kernels` needs a CUDA device, and {device} is none"
+        ));
+    }
 
     // Each is tried, so that one bad path does not cost the other file.
     let saved = args.save.map(|path| ("profile", profile.save(path)));

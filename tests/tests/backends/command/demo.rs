@@ -62,6 +62,17 @@ fn the_saved_profile_has_every_call_and_prints_the_same_table() {
 }
 
 #[test]
+fn kernels_on_a_device_without_records_gives_the_plain_table_and_says_why() {
+    let outcome = demo(&["--steps", "1", "--kernels"]).run();
+    outcome.assert_success();
+    assert!(outcome.stdout.starts_with("host "), "{outcome:?}");
+    assert!(
+        outcome.stderr.contains("needs a CUDA device"),
+        "{outcome:?}"
+    );
+}
+
+#[test]
 fn the_trace_has_an_event_for_every_call() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("trace.json");
