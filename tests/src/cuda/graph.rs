@@ -14,6 +14,9 @@ pub struct Graph<'a> {
     exec: CUgraphExec,
 }
 
+// SAFETY: any thread may launch a graph, and the tests do so one at a time.
+unsafe impl Sync for Graph<'_> {}
+
 impl Gpu {
     /// Captures what `work` enqueues on `queue`, in the global mode, which is the easiest to spoil.
     pub fn capture(&self, queue: &Queue, work: impl FnOnce() -> Called) -> Called<Graph<'_>> {
@@ -34,6 +37,27 @@ impl Gpu {
             exec,
         };
         worked.map(|()| graph)
+    }
+}
+
+impl Gpu {
+    /// Makes later work on `queue` wait for the work so far on `leader`. In a capture, that forks
+    /// or joins a branch. The stand-in cannot do it.
+    pub fn follow(&self, queue: &Queue, leader: &Queue) -> Called {
+        type Wait = unsafe extern "C" fn(*mut c_void, *mut c_void, u32) -> c_int;
+        // SAFETY: that is the call's type.
+        let wait = unsafe { other_call::<Wait>("cuStreamWaitEvent") };
+        self.bound(|| {
+            let mut event = ptr::null_mut();
+            // SAFETY: the pointer is to a local.
+            unsafe { driver().cuEventCreate(&mut event, 0) }?;
+            // SAFETY: the event and the stream are alive.
+            unsafe { driver().cuEventRecord(event, stream_of(leader)) }?;
+            // SAFETY: as above.
+            assert_eq!(unsafe { wait(stream_of(queue), event, 0) }, 0, "no wait");
+            // SAFETY: the event is ours, and the driver keeps a pending one.
+            unsafe { driver().cuEventDestroy_v2(event) }
+        })
     }
 }
 

@@ -6,10 +6,11 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-use timemark_core::{Position, Result};
+use timemark_core::{Error, Position, Result};
 use timemark_cuda_sys::cupti::{self as sys, CallbackData, Cupti, GraphLaunchParameters};
 use timemark_cuda_sys::{CU_STREAM_PER_THREAD, CUcontext, CUstream};
 
+use super::error::checked;
 use crate::lock::lock;
 use crate::stream::Stream;
 
@@ -27,6 +28,8 @@ pub(super) static CUPTI: OnceLock<&'static Cupti> = OnceLock::new();
 pub(super) static SUBSCRIBED: AtomicBool = AtomicBool::new(false);
 /// The stream of each recent graph launch, by its order.
 pub(super) static GRAPH_LAUNCHES: Mutex<BTreeMap<u64, u32>> = Mutex::new(BTreeMap::new());
+/// Why a mark since the last flush got no position.
+pub(super) static REFUSAL: Mutex<Option<Error>> = Mutex::new(None);
 /// The highest order so far, or 0 before the first.
 static LATEST: AtomicU64 = AtomicU64::new(0);
 
@@ -74,22 +77,28 @@ impl Positions {
         }
         RECORDED.set(None);
         record()?;
-        let position = |order| Some(Position::new(self.stream_id(stream)?.into(), order));
+        let position = |order| {
+            let id = self
+                .stream_id(stream)
+                .map_err(|why| *lock(&REFUSAL) = Some(why))
+                .ok()?;
+            Some(Position::new(id.into(), order))
+        };
         Ok(RECORDED.get().and_then(position))
     }
 
-    fn stream_id(&self, stream: &Stream) -> Option<u32> {
+    fn stream_id(&self, stream: &Stream) -> Result<u32> {
         if let Some(&id) = self.stream_id.get() {
-            return Some(id);
+            return Ok(id);
         }
         let per_thread = stream.raw == CU_STREAM_PER_THREAD;
         // SAFETY: `stream` keeps both alive.
-        let ask = |_: &_| Ok(unsafe { stream_id(stream.context.raw, stream.raw, per_thread) });
-        let id = stream.context.bound(ask).ok()??;
+        let ask = |_: &_| unsafe { stream_id(stream.context.raw, stream.raw, per_thread) };
+        let id = stream.context.bound(ask)?;
         if !per_thread {
             _ = self.stream_id.set(id);
         }
-        Some(id)
+        Ok(id)
     }
 }
 
@@ -98,11 +107,13 @@ impl Positions {
 /// # Safety
 ///
 /// `context` is alive, and `stream` is a live stream or a default one.
-unsafe fn stream_id(context: CUcontext, stream: CUstream, per_thread: bool) -> Option<u32> {
-    let (cupti, mut id) = (CUPTI.get()?, 0);
+unsafe fn stream_id(context: CUcontext, stream: CUstream, per_thread: bool) -> Result<u32> {
+    let (cupti, mut id) = (CUPTI.wait(), 0);
     // SAFETY: the caller's promise, and the pointer is to a local.
-    unsafe { cupti.cuptiGetStreamIdEx(context, stream, per_thread.into(), &mut id) }.ok()?;
-    Some(id)
+    checked(cupti, unsafe {
+        cupti.cuptiGetStreamIdEx(context, stream, per_thread.into(), &mut id)
+    })?;
+    Ok(id)
 }
 
 /// # Safety
@@ -127,7 +138,7 @@ pub(super) unsafe extern "system" fn on_call(
             let stream = unsafe { &*data.parameters.cast::<GraphLaunchParameters>() }.stream;
             let per_thread = call == sys::CBID_GRAPH_LAUNCH_PTSZ || stream == CU_STREAM_PER_THREAD;
             // SAFETY: the program is launching on them.
-            if let Some(stream) = unsafe { stream_id(data.context, stream, per_thread) } {
+            if let Ok(stream) = unsafe { stream_id(data.context, stream, per_thread) } {
                 let mut launches = lock(&GRAPH_LAUNCHES);
                 launches.insert(order_of(data.correlation), stream);
                 if launches.len() > MOST_LAUNCHES {

@@ -93,7 +93,7 @@ pub(super) unsafe extern "system" fn take_back(
 ) {
     // Another tool may have lent it, before our callbacks took the place of its own.
     let is_ours = lock(&LENT).contains_key(&buffer.addr());
-    let Some(cupti) = CUPTI.get() else { return };
+    let cupti = CUPTI.wait();
     // SAFETY: the caller's promise.
     unsafe { lock(&SINKS).deliver(cupti, buffer, valid_bytes) };
     if is_ours {

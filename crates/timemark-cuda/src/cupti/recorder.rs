@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use timemark_core::{KernelRecorder, KernelSink, Result};
 use timemark_cuda_sys::cupti::{self as sys, Cupti, Subscriber};
 
-use super::calls::{self, CUPTI, GRAPH_LAUNCHES, SUBSCRIBED};
+use super::calls::{self, CUPTI, GRAPH_LAUNCHES, REFUSAL, SUBSCRIBED};
 use super::delivery;
 use super::error::{checked, load_error};
 use super::record::KINDS;
@@ -180,5 +180,5 @@ fn flush(cupti: &Cupti, forced: bool) -> Result<()> {
         delivery::write_off(before);
     }
     delivery::announce(cupti);
-    Ok(())
+    lock(&REFUSAL).take().map_or(Ok(()), Err)
 }

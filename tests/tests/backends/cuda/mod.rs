@@ -37,6 +37,8 @@ mod bench;
 #[cfg(target_os = "linux")]
 mod faults;
 mod graphs;
+#[cfg(target_os = "linux")]
+mod kernel_faults;
 mod kernels;
 mod marks;
 mod real_time;
