@@ -4,9 +4,12 @@
 use std::fmt::Debug;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use timemark_core::{DeviceInfo, Result};
-use timemark_cuda_sys::{CU_STREAM_CAPTURE_MODE_RELAXED, CUcontext, CUdevice, Driver};
+use timemark_cuda_sys::{
+    CU_STREAM_CAPTURE_MODE_RELAXED, CUDA_ERROR_INVALID_CONTEXT, CUcontext, CUdevice, Driver,
+};
 
 use crate::device;
 use crate::error::Outcome;
@@ -20,6 +23,8 @@ pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
     pub(crate) device: DeviceInfo,
     pub(crate) raw: CUcontext,
+    /// The driver has refused a call for want of a current context.
+    must_bind: AtomicBool,
     _owner: Option<Owner>,
 }
 
@@ -52,6 +57,7 @@ impl Context {
             driver,
             device: device::info(driver, device)?,
             raw,
+            must_bind: AtomicBool::new(false),
             _owner: owner,
         }))
     }
@@ -61,6 +67,21 @@ impl Context {
     pub(crate) fn bound<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
         // SAFETY: `self` keeps the context alive.
         unsafe { with_current(self.driver, self.raw, || calls(self.driver)) }
+    }
+
+    /// Runs a `call` on a stream or an event. Recent drivers need no current context for it, which
+    /// saves two calls, but the manual lets a driver refuse.
+    #[inline]
+    pub(crate) fn bound_if_need_be<T>(&self, call: impl Fn(&Driver) -> Result<T>) -> Result<T> {
+        if !self.must_bind.load(Relaxed) {
+            match call(self.driver) {
+                Err(error) if error.code() == Some(CUDA_ERROR_INVALID_CONTEXT.into()) => {
+                    self.must_bind.store(true, Relaxed);
+                }
+                outcome => return outcome,
+            }
+        }
+        self.bound(call)
     }
 
     /// Runs `calls` with this context current, and without harm to any capture in progress.

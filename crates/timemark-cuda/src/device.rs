@@ -75,19 +75,24 @@ fn describe(driver: &Driver, index: usize, device: CUdevice) -> Result<DeviceInf
     let mut uuid = [0; 16];
     // SAFETY: the pointer is to a local of a `CUuuid`'s size.
     let has_uuid = unsafe { driver.cuDeviceGetUuid_v2(&mut uuid, device) }.is_ok();
+    // The older call names the whole GPU, of which a MIG instance is a part.
+    let mut whole = uuid;
+    // SAFETY: as above.
+    let is_part = unsafe { driver.cuDeviceGetUuid(&mut whole, device) }.is_ok() && whole != uuid;
+    let prefix = if is_part { "MIG" } else { "GPU" };
 
     Ok(
         DeviceInfo::new(format!("cuda:{index}"), name, DeviceKind::Accelerator)
             .with_memory_bytes(Some(memory as u64))
             .with_cache_bytes(u64::try_from(cache).ok().filter(|&bytes| bytes > 0))
             .with_driver(Some(driver::version_name(driver::version(driver)?)))
-            .with_stable_id(has_uuid.then(|| uuid_text(uuid))),
+            .with_stable_id(has_uuid.then(|| uuid_text(prefix, uuid))),
     )
 }
 
 /// The form that `nvidia-smi -L` prints and CUDA_VISIBLE_DEVICES takes.
-fn uuid_text(uuid: [u8; 16]) -> String {
+fn uuid_text(prefix: &str, uuid: [u8; 16]) -> String {
     let hex = format!("{:032x}", u128::from_be_bytes(uuid));
     let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &hex[group]);
-    format!("GPU-{}", groups.join("-"))
+    format!("{prefix}-{}", groups.join("-"))
 }

@@ -80,12 +80,26 @@ fn diagnose(status: CUresult) -> (ErrorKind, &'static str) {
             ErrorKind::DriverMissing,
             "take the toolkit's stubs folder off the library path, and install NVIDIA's driver",
         ),
-        sys::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH | sys::CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => {
-            (
-                ErrorKind::DriverMissing,
-                "the library does not match the kernel's driver: reboot, or reinstall the driver",
-            )
-        }
+        sys::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => (
+            ErrorKind::DriverMissing,
+            "the library does not match the kernel's driver: reboot, or reinstall the driver",
+        ),
+        sys::CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => (
+            ErrorKind::DriverMissing,
+            "take CUDA's compat folder off the library path, since this GPU cannot use it",
+        ),
+        sys::CUDA_ERROR_DEVICE_UNAVAILABLE => (
+            ErrorKind::Driver,
+            "another process may hold it in exclusive mode: see `nvidia-smi -q -d COMPUTE`",
+        ),
+        sys::CUDA_ERROR_SYSTEM_NOT_READY => (
+            ErrorKind::Driver,
+            "start the driver's daemons, such as nvidia-fabricmanager",
+        ),
+        sys::CUDA_ERROR_MPS_CONNECTION_FAILED..=sys::CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED => (
+            ErrorKind::Driver,
+            "check that the MPS daemon is running and has room for another client",
+        ),
         sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_INVALID_DEVICE => (
             ErrorKind::NoDevice,
             "check `nvidia-smi` and CUDA_VISIBLE_DEVICES",

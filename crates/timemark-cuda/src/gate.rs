@@ -27,11 +27,24 @@ pub(crate) struct CudaGate {
 
 impl CudaGate {
     pub(crate) fn new(stream: &Arc<Stream>) -> Result<Self> {
-        Ok(Self {
+        let gate = Self {
             closes: Mutex::new(0),
             opened: MappedMemory::new(&stream.context, 1)?,
             spacer: CudaMark::create(&stream.context)?,
             stream: Arc::clone(stream),
+        };
+        // Some devices cannot wait for a word. This wait is over at once, and tells which.
+        gate.wait_for(0)?;
+        Ok(gate)
+    }
+
+    fn wait_for(&self, count: u32) -> Result<()> {
+        self.stream.refuse_capture()?;
+        let (stream, word) = (self.stream.raw, self.opened.address);
+        self.stream.context.bound(|driver| {
+            // SAFETY: the stream is alive, and `drop` keeps the word until the wait has run.
+            unsafe { driver.cuStreamWaitValue32_v2(stream, word, count, CU_STREAM_WAIT_VALUE_GEQ) }
+                .checked()
         })
     }
 }
@@ -44,13 +57,7 @@ impl Gate for CudaGate {
             *closes = closes.wrapping_add(1);
             *closes
         };
-        self.stream.refuse_capture()?;
-        let (stream, word) = (self.stream.raw, self.opened.address);
-        self.stream.context.bound(|driver| {
-            // SAFETY: the stream is alive, and `drop` keeps the word until the wait has run.
-            unsafe { driver.cuStreamWaitValue32_v2(stream, word, count, CU_STREAM_WAIT_VALUE_GEQ) }
-                .checked()
-        })?;
+        self.wait_for(count)?;
         (0..count % (MOST_SPACERS + 1)).try_for_each(|_| self.spacer.record(&self.stream))
     }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{Result, duration_from_reading};
-use timemark_cuda_sys::{CU_EVENT_DEFAULT, CUDA_ERROR_NOT_READY, CUevent, CallError};
+use timemark_cuda_sys::{CU_EVENT_DEFAULT, CUDA_ERROR_NOT_READY, CUevent, CallError, Driver};
 
 use crate::context::{Context, relaxed};
 use crate::error::Outcome;
@@ -48,7 +48,11 @@ impl CudaMark {
     /// The time since `start`, or `None` while either is pending.
     #[inline]
     pub(crate) fn since(&self, start: &Self) -> Result<Option<Duration>> {
-        let driver = self.context.driver;
+        (self.context).bound_if_need_be(|driver| self.read_since(driver, start))
+    }
+
+    #[inline]
+    fn read_since(&self, driver: &Driver, start: &Self) -> Result<Option<Duration>> {
         let mut ms = f32::NAN;
         // SAFETY: both events are alive, and the pointer is to a local.
         let ready = match unsafe { driver.cuEventElapsedTime_v2(&mut ms, start.raw, self.raw) } {
@@ -69,8 +73,7 @@ impl CudaMark {
     /// it in a batch. [`since`](Self::since) promises neither.
     #[cold]
     pub(crate) fn query(&self) -> Result<()> {
-        let driver = self.context.driver;
-        relaxed(driver, || {
+        self.context.beside_capture(|driver| {
             // SAFETY: the event is alive.
             unsafe { driver.cuEventQuery(self.raw) }.succeeded_unless(CUDA_ERROR_NOT_READY)?;
             Ok(())
@@ -78,8 +81,7 @@ impl CudaMark {
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
-        let driver = self.context.driver;
-        relaxed(driver, || {
+        self.context.beside_capture(|driver| {
             // SAFETY: the event is alive.
             unsafe { driver.cuEventSynchronize(self.raw) }.checked()
         })

@@ -80,13 +80,13 @@ impl Stream {
         Some(id)
     }
 
-    /// Runs a call that takes this stream. Only a default stream needs its context current.
+    /// Runs a call that takes this stream. A default stream is that of the current context.
     #[inline]
-    pub(crate) fn call<T>(&self, call: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
+    pub(crate) fn call<T>(&self, call: impl Fn(&Driver) -> Result<T>) -> Result<T> {
         if is_default(self.raw) {
             self.context.bound(call)
         } else {
-            call(self.context.driver)
+            self.context.bound_if_need_be(call)
         }
     }
 
@@ -152,8 +152,18 @@ pub(crate) fn is_default(raw: CUstream) -> bool {
 pub(crate) unsafe fn locate(driver: &Driver, raw: CUstream) -> Result<(CUcontext, CUdevice)> {
     let mut context = ptr::null_mut();
     // SAFETY: the caller vouches for the stream, and the pointer is to a local.
-    let found = unsafe { driver.cuStreamGetCtx(raw, &mut context) }
-        .succeeded_unless(sys::CUDA_ERROR_INVALID_CONTEXT)?;
+    let found = match unsafe { driver.cuStreamGetCtx(raw, &mut context) } {
+        // From CUDA 12.4 to 12.9, for a stream of a green context.
+        Err(refusal) if refusal.status == Some(sys::CUDA_ERROR_NOT_SUPPORTED) => {
+            let mut green = ptr::null_mut();
+            // SAFETY: as above.
+            unsafe { driver.cuStreamGetGreenCtx(raw, &mut green) }.checked()?;
+            // SAFETY: the driver has just named it, and the pointer is to a local.
+            unsafe { driver.cuCtxFromGreenCtx(&mut context, green) }
+        }
+        outcome => outcome,
+    };
+    let found = found.succeeded_unless(sys::CUDA_ERROR_INVALID_CONTEXT)?;
     if !found {
         let message = "this stream has no context; make its context current before wrapping it";
         return Err(error(ErrorKind::Misuse, message));

@@ -40,6 +40,9 @@ calls! {
     false: {
         fn cuEventElapsedTime_v2(ms: *mut f32, start: CUevent, end: CUevent);
         fn cuStreamGetId(stream: CUstream, id: *mut u64);
+        fn cuStreamGetGreenCtx(stream: CUstream, green: *mut CUgreenCtx);
+        fn cuCtxFromGreenCtx(context: *mut CUcontext, green: CUgreenCtx);
+        fn cuDeviceGetUuid(uuid: *mut [u8; 16], device: CUdevice);
         fn cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: CUdevice);
         fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
         fn cuMemFree_v2(address: CUdeviceptr);

@@ -45,6 +45,11 @@ exports! {
         Ok(())
     }
 
+    fn cuDeviceGetUuid(uuid: Option<&mut [u8; 16]>, device: c_int) {
+        let own = 0xa0 + check(device)? as u8;
+        give(uuid, [setting("MIG").map_or(own, |_| 0x77); 16])
+    }
+
     fn cuDeviceGetUuid_v2(uuid: Option<&mut [u8; 16]>, device: c_int) {
         give(uuid, [0xa0 + check(device)? as u8; 16])
     }

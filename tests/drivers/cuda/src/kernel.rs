@@ -29,7 +29,7 @@ static FUNCTIONS: Mutex<Vec<(Arc<Module>, &'static CStr)>> = Mutex::new(Vec::new
 type Body = Box<dyn Fn(&Queue) + Send + Sync>;
 
 fn body(name: &str, argument: impl Fn(usize) -> u64, stream: &Stream) -> Result<Body> {
-    let state = || Memory::get(argument(0), 20, stream);
+    let state = || Memory::get(argument(0), 24, stream);
     Ok(match name {
         "spin" => {
             let time = Duration::from_nanos(argument(0)).max(SHORTEST_KERNEL);
@@ -64,18 +64,18 @@ fn timer_ns(at: Duration) -> u64 {
 // The next two follow timemark-cuda's `kernels.ptx`.
 
 fn stamp_start(state: &Memory, now_ns: u64) {
-    state.words[2].fetch_add(1, SeqCst);
-    state.words[0].store(now_ns, SeqCst);
+    let counts = state.words[2].fetch_add(1 << 32 | 1, SeqCst);
+    let tag = (2 * (counts >> 32) + u64::from(counts as u32 == 0)) as u16;
+    state.words[0].store(now_ns << 16 | u64::from(tag), SeqCst);
 }
 
 fn stamp_end(state: &Memory, records: &Memory, mask: u64, now_ns: u64) {
-    if state.words[2].fetch_sub(1, SeqCst) != 1 {
-        state.words[0].store(0, SeqCst);
-    }
-    let (start_ns, before) = (
-        state.words[0].load(SeqCst),
-        state.words[1].fetch_add(1, SeqCst),
-    );
+    let stamp = state.words[0].load(SeqCst);
+    let counts = state.words[2].fetch_sub(1, SeqCst);
+    let before = state.words[1].fetch_add(1, SeqCst);
+    let is_own = counts as u32 == 1 && stamp as u16 == (2 * (counts >> 32)).wrapping_sub(1) as u16;
+    let time_ns = now_ns.wrapping_sub(stamp >> 16) & (u64::MAX >> 16);
+    let start_ns = if is_own { now_ns - time_ns } else { 0 };
     let fields = [before + 1, start_ns, now_ns];
     let mix = |sum: u64, word: &u64| sum.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(*word);
     let record = fields.into_iter().chain([fields.iter().fold(0, mix)]);

@@ -6,6 +6,9 @@
 //! a destroyed context, a call that spoils a capture, and freeing memory or code that pending work
 //! or a launched graph uses. Work on the null stream is not ordered with other streams' work.
 //!
+//! CUDA 11.8 refuses every call on an event or a stream while no context is current, as the manual
+//! allows.
+//!
 //! It runs no PTX. It knows timemark's kernels by name, and `spin(ns)`; any other takes 1 us.
 //!
 //! It takes the settings of `timemark-sim`, and these:
@@ -16,6 +19,8 @@
 //! | `VERSION` | What `cuDriverGetVersion` gives. |
 //! | `FAIL_CODE` | What a call returns when it is made to fail. 999 by default. |
 //! | `KERNEL_FAULT` | Events stay pending, and only a query or a wait tells of the fault. |
+//! | `MIG` | Each device is a part of a GPU. |
+//! | `GREEN` | Every created stream is of a green context, as CUDA 12.4 to 12.9 treat one. |
 //! | `EVENT_US` | The device time that an event takes. 0 by default. |
 //! | `CLOCK_SKIP_S` | Added to the stamp of every event recorded from now on. |
 //!

@@ -5,6 +5,17 @@ use std::fmt::Display;
 
 use timemark_sim::{count, declare, fails, setting, violation};
 
+use crate::context;
+
+/// Calls that a recent driver serves with no context current.
+const NEED_A_CONTEXT: [&str; 5] = [
+    "cuEventRecord",
+    "cuEventQuery",
+    "cuEventSynchronize",
+    "cuEventElapsedTime",
+    "cuStreamIsCapturing",
+];
+
 pub(crate) type Handle = *mut c_void;
 
 /// A status other than success.
@@ -26,6 +37,7 @@ impl Fault {
     pub(crate) const NOT_READY: Self = Self(600);
     pub(crate) const ILLEGAL_ADDRESS: Self = Self(700);
     pub(crate) const CONTEXT_IS_DESTROYED: Self = Self(709);
+    pub(crate) const NOT_SUPPORTED: Self = Self(801);
     pub(crate) const CAPTURE_UNSUPPORTED: Self = Self(900);
     pub(crate) const CAPTURE_INVALIDATED: Self = Self(901);
     pub(crate) const CAPTURE_IMPLICIT: Self = Self(906);
@@ -53,6 +65,11 @@ pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
         Err(Fault(setting("FAIL_CODE").unwrap_or(999.0) as c_int))
     } else if name != "cuDriverGetVersion" && count("calls.cuInit") == 0 {
         Err(Fault::NOT_INITIALIZED.blame(format_args!("{name} before cuInit")))
+    } else if !cfg!(feature = "recent")
+        && NEED_A_CONTEXT.contains(&name)
+        && context::top().is_none()
+    {
+        Err(Fault::INVALID_CONTEXT)
     } else {
         body()
     };

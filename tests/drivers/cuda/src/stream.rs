@@ -134,7 +134,21 @@ exports! {
         if handle.addr() <= PER_THREAD && context::top().is_none() {
             return Err(Fault::INVALID_CONTEXT);
         }
+        if handle.addr() > PER_THREAD && setting("GREEN").is_some() {
+            return Err(Fault::NOT_SUPPORTED);
+        }
         give(out, Stream::get(handle)?.context.handle())
+    }
+
+    /// A green context's handle is 1 past that of the context that it converts to.
+    #[cfg(feature = "recent")]
+    fn cuStreamGetGreenCtx(handle: Handle, out: Option<&mut Handle>) {
+        give(out, Stream::get(handle)?.context.handle().wrapping_byte_add(1))
+    }
+
+    #[cfg(feature = "recent")]
+    fn cuCtxFromGreenCtx(out: Option<&mut Handle>, green: Handle) {
+        give(out, Context::get(green.wrapping_byte_sub(1))?.handle())
     }
 
     #[cfg(feature = "recent")]

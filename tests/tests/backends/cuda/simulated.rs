@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use timemark::backend::{HostClock, QueueBackend};
 use timemark::cuda::{CudaMark, CudaQueue};
-use timemark::{Device, ErrorKind, Profiler, Queue, QueueInfo, Result};
+use timemark::{Bench, BenchMethod, Device, ErrorKind, Profiler, Queue, QueueInfo, Result};
 use timemark_tests::cuda::{Gpu, stand_in};
 use timemark_tests::{Process, Sim, is_child};
 
@@ -82,6 +82,57 @@ fn an_index_past_the_last_device_names_the_last() {
 fn a_driver_with_no_device_says_where_to_look() {
     in_child(NEW, &[("DEVICES", 0.0)], || {
         assert_refused("cuda", ErrorKind::NoDevice, &["CUDA_VISIBLE_DEVICES"]);
+    });
+}
+
+#[test]
+fn each_reason_for_a_driver_not_to_start_has_its_own_cure() {
+    in_child(NEW, &[("FAIL_cuInit", 0.0)], || {
+        for (code, kind, cure) in [
+            (46, ErrorKind::Driver, "exclusive mode"),
+            (802, ErrorKind::Driver, "fabricmanager"),
+            (803, ErrorKind::DriverMissing, "reboot"),
+            (804, ErrorKind::DriverMissing, "compat folder"),
+            (805, ErrorKind::Driver, "MPS"),
+            (809, ErrorKind::Driver, "MPS"),
+        ] {
+            Sim::attach().set("FAIL_CODE", code.into());
+            assert_refused("cuda", kind, &[cure]);
+        }
+    });
+}
+
+#[test]
+fn a_part_of_a_gpu_has_the_id_that_nvidia_smi_lists() {
+    in_child(NEW, &[("MIG", 1.0)], || {
+        let uuid = "MIG-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0";
+        assert_eq!(
+            timemark::cuda::devices().unwrap()[0].stable_id(),
+            Some(uuid)
+        );
+    });
+}
+
+#[test]
+fn a_stream_of_a_green_context_is_timed() {
+    in_child(NEW, &[("GREEN", 1.0)], || {
+        let gpu = Gpu::open(0);
+        let queue = gpu.queue();
+        // SAFETY: `queue` outlives it.
+        let green = unsafe { CudaQueue::from_raw(queue.as_raw().unwrap()) }.unwrap();
+        gpu.assert_times_a_kernel(&Queue::from_backend(green));
+    });
+}
+
+#[test]
+fn a_device_that_cannot_wait_for_a_word_is_benchmarked_without_a_gate() {
+    let settings = [("FAIL_cuStreamWaitValue32_v2", 0.0), ("FAIL_CODE", 801.0)];
+    in_child(NEW, &settings, || {
+        let gpu = Gpu::open(0);
+        let queue = gpu.queue();
+        let launch = || gpu.spin(&queue, MS).map_err(super::refused);
+        let result = Bench::new(&queue).run("spin", launch).unwrap();
+        assert_eq!(result.method(), BenchMethod::NoGate);
     });
 }
 
