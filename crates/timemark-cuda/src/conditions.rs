@@ -1,6 +1,8 @@
 //! A device's clock, throttling and processes, from NVML. Nothing is ever set.
 
 use std::collections::BTreeMap;
+use std::env;
+use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
@@ -18,7 +20,7 @@ const THROTTLES: [(Reasons, Throttle); 6] = [
     (Reasons::SYNC_BOOST, Throttle::Other),
 ];
 
-static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
+static NVML: LazyLock<Option<Nvml>> = LazyLock::new(load);
 /// By UUID, since NVML numbers the devices its own way and ignores `CUDA_VISIBLE_DEVICES`.
 static GPUS: Mutex<BTreeMap<String, Option<Gpu>>> = Mutex::new(BTreeMap::new());
 
@@ -34,6 +36,15 @@ pub(crate) fn read(uuid: &str) -> Option<Conditions> {
         .entry(uuid.to_owned())
         .or_insert_with(|| Gpu::find(uuid));
     gpu.as_ref().map(Gpu::conditions)
+}
+
+fn load() -> Option<Nvml> {
+    if !cfg!(windows) {
+        return Nvml::init().ok();
+    }
+    // By its whole path, since Windows would look in the working folder too.
+    let path = Path::new(&env::var_os("SystemRoot")?).join(r"System32\nvml.dll");
+    Nvml::builder().lib_path(path.as_os_str()).init().ok()
 }
 
 impl Gpu {

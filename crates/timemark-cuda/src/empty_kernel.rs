@@ -3,15 +3,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{EmptyKernel, ErrorKind, Result};
-use timemark_cuda_sys::{CU_STREAM_CAPTURE_MODE_RELAXED, CUgraphExec};
+use timemark_cuda_sys::CUgraphExec;
 
 use crate::error::{Outcome, error};
 use crate::mark::CudaMark;
 use crate::module::Kernel;
 use crate::stream::Stream;
 
-const LAUNCHES_IN_GRAPH: u32 = 50;
-const SAMPLES: usize = 9;
+/// The marks around the graph cost about 2.5 us, which this many launches share.
+const LAUNCHES_IN_GRAPH: u32 = 250;
+const SAMPLES: usize = 5;
+/// The kernel's argument. Passing arguments adds to a span, and is no part of a kernel's own time.
+/// This size lies between those of a plain kernel and a library's.
+const BALLAST: [u64; 128] = [0; 128];
 
 #[derive(Debug)]
 pub(crate) struct CudaEmptyKernel {
@@ -31,16 +35,16 @@ impl CudaEmptyKernel {
 impl EmptyKernel for CudaEmptyKernel {
     fn launch(&mut self) -> Result<()> {
         self.stream.refuse_capture()?;
-        // SAFETY: it takes no arguments, and `drop` keeps it until the launch has run.
-        unsafe { self.kernel.launch(&self.stream, []) }
+        // SAFETY: that is its argument, and `drop` keeps it until the launch has run.
+        unsafe { self.kernel.launch(&self.stream, [BALLAST]) }
     }
 
     /// Launches in a graph follow each other with almost no gap. The graph runs on a stream of
-    /// its own, since the user's may be a default one, which cannot capture.
+    /// its own, so that it waits for none of the user's work.
     fn own_time(&mut self) -> Result<Duration> {
         let context = &self.stream.context;
         let stream = Stream::create(context)?;
-        let graph = Graph::capture(&self.kernel, &stream)?;
+        let graph = Graph::build(&self.kernel, &stream)?;
         let (start, end) = (CudaMark::create(context)?, CudaMark::create(context)?);
         let mut samples = [Duration::ZERO; SAMPLES];
         for sample in &mut samples {
@@ -76,18 +80,24 @@ struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    fn capture(kernel: &'a Kernel, stream: &'a Stream) -> Result<Self> {
+    /// Node by node, and not by a capture: any thread's wait for the context would fail during one.
+    fn build(kernel: &'a Kernel, stream: &'a Stream) -> Result<Self> {
         stream.context.beside_capture(|driver| {
-            // SAFETY: the stream is alive. A relaxed capture forbids nothing to other threads.
-            unsafe { driver.cuStreamBeginCapture_v2(stream.raw, CU_STREAM_CAPTURE_MODE_RELAXED) }
-                .checked()?;
-            // SAFETY: it takes no arguments, and `drop` keeps it until the graph has run.
-            let launched =
-                (0..LAUNCHES_IN_GRAPH).try_for_each(|_| unsafe { kernel.launch(stream, []) });
             let (mut graph, mut exec) = (ptr::null_mut(), ptr::null_mut());
-            // SAFETY: the stream is capturing, and the pointer is to a local.
-            unsafe { driver.cuStreamEndCapture(stream.raw, &mut graph) }.checked()?;
-            let built = launched.and_then(|()| {
+            // SAFETY: the pointer is to a local.
+            unsafe { driver.cuGraphCreate(&mut graph, 0) }.checked()?;
+            let mut argument = BALLAST;
+            let mut pointer = argument.as_mut_ptr().cast();
+            let (launch, mut last) = (kernel.node(&mut pointer), ptr::null_mut());
+            let added = (0..LAUNCHES_IN_GRAPH).try_for_each(|index| {
+                let (before, count) = (last, usize::from(index > 0));
+                let before = if count > 0 { &before } else { ptr::null() };
+                // SAFETY: the pointers are to locals, which the driver copies, and `drop` keeps
+                // the kernel until the graph has run.
+                unsafe { driver.cuGraphAddKernelNode(&mut last, graph, before, count, &launch) }
+                    .checked()
+            });
+            let built = added.and_then(|()| {
                 // SAFETY: the graph is alive, and the pointer is to a local.
                 unsafe { driver.cuGraphInstantiateWithFlags(&mut exec, graph, 0) }.checked()
             });

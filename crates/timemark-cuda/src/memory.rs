@@ -35,15 +35,16 @@ impl DeviceMemory {
         })
     }
 
-    /// Enqueues a write of `value` to every byte.
+    /// Enqueues a write of zeros to the first `bytes`, or to all if there are fewer.
     ///
     /// # Safety
     ///
     /// The memory is abandoned, or outlives the write.
-    pub(crate) unsafe fn fill(&self, value: u8, stream: &Stream) -> Result<()> {
+    pub(crate) unsafe fn zero(&self, bytes: usize, stream: &Stream) -> Result<()> {
+        let bytes = bytes.min(self.bytes);
         self.context.bound(|driver| {
-            // SAFETY: the range is this allocation, and the stream is alive.
-            unsafe { driver.cuMemsetD8Async(self.address, value, self.bytes, stream.raw) }.checked()
+            // SAFETY: the range is in this allocation, and the stream is alive.
+            unsafe { driver.cuMemsetD8Async(self.address, 0, bytes, stream.raw) }.checked()
         })
     }
 

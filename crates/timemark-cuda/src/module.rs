@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use timemark_core::Result;
-use timemark_cuda_sys::{CUfunction, CUmodule};
+use timemark_cuda_sys::{CUDA_KERNEL_NODE_PARAMS_v1, CUfunction, CUmodule};
 
 use crate::context::Context;
 use crate::error::Outcome;
@@ -94,10 +94,10 @@ impl Kernel {
     ///
     /// `arguments` are the kernel's own. It, and any memory that they name, is abandoned or
     /// outlives the launch.
-    pub(crate) unsafe fn launch<const N: usize>(
+    pub(crate) unsafe fn launch<A, const N: usize>(
         &self,
         stream: &Stream,
-        mut arguments: [u64; N],
+        mut arguments: [A; N],
     ) -> Result<()> {
         let mut pointers = arguments.each_mut().map(ptr::from_mut);
         let pointers = pointers.as_mut_ptr().cast::<*mut c_void>();
@@ -109,6 +109,18 @@ impl Kernel {
             }
             .checked()
         })
+    }
+
+    /// Describes one thread of the kernel, for a graph. `parameters` points at its arguments.
+    pub(crate) fn node(&self, parameters: *mut *mut c_void) -> CUDA_KERNEL_NODE_PARAMS_v1 {
+        CUDA_KERNEL_NODE_PARAMS_v1 {
+            function: self.raw,
+            grid: [1; 3],
+            block: [1; 3],
+            shared_bytes: 0,
+            parameters,
+            extra: ptr::null_mut(),
+        }
     }
 
     /// Leaves the code to be unloaded with its context, since the device may yet run it.

@@ -53,7 +53,7 @@ fn zeroed_state(stream: &Stream) -> Result<DeviceMemory> {
     // On the user's stream the write would become a node of the graph.
     let private = Stream::create(&stream.context)?;
     // SAFETY: the write is waited for below, or else the memory is abandoned.
-    unsafe { state.fill(0, &private) }?;
+    unsafe { state.zero(usize::MAX, &private) }?;
     private.drain().inspect_err(|_| state.abandon())?;
     Ok(state)
 }

@@ -69,6 +69,14 @@ calls! {
         );
         fn cuStreamBeginCapture_v2(stream: CUstream, mode: c_int);
         fn cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
+        fn cuGraphCreate(graph: *mut CUgraph, flags: c_uint);
+        fn cuGraphAddKernelNode(
+            node: *mut CUgraphNode,
+            graph: CUgraph,
+            dependencies: *const CUgraphNode,
+            count: usize,
+            launch: *const CUDA_KERNEL_NODE_PARAMS_v1,
+        );
         fn cuGraphDestroy(graph: CUgraph);
         fn cuGraphInstantiateWithFlags(exec: *mut CUgraphExec, graph: CUgraph, flags: u64);
         fn cuGraphLaunch(exec: CUgraphExec, stream: CUstream);

@@ -13,8 +13,20 @@ pub type CUfunction = *mut c_void;
 pub type CUgraph = *mut c_void;
 pub type CUgraphExec = *mut c_void;
 pub type CUgreenCtx = *mut c_void;
+pub type CUgraphNode = *mut c_void;
 pub type CUmodule = *mut c_void;
 pub type CUstream = *mut c_void;
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUDA_KERNEL_NODE_PARAMS_v1 {
+    pub function: CUfunction,
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub parameters: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+}
 
 pub const CUDA_SUCCESS: CUresult = 0;
 pub const CUDA_ERROR_INVALID_VALUE: CUresult = 1;

@@ -1,8 +1,11 @@
-use std::sync::Arc;
+use std::ffi::c_uint;
+use std::ptr;
+use std::sync::{Arc, Mutex};
 
-use timemark_sim::Handles;
+use timemark_sim::{Handles, lock};
 
-use crate::context::Context;
+use crate::context::{self, Context};
+use crate::kernel;
 use crate::status::{Fault, Handle, exports, give};
 use crate::stream::{Node, Stream};
 
@@ -12,20 +15,52 @@ struct Graph {
     nodes: Vec<Node>,
 }
 
-static GRAPHS: Handles<Graph> = Handles::new("graph");
+/// The leading fields of a kernel node's description.
+#[repr(C)]
+struct KernelNode {
+    function: Handle,
+    shape: [c_uint; 7],
+    arguments: *const *const u64,
+}
+
+static GRAPHS: Handles<Mutex<Graph>> = Handles::new("graph");
 static EXECUTABLES: Handles<Graph> = Handles::new("executable");
 
 pub(crate) fn create(context: &Arc<Context>, nodes: Vec<Node>) -> Handle {
     let context = Arc::clone(context);
-    GRAPHS.insert(Graph { context, nodes })
+    GRAPHS.insert(Mutex::new(Graph { context, nodes }))
 }
 
 exports! {
+    fn cuGraphCreate(out: Option<&mut Handle>, _flags: c_uint) {
+        give(out, create(&context::current()?, Vec::new()))
+    }
+
+    fn cuGraphAddKernelNode(
+        out: Option<&mut Handle>,
+        graph: Handle,
+        before: Option<&Handle>,
+        count: usize,
+        node: Option<&KernelNode>,
+    ) {
+        let graph = GRAPHS.get(graph).ok_or(Fault::INVALID_VALUE)?;
+        // A node's handle is its place, counted from 1.
+        let nodes = &mut lock(&graph).nodes;
+        if count != nodes.len().min(1) || before.map_or(0, |last| last.addr()) != nodes.len() {
+            return Err(Fault::INVALID_VALUE.blame("the stand-in only builds chains"));
+        }
+        let (node, stream) = (node.ok_or(Fault::INVALID_VALUE)?, Stream::get(ptr::null_mut())?);
+        // SAFETY: the caller passes the kernel's arguments.
+        nodes.push(unsafe { kernel::launch(node.function, node.arguments, &stream) }?.into());
+        give(out, ptr::without_provenance_mut(nodes.len()))
+    }
+
     fn cuGraphGetNodes(graph: Handle, nodes: Handle, count: Option<&mut usize>) {
         if !nodes.is_null() {
             return Err(Fault::INVALID_VALUE.blame("the stand-in only counts nodes"));
         }
-        give(count, GRAPHS.get(graph).ok_or(Fault::INVALID_VALUE)?.nodes.len())
+        let graph = GRAPHS.get(graph).ok_or(Fault::INVALID_VALUE)?;
+        give(count, lock(&graph).nodes.len())
     }
 
     fn cuGraphDestroy(graph: Handle) {
@@ -34,7 +69,7 @@ exports! {
 
     fn cuGraphInstantiateWithFlags(out: Option<&mut Handle>, graph: Handle, _flags: u64) {
         let graph = GRAPHS.get(graph).ok_or(Fault::INVALID_VALUE)?;
-        give(out, EXECUTABLES.insert(Graph::clone(&graph)))
+        give(out, EXECUTABLES.insert(lock(&graph).clone()))
     }
 
     fn cuGraphLaunch(executable: Handle, stream: Handle) {

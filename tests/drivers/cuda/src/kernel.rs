@@ -57,6 +57,29 @@ fn body(name: &str, argument: impl Fn(usize) -> u64, stream: &Stream) -> Result<
     })
 }
 
+/// One launch of `function`, for a stream or a graph of `stream`'s context.
+///
+/// # Safety
+///
+/// There is a pointer for each of the kernel's arguments, and those are `u64`s.
+pub(crate) unsafe fn launch(
+    function: Handle,
+    arguments: *const *const u64,
+    stream: &Stream,
+) -> Result<Body> {
+    let index = function.addr().wrapping_sub(1);
+    let found = lock(&FUNCTIONS).get(index).cloned();
+    let (module, name) = found.ok_or_else(|| Fault::INVALID_HANDLE.blame("no function"))?;
+    module.lifetime.context.require_same(&stream.context)?;
+    // SAFETY: the caller's promise.
+    let argument = |index| unsafe { **arguments.add(index) };
+    let body = body(&name.to_string_lossy(), argument, stream)?;
+    Ok(Box::new(move |steps| {
+        traced(steps, Work::Kernel(name), || body(steps));
+        module.lifetime.used_on(steps);
+    }))
+}
+
 fn timer_ns(at: Duration) -> u64 {
     TIMER_AT_START_NS + at.mul_f64(setting("CLOCK_RATE").unwrap_or(1.0)).as_nanos() as u64
 }
@@ -120,15 +143,8 @@ exports! {
         arguments: *const *const u64,
         _extra: Handle,
     ) {
-        let found = lock(&FUNCTIONS).get(function.addr().wrapping_sub(1)).cloned();
-        let (module, name) = found.ok_or_else(|| Fault::INVALID_HANDLE.blame("no function"))?;
         let stream = Stream::get(stream)?;
-        module.lifetime.context.require_same(&stream.context)?;
-        // SAFETY: there is a pointer for each of the kernel's arguments, and those are `u64`s.
-        let body = body(&name.to_string_lossy(), |index| unsafe { **arguments.add(index) }, &stream)?;
-        stream.submit(move |steps| {
-            traced(steps, Work::Kernel(name), || body(steps));
-            module.lifetime.used_on(steps);
-        })
+        // SAFETY: the caller passes the kernel's arguments.
+        stream.submit(unsafe { launch(function, arguments, &stream) }?)
     }
 }

@@ -134,6 +134,24 @@ mod hardware {
 
     #[test]
     #[ignore = "needs an NVIDIA GPU"]
+    fn work_that_blocks_has_the_busy_time_of_its_kernels() {
+        let (_alone, gpu) = (alone(), Cuda::new());
+        let bench = Bench::new(&gpu.queue).budget(50_000 * US).time_kernels();
+        let result = shown(bench.run("waits", || {
+            for _ in 0..20 {
+                gpu.launch(10 * US);
+                gpu.stream.synchronize().unwrap();
+            }
+        }));
+        assert_eq!(result.method(), BenchMethod::GateBlocked);
+        assert_eq!(result.kernels()[0].calls(), 20);
+        let busy = result.busy().unwrap();
+        assert!((busy / 20).abs_diff(10 * US) < Cuda::TOLERANCE);
+        assert!(result.time() > busy + 40 * US);
+    }
+
+    #[test]
+    #[ignore = "needs an NVIDIA GPU"]
     fn the_default_streams_are_gated_too() {
         let (_alone, gpu) = (alone(), Cuda::new());
         let context = gpu.stream.context();

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use timemark::backend::{HostClock, QueueBackend};
 use timemark::cuda::{CudaMark, CudaQueue};
-use timemark::{Bench, BenchMethod, Device, ErrorKind, Profiler, Queue, QueueInfo, Result};
+use timemark::{Bench, Device, ErrorKind, Profiler, Queue, QueueInfo, Result};
 use timemark_tests::cuda::{Gpu, stand_in};
 use timemark_tests::{Process, Sim, is_child};
 
 use super::in_child;
-use crate::conformance::{MS, Machine, US, assert_no_errors};
+use crate::conformance::{MS, Machine, US, assert_no_errors, unstalled};
 
 const NEW: &[&str] = &["recent"];
 
@@ -196,6 +196,19 @@ fn recording_makes_no_waiting_call_and_a_parent_grows_by_its_childrens_marks() {
         let profile = profiler.finish();
         let total = |path| profile.region(path).unwrap().total().unwrap();
         assert_eq!(total("split") - total("plain"), 200 * US);
+    });
+}
+
+/// During a capture, another thread's wait for the context fails, and spoils the capture.
+#[test]
+fn a_benchmark_measures_its_floor_without_a_capture() {
+    in_child(NEW, &[], || {
+        let gpu = Gpu::open(0);
+        let queue = gpu.queue();
+        let bench = Bench::new(&queue).warm_up(MS).samples(5, 5);
+        let result = unstalled(|| bench.run("spin", || gpu.spin(&queue, 10 * US)).unwrap());
+        assert!(result.floor().is_some(), "{result}");
+        assert_eq!(Sim::attach().count("calls.cuStreamBeginCapture_v2"), 0);
     });
 }
 
