@@ -31,7 +31,7 @@ pub enum CacheMode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum BenchStop {
-    /// The median's confidence interval was tight.
+    /// The median's confidence interval was tight, or more samples would not have narrowed it.
     Converged,
     /// The time budget ran out.
     Budget,

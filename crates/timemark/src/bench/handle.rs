@@ -9,6 +9,7 @@ use timemark_report::CacheMode;
 
 use super::options::Options;
 use super::rig::Rig;
+use super::series::SUSTAINED_TIME;
 use crate::Queue;
 use crate::lock::try_lock;
 
@@ -89,7 +90,7 @@ impl Bench {
     /// Limits the wall time spent sampling one case or one race: 0.5 s by default. Warm-up and
     /// calibration are extra, and the least number of [`samples`](Self::samples) is always taken.
     pub fn budget(&self, budget: Duration) -> Self {
-        self.with(|options| options.plan.budget = budget)
+        self.with(|options| (options.plan.budget, options.has_budget) = (budget, true))
     }
 
     /// Takes at least `min` valid samples and at most `max`: 5 and 100,000 by default. A race may
@@ -114,10 +115,15 @@ impl Bench {
     /// that lowers its clock for power or heat can be much slower so.
     ///
     /// The work first runs without a pause until two seconds in a row agree to 1%, for at most
-    /// 10 s. The samples then take the whole [`budget`](Self::budget), up to a second, with untimed
-    /// runs between them. So a setup may be called while earlier runs are still in the queue.
+    /// 10 s. The samples then take a second, or the [`budget`](Self::budget) if that is less, with
+    /// untimed runs between them. So a setup may be called while earlier runs are still queued.
     pub fn sustained(&self) -> Self {
-        self.with(|options| options.plan.sustained = true)
+        self.with(|options| {
+            options.plan.sustained = true;
+            if !options.has_budget {
+                options.plan.budget = SUSTAINED_TIME;
+            }
+        })
     }
 
     /// Also gives the work's busy time and its kernels by name, and warns of work on other queues.

@@ -12,6 +12,8 @@ pub(super) struct Options {
     pub(super) flops: Option<u64>,
     pub(super) cache: CacheMode,
     pub(super) plan: Plan,
+    /// Whether the plan's budget is the user's own.
+    pub(super) has_budget: bool,
     pub(super) warm_up: Duration,
     pub(super) gated: bool,
     pub(super) kernels: bool,
@@ -33,6 +35,7 @@ impl Default for Options {
                 max_samples: 100_000,
                 sustained: false,
             },
+            has_budget: false,
             warm_up: Duration::from_millis(200),
             gated: true,
             kernels: false,

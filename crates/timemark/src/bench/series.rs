@@ -18,7 +18,7 @@ const AMPLE_TIME: Duration = Duration::from_millis(10);
 /// A clock is broken once its invalid samples outnumber its valid ones by more than this.
 const SPARE_INVALID: u64 = 10;
 /// A device under a power limit swings about its speed, so a sustained series lasts this long.
-const SUSTAINED_TIME: Duration = Duration::from_secs(1);
+pub(super) const SUSTAINED_TIME: Duration = Duration::from_secs(1);
 /// Blocks are the work's habit if they come closer than this, or there are more of them.
 const BLOCK_SPACING: usize = 8;
 const MOST_BLOCKS: u32 = 8;
@@ -161,10 +161,19 @@ impl Series {
     fn is_settled(&self) -> bool {
         let (mut sorted_ns, tick_ns) = (self.samples_ns.clone(), self.tick_ns().unwrap_or(0));
         sorted_ns.sort_unstable();
-        let is_tight = |median: Median| median.error_ns() <= (median.ns / TIGHT_PARTS).max(tick_ns);
-        // It takes many samples to tell the work's own rare long runs from one stall.
-        let is_clear = sorted_ns.len() >= SAMPLES_PER_STALL || !is_uneven(&sorted_ns, tick_ns);
-        is_clear && Median::of_sorted(&sorted_ns).is_some_and(is_tight)
+        let Some(median) = Median::of_sorted(&sorted_ns) else {
+            return false;
+        };
+        let (count, tight_ns) = (sorted_ns.len(), (median.ns / TIGHT_PARTS).max(tick_ns));
+        if count < SAMPLES_PER_STALL {
+            // It takes many samples to tell the work's own rare long runs from one stall.
+            return median.error_ns() <= tight_ns && !is_uneven(&sorted_ns, tick_ns);
+        }
+        // Where a device reads either of two times, the interval can span the gap for ever. This is
+        // about what it would be for a smooth scatter as wide.
+        let smooth_ns =
+            (sorted_ns[count - count / 10] - sorted_ns[count / 10]) / count.isqrt() as u64;
+        median.error_ns().min(smooth_ns) <= tight_ns
     }
 }
 

@@ -1,6 +1,9 @@
 //! `Bench` on the mock's clock, where times are exact.
 
 mod blocking;
+mod conditions;
+mod doubts;
+mod kernels;
 mod measuring;
 mod racing;
 mod reduced;

@@ -112,6 +112,17 @@ fn noisy_work_stops_at_the_budget_or_a_sample_limit() {
 }
 
 #[test]
+fn a_median_between_two_near_times_stops_early_and_shows_the_gap() {
+    let (_, stream, bench) = machine();
+    let mut times_ns = [10_000, 10_200].into_iter().cycle();
+    let launch = || stream.launch(Duration::from_nanos(times_ns.next().unwrap()));
+    let result = bench.run("two times", launch).unwrap();
+    assert_eq!(result.stop(), BenchStop::Converged);
+    assert!(result.samples() < 1200, "{result}");
+    assert!(result.error() >= Duration::from_nanos(100), "{result}");
+}
+
+#[test]
 fn a_device_that_starts_slow_reads_its_steady_time_or_warns() {
     let measure = |slow_for: Duration, warm_up: Option<Duration>| {
         let (mock, stream, bench) = machine();

@@ -130,5 +130,88 @@ fn a_lost_device_ends_the_race() {
     let race = bench.race("tune", &[None, Some(ErrorKind::DeviceLost)], |&failure| {
         mock.set_failure(failure);
     });
-    assert_eq!(race.unwrap_err().kind(), ErrorKind::DeviceLost);
+    let error = race.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::DeviceLost);
+    assert!(error.to_string().contains("variant 1"), "{error}");
+}
+
+#[test]
+fn a_variant_that_fails_and_loses_the_device_gets_the_blame() {
+    let (mock, stream, bench) = machine();
+    let mut calls = 0;
+    let race = bench.race("tune", &[false, false, true, false], |&is_faulty| {
+        stream.launch(us(10));
+        calls += u32::from(is_faulty);
+        if calls < 8 {
+            return Ok(());
+        }
+        mock.set_failure(Some(ErrorKind::DeviceLost));
+        Err("illegal address")
+    });
+    let error = race.unwrap_err();
+    assert!(error.to_string().contains("variant 2"), "{error}");
+}
+
+#[test]
+fn a_variant_that_launches_nothing_cannot_win_and_puts_no_other_out() {
+    let (_, stream, bench) = machine();
+    let launch = |time: &Option<u64>| time.iter().for_each(|&time| stream.launch(us(time)));
+    let race = bench
+        .race("tune", &[Some(20), None, Some(10)], launch)
+        .unwrap();
+    assert_eq!((race.winner(), race.ties()), (Some(2), &[][..]));
+    let winner = race.results()[2].as_ref().unwrap();
+    assert_eq!(winner.stop(), BenchStop::Converged);
+
+    let race = bench.race("tune", &[None, None], launch).unwrap();
+    assert_eq!(race.winner(), None);
+}
+
+#[test]
+fn with_a_setup_no_variant_is_timed_on_what_another_left() {
+    let (_, stream, bench) = machine();
+    // Each sort's time on shuffled keys, and on sorted ones.
+    let sorts = [(2100, 5), (100, 100)];
+    let shuffle = |is_sorted: &mut bool, _: &_| {
+        stream.launch(us(300));
+        *is_sorted = false;
+    };
+    let sort = |is_sorted: &mut bool, &(shuffled, sorted): &(u64, u64)| {
+        stream.launch(us(if *is_sorted { sorted } else { shuffled }));
+        *is_sorted = true;
+    };
+    let race = bench.race_with_setup("sort", &sorts, &mut false, shuffle, sort);
+    let race = race.unwrap();
+    assert_eq!(race.winner(), Some(1));
+    let times = race.results().iter().flatten().map(|result| result.time());
+    assert_eq!(Vec::from_iter(times), [us(2100), us(100)]);
+}
+
+#[test]
+fn a_variant_whose_setup_fails_is_passed_over() {
+    let (_, stream, bench) = machine();
+    let setup = |(): &mut (), &time: &u64| if time < 10 { Err("no room") } else { Ok(()) };
+    let work = |(): &mut (), &time: &u64| stream.launch(us(time));
+    let race = bench.race_with_setup("tune", &[5, 10], &mut (), setup, work);
+    let race = race.unwrap();
+    assert_eq!(race.winner(), Some(1));
+    assert_eq!(race.results()[0], Err(BenchError::Setup("no room")));
+}
+
+/// Each judging copies the samples, so the bytes allocated show its cost without a clock.
+#[test]
+fn a_long_race_costs_in_proportion_to_its_samples() {
+    let bytes = |samples| {
+        let (_, stream, bench) = machine();
+        let bench = bench.warm_up(Duration::ZERO).samples(samples, samples);
+        let race = || {
+            drop(
+                bench
+                    .race("tune", &[(); 2], |()| stream.launch(us(10)))
+                    .unwrap(),
+            )
+        };
+        allocation_counter::measure(race).bytes_total
+    };
+    assert!(bytes(16_000) < 10 * bytes(2000));
 }

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use timemark::backend::{Gate, HostClock, QueueBackend};
+use timemark::backend::{Gate, HostClock, QueueBackend, Scratch};
 use timemark::mock::{MockMark, MockQueue};
-use timemark::{Bench, BenchMethod, BenchWarning, CacheMode, Queue, QueueInfo, Result};
+use timemark::{
+    Bench, BenchMethod, BenchWarning, CacheMode, Conditions, Error, ErrorKind, Queue, QueueInfo,
+    Result,
+};
 
 use crate::{MARK_COST, machine, us};
 
 #[derive(Clone, Copy)]
-enum Gating {
+pub(crate) enum Gating {
     Absent,
     Sound,
     /// As under `CUDA_LAUNCH_BLOCKING=1`.
@@ -18,21 +21,39 @@ enum Gating {
 }
 
 /// The mock with a busy clock, and with no scratch and no empty kernel.
-struct Reduced(MockQueue, Gating);
+pub(crate) struct Reduced {
+    pub(crate) stream: MockQueue,
+    pub(crate) gating: Gating,
+    /// Whether it offers scratch memory, and then has no room for it.
+    pub(crate) is_full: bool,
+    /// Its conditions at each time.
+    pub(crate) conditions: Option<fn(Duration) -> Conditions>,
+}
+
+impl Reduced {
+    pub(crate) fn of(stream: &MockQueue) -> Self {
+        Self {
+            stream: stream.clone(),
+            gating: Gating::Sound,
+            is_full: false,
+            conditions: None,
+        }
+    }
+}
 
 impl QueueBackend for Reduced {
     type Mark = MockMark;
 
     fn info(&self) -> QueueInfo {
-        self.0.info().with_busy(true)
+        self.stream.info().with_busy(true)
     }
 
     fn place(&self, slot: &mut Option<MockMark>) -> Result<()> {
-        self.0.place(slot)
+        self.stream.place(slot)
     }
 
     fn elapsed(&self, start: &MockMark, end: &MockMark) -> Result<Option<Duration>> {
-        self.0.elapsed(start, end)
+        self.stream.elapsed(start, end)
     }
 
     fn busy(&self, start: &MockMark, end: &MockMark) -> Result<Option<Duration>> {
@@ -40,18 +61,29 @@ impl QueueBackend for Reduced {
     }
 
     fn wait(&self, mark: &MockMark) -> Result<()> {
-        self.0.wait(mark)
+        self.stream.wait(mark)
     }
 
     fn host_clock(&self) -> Option<Arc<dyn HostClock>> {
-        self.0.host_clock()
+        self.stream.host_clock()
+    }
+
+    fn conditions(&self) -> Option<Conditions> {
+        Some(self.conditions?(self.host_clock()?.now()))
+    }
+
+    fn scratch(&self, _: usize) -> Result<Option<Box<dyn Scratch>>> {
+        match self.is_full {
+            true => Err(Error::new(ErrorKind::Driver, "out of memory")),
+            false => Ok(None),
+        }
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {
-        Ok(self.0.gate()?.and_then(|gate| match self.1 {
+        Ok(self.stream.gate()?.and_then(|gate| match self.gating {
             Gating::Absent => None,
             Gating::Sound => Some(gate),
-            Gating::BlocksInClose => Some(Box::new(BlockingGate(gate, self.0.clone()))),
+            Gating::BlocksInClose => Some(Box::new(BlockingGate(gate, self.stream.clone()))),
         }))
     }
 }
@@ -69,7 +101,10 @@ impl Gate for BlockingGate {
 }
 
 fn bench_on(stream: &MockQueue, gating: Gating) -> Bench {
-    Bench::new(&Queue::from_backend(Reduced(stream.clone(), gating)))
+    Bench::new(&Queue::from_backend(Reduced {
+        gating,
+        ..Reduced::of(stream)
+    }))
 }
 
 #[test]
@@ -111,4 +146,24 @@ fn a_gate_that_blocks_as_it_closes_is_opened() {
         (result.method(), result.raw()),
         (BenchMethod::GateBlocked, us(102))
     );
+}
+
+#[test]
+fn a_device_whose_memory_is_full_is_measured_warm() {
+    let (mock, stream, _) = machine();
+    let full = Reduced {
+        is_full: true,
+        ..Reduced::of(&stream)
+    };
+    let bench = Bench::new(&Queue::from_backend(full));
+    for mode in [CacheMode::Warm, CacheMode::Cold] {
+        let result = bench
+            .cache(mode)
+            .run("full", || stream.launch(us(100)))
+            .unwrap();
+        assert_eq!((result.raw(), result.cache()), (us(102), CacheMode::Warm));
+        let warns = result.warnings().contains(&BenchWarning::CannotFlush);
+        assert_eq!(warns, mode == CacheMode::Cold);
+    }
+    assert!(mock.now() > us(200_000), "the work itself warms the device");
 }
