@@ -19,6 +19,13 @@ KERNEL(scatter) {
     if (column() < n) out[column()] = column() * 2654435761u / 4294967296.0f;
 }
 
+// The same for bf16, two to a word: any sign and digits, with a size between 0.5 and 2.
+KERNEL(scatter_bf16) {
+    unsigned bits = column() * 2654435761u;
+    bits = (bits ^ bits >> 15) * 2246822519u;
+    if (column() < n) out[column()] = __uint_as_float((bits ^ bits >> 13) & 0x80ff80ffu | 0x3f003f00u);
+}
+
 // Lasts n nanoseconds.
 KERNEL(spin) {
     const unsigned long long start = now_ns();

@@ -1,95 +1,148 @@
 //! `Bench` beside CUPTI and other timers, on the same kernels. docs/accuracy.md describes it.
+//!
+//! Each part runs in a process of its own, one at a time, so that none shares the device.
 
 mod cases;
+mod conditions;
+mod cublas;
 mod gpu;
 mod readings;
 mod trials;
 
 use std::error::Error;
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
+use std::{env, fs};
 
-use clap::Parser;
-use serde_json::json;
-use timemark::CacheMode;
+use clap::{Parser, ValueEnum};
+use serde_json::{Value, json};
+use timemark::{Compare, Suite};
 
-use crate::cases::Case;
 use crate::gpu::Gpu;
-use crate::readings::Reading;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 /// Measures timemark's error against CUPTI on the first CUDA device, and prints the tables.
 #[derive(Parser)]
 struct Arguments {
-    /// Leave out nvbench and Triton, which take most of the time.
-    #[arg(long)]
-    no_peers: bool,
+    /// What to run, with commas between.
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "readings,trials,conditions,triton,nvbench"
+    )]
+    parts: Vec<Part>,
+    /// How many processes take the readings.
+    #[arg(long, default_value_t = 5)]
+    processes: usize,
     /// Keep the measurements in this file, for report.py.
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     /// Passed by `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
-    /// How this program starts itself again: the kernels' file, and the percentage of work.
-    #[arg(long, hide = true, num_args = 2)]
-    one_run: Vec<String>,
+    /// How this program starts itself for one part: the kernels' file.
+    #[arg(long, hide = true)]
+    child: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Each kernel by timemark, plain events and CUPTI.
+    Readings,
+    /// Races, a sleeping host, and changes that `compare` must see.
+    Trials,
+    /// A sustained load, a second process, and neither.
+    Conditions,
+    /// Each kernel by Triton's two timers.
+    Triton,
+    /// Each kernel by nvbench, which is slow.
+    Nvbench,
+    #[value(hide = true)]
+    Neighbour,
+}
+
+impl Part {
+    fn name(self) -> String {
+        let value = self.to_possible_value().expect("no part is skipped");
+        value.get_name().to_owned()
+    }
+
+    /// The command that runs it in a new process.
+    fn command(self, cubin: &Path) -> Result<Command> {
+        let mut child = Command::new(env::current_exe()?);
+        child.args(["--parts", &self.name(), "--child"]).arg(cubin);
+        Ok(child)
+    }
+
+    fn run(self, cubin: &Path) -> Result<Value> {
+        Ok(serde_json::from_slice(&output_of(
+            &mut self.command(cubin)?,
+        )?)?)
+    }
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    if let [cubin, percent] = &arguments.one_run[..] {
-        let suite = trials::one_run(&Gpu::open(cubin.as_ref())?, percent.parse()?)?;
-        return Ok(io::stdout().write_all(&suite.to_bytes())?);
+    if let Some(cubin) = &arguments.child {
+        let gpu = Gpu::open(cubin)?;
+        let measured = match arguments.parts[..] {
+            [Part::Readings] => readings::run(&gpu)?,
+            [Part::Trials] => trials::run(&gpu)?,
+            [Part::Conditions] => conditions::run(&gpu, Part::Neighbour.command(cubin)?)?,
+            [Part::Neighbour] => return conditions::neighbour(&gpu),
+            _ => return Err("that is no part of this program's own".into()),
+        };
+        return Ok(serde_json::to_writer(io::stdout(), &measured)?);
     }
 
     let folder = tempfile::tempdir()?;
-    let cubin = gpu::compile(folder.path())?;
-    let (gpu, cases) = (Gpu::open(&cubin)?, cases::all());
-    let mut readings = readings::timemark(&gpu, &cases, CacheMode::Warm)?;
-    readings.extend(readings::timemark(&gpu, &cases, CacheMode::Cold)?);
-    readings.extend(readings::events(&gpu, &cases)?);
-    let races = trials::races(&gpu)?;
-    let host_sleep = trials::host_sleep(&gpu)?;
-    // After timemark's own readings, because CUPTI stays attached.
-    readings.extend(readings::cupti(&gpu, &cases)?);
-    let repeats = trials::repeats(&cubin)?;
-
-    let device = gpu.queue.info().device();
-    let mut run = json!({
-        "device": device.name(),
-        "driver": device.driver(),
-        "readings": readings,
-        "races": races,
-        "host_sleep": host_sleep,
-        "repeats": repeats,
-    });
+    let cubin = &gpu::compile(folder.path())?;
     let path = arguments.save.unwrap_or(folder.path().join("run.json"));
-    // Saved at each step, so that a peer that is not installed costs nothing else.
-    fs::write(&path, run.to_string())?;
-    for tool in ["triton", "nvbench"].iter().filter(|_| !arguments.no_peers) {
-        readings.extend(peer(tool, &cubin, &cases)?);
-        run["readings"] = json!(readings);
+    let mut run = json!({});
+    for part in arguments.parts {
+        eprintln!("running {}", part.name());
+        run[part.name()] = match part {
+            Part::Readings => processes(cubin, arguments.processes)?,
+            Part::Triton | Part::Nvbench => peer(&part.name(), cubin)?,
+            _ => part.run(cubin)?,
+        };
+        // Saved at each step, so that a peer that is not installed costs nothing else.
         fs::write(&path, run.to_string())?;
     }
     let tables = output_of(python(include_str!("report.py")).arg(&path))?;
     Ok(io::stdout().write_all(&tables)?)
 }
 
-fn peer(tool: &str, cubin: &Path, cases: &[Case]) -> Result<Vec<Reading>> {
-    eprintln!("running {tool}");
+/// Takes the readings in several processes, and compares each one's results with each other's.
+fn processes(cubin: &Path, count: usize) -> Result<Value> {
+    let (mut runs, mut suites) = (Vec::new(), Vec::new());
+    for _ in 0..count {
+        let mut run = Part::Readings.run(cubin)?;
+        let suite: String = serde_json::from_value(run["suite"].take())?;
+        suites.push(Suite::from_bytes(suite.as_bytes())?);
+        runs.push(run);
+    }
+    let mut false_alarms = 0;
+    for (index, old) in suites.iter().enumerate() {
+        for new in suites[..index].iter().chain(&suites[index + 1..]) {
+            let comparison = Compare::new().suites([old], [new])?;
+            if comparison.failed() {
+                eprintln!("{comparison}");
+                false_alarms += 1;
+            }
+        }
+    }
+    Ok(json!({ "processes": runs, "false_alarms": false_alarms }))
+}
+
+fn peer(tool: &str, cubin: &Path) -> Result<Value> {
     let path = cubin.with_file_name(format!("{tool}.json"));
     let mut peers = python(include_str!("peers.py"));
-    output_of(
-        peers
-            .arg(tool)
-            .arg(cubin)
-            .arg(json!(cases).to_string())
-            .arg(&path),
-    )?;
+    let cases = json!(cases::all()).to_string();
+    output_of(peers.arg(tool).arg(cubin).arg(cases).arg(&path))?;
     Ok(serde_json::from_slice(&fs::read(path)?)?)
 }
 
