@@ -23,7 +23,19 @@ fn a_bad_file_is_refused_by_each_command_with_its_path_and_the_cause() {
         (String::new(), "it is empty"),
         (good[..good.len() / 2].to_owned(), "it is cut short"),
         ("region,calls\n".to_owned(), "not a timemark result"),
-        (r#"{"traceEvents":[]}"#.to_owned(), "not a timemark result"),
+        (r#"{"traceEvents":[]}"#.to_owned(), "it holds a trace"),
+        (
+            r#"[{"ph":"X","pid":1},"#.to_owned() + "{}]",
+            "it holds a trace",
+        ),
+        (
+            r#"{"meta":{},"devices":[],"benchmarks":[]}"#.to_owned(),
+            "nvbench's results",
+        ),
+        (
+            good.replacen("\"wall_ns\":", "\"wall_ns\":1,\"was\":", 1),
+            "more than `wall_ns`",
+        ),
         (
             r#"{"format":"timemark","profile":7,"version":3}"#.to_owned(),
             "upgrade timemark",
@@ -53,6 +65,8 @@ fn a_bad_file_is_refused_by_each_command_with_its_path_and_the_cause() {
     }
     folder.write("binary.json", [0x7f, 0x8b, 0x08, 0xff]);
     folder.refuses("show binary.json", &["binary.json", "not whole text"]);
+    folder.write("packed.json", [0x1f, 0x8b, 0x08, 0xff]);
+    folder.refuses("show packed.json", &["packed.json", "gunzip"]);
     folder.refuses("show absent.json", &["cannot read absent.json"]);
     folder.write("logs/log.txt", "");
     folder.refuses("show logs", &["logs", "no .json file"]);
@@ -65,6 +79,37 @@ fn a_file_over_256_mib_is_refused() {
     let file = File::create(folder.0.path().join("huge.json")).unwrap();
     file.set_len((256 << 20) + 1).unwrap();
     folder.refuses("show huge.json", &["huge.json", "256 MiB"]);
+}
+
+#[test]
+fn a_small_file_whose_paths_would_fill_the_memory_is_refused() {
+    let mut file: Value = serde_json::from_slice(&profile(0, 100).to_bytes()).unwrap();
+    let row = |index: usize| {
+        let parent = index.checked_sub(1).map(|before| before.min(1021));
+        json!({ "name": index.to_string(), "track": 0, "parent": parent, "calls": 0, "timed": 0, "step_runs": [] })
+    };
+    file["profile"]["rows"] = (0..20_000).map(row).collect();
+    let folder = Folder::with([("deep.json", file.to_string().into_bytes())]);
+    folder.refuses("show deep.json", &["deep.json", "nested so deep"]);
+}
+
+#[test]
+fn words_of_a_later_release_are_shown_as_text() {
+    let warned = text(suite(20).to_bytes()).replace(r#""warnings":["#, r#""was":["#);
+    let warned = warned.replace(r#""stop":""#, r#""warnings":["sunspots"],"stop":"quite_"#);
+    let lost = r#""calls":11,"lost":{"eclipse":1}"#;
+    let lost = text(profile(0, 100).to_bytes()).replacen(r#""calls":10"#, lost, 1);
+    let folder = Folder::with([("suite.json", warned.into()), ("run.json", lost.into())]);
+    for (line, word) in [
+        ("show suite.json", "sunspots"),
+        ("show suite.json --format csv", "quite_"),
+        ("compare suite.json suite.json", "sunspots"),
+        ("show run.json", "1 lost (eclipse)"),
+        ("compare run.json run.json", "1 lost (eclipse)"),
+    ] {
+        let shown = folder.stdout(line);
+        assert!(shown.contains(word), "{line}: {shown}");
+    }
 }
 
 #[test]

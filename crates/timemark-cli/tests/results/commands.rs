@@ -191,6 +191,61 @@ fn compare_takes_several_runs_a_side_and_warns_of_noise() {
         ran,
         folder.run("compare --old old/1.json old/2.json --new new/1.json new/2.json")
     );
+    let strict = folder.run("compare old new --strict");
+    assert_eq!((strict.code, &*strict.stderr), (Some(1), ""));
+}
+
+#[test]
+fn compare_passes_a_missing_case_or_another_device_only_if_told_to() {
+    let old = String::from_utf8(suite(100).to_bytes()).unwrap();
+    let device = suite(100).results()[0].device().name().to_owned();
+    let folder = Folder::with([
+        ("renamed.json", old.replace("saxpy", "axpy").into()),
+        ("moved.json", old.replace(&device, "Another GPU").into()),
+        ("old.json", old.into()),
+    ]);
+    for (line, code) in [
+        ("renamed.json", 1),
+        ("renamed.json --allow-missing", 0),
+        ("moved.json", 2),
+        ("moved.json --any-device", 0),
+    ] {
+        let ran = folder.run(&format!("compare old.json {line}"));
+        assert_eq!(ran.code, Some(code), "{line}: {ran:?}");
+    }
+}
+
+#[test]
+fn compare_sorts_folders_into_jobs_and_names_the_slow_rank() {
+    let folder = Folder::with([
+        ("a/0.json", profile(0, 100).to_bytes()),
+        ("b/0.json", profile(0, 100).to_bytes()),
+        ("a/1.json", profile(1, 50).to_bytes()),
+        ("b/1.json", profile(1, 50).to_bytes()),
+        ("new/0.json", profile(0, 100).to_bytes()),
+        ("new/1.json", profile(1, 500).to_bytes()),
+    ]);
+    let ran = folder.run("compare --old a b --new new --format json");
+    let table: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let forces = &table["rows"][1];
+    assert_eq!(
+        [&forces["verdict"], &forces["slowest"]],
+        ["slower", "rank 1"]
+    );
+    assert_eq!([&table["runs"]["old"], &table["runs"]["new"]], [2, 1]);
+    assert_eq!(ran.code, Some(1));
+}
+
+#[test]
+fn a_dash_is_stdin() {
+    let folder = Folder::with([("run.json", profile(0, 100).to_bytes())]);
+    for line in ["show -", "compare run.json -", "trace - -o -"] {
+        let file = std::fs::File::open(folder.0.path().join("run.json")).unwrap();
+        let piped = folder.command(line).stdin(file).output().unwrap();
+        let named = folder.stdout(&line.replacen(" -", " run.json", 1));
+        assert_eq!(String::from_utf8_lossy(&piped.stdout), named);
+    }
+    folder.refuses("compare - -", &["only once"]);
 }
 
 #[test]

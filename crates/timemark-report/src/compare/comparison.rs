@@ -123,6 +123,11 @@ impl Comparison {
         ];
         table.rows = self.changes.iter().map(row).collect();
         table.notes = vec![legend.to_owned()];
+        if self.changes.iter().any(|change| change.basis == Basis::Run) {
+            let total =
+                "Those in total are for the whole run, as their calls do not grow with the steps.";
+            table.notes.push(total.to_owned());
+        }
         if self.files != self.runs {
             let slowest = "A job's time is that of its slowest rank.";
             table.notes.push(slowest.to_owned());

@@ -83,7 +83,7 @@ impl Judge<'_> {
                 notes.extend(few.then(|| "too few samples".to_owned()));
             }
         }
-        notes.extend(notes::of_case(self.case));
+        notes.extend(notes::of_case(self.case, self.shown(figure)));
         Some(Change {
             name: first.name.clone(),
             track: first.track.clone(),
@@ -204,6 +204,16 @@ impl Judge<'_> {
     fn estimates(&self, pick: Pick) -> [Vec<Estimate>; 2] {
         let figure = |run| Some(self.slowest(run, pick)?.0);
         (self.case.0.each_ref()).map(|side| side.iter().filter_map(figure).collect())
+    }
+
+    /// The reading that stands for each run: its slowest, or its first if none has a time.
+    fn shown(&self, pick: Pick) -> [Vec<&Reading>; 2] {
+        self.case.0.each_ref().map(|side| {
+            Vec::from_iter(side.iter().filter_map(|run| {
+                let slowest = self.slowest(run, pick).map(|(.., reading)| reading);
+                slowest.or(run.first().map(|&(_, reading)| reading))
+            }))
+        })
     }
 
     fn shift(&self, pick: Pick) -> Option<Shift> {

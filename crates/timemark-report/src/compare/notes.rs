@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cases::Case;
-use super::reading::{Process, listed, model};
+use super::reading::{Process, Reading, listed, model};
 use super::runs::Run;
 use crate::units::{counted, grouped};
 
@@ -13,11 +13,11 @@ const CLOCK_SHARE: f64 = 0.02;
 /// The most names that a sentence lists.
 const LISTED: usize = 8;
 
-/// The notes of a row.
-pub(super) fn of_case(case: &Case) -> Vec<String> {
+/// The notes of a row, whose runs take their figures from the readings that are `shown`.
+pub(super) fn of_case(case: &Case, shown: [Vec<&Reading>; 2]) -> Vec<String> {
     let clocks = clocks_mhz(case).map(|[old, new]| format!("{old} against {new} MHz"));
-    let sides = SIDES.iter().enumerate().filter_map(|(side, name)| {
-        let noted = case.side(side).find(|reading| !reading.notes.is_empty())?;
+    let sides = SIDES.iter().zip(shown).filter_map(|(name, side)| {
+        let noted = side.into_iter().find(|reading| !reading.notes.is_empty())?;
         Some(format!("{name}: {}", noted.notes.join(", ")))
     });
     clocks.into_iter().chain(sides).collect()

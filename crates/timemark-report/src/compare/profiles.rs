@@ -112,7 +112,8 @@ fn recurs(region: &RegionStats, window: Range<u64>) -> Option<bool> {
 fn reading(region: &RegionStats) -> Reading {
     let tally = &region.tally;
     let mut notes = region_notes(region, false);
-    notes.retain(|note| !note.ends_with('?'));
+    // These cast no doubt on its time.
+    notes.retain(|note| !note.ends_with('?') && !note.ends_with(" a call"));
     let ran_nothing = tally.watched.calls > 0 && tally.watched_busy_ns == 0;
     Reading {
         name: region.path().to_owned(),

@@ -144,18 +144,37 @@ fn expand(template: &Path, labels: &Labels) -> PathBuf {
             part.replace(&format!("{{{key}}}"), &value)
         })
     };
-    let parts = template.iter();
-    parts
-        .map(|part| {
-            part.to_str()
-                .map_or(part.to_owned(), |text| expand_part(text).into())
-        })
-        .collect()
+    map_text(template, expand_part)
+}
+
+/// `path` with its text changed. Between the text may stand bytes of another encoding.
+#[cfg(unix)]
+fn map_text(path: &Path, change: impl Fn(&str) -> String) -> PathBuf {
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+    let chunks = path.as_os_str().as_bytes().utf8_chunks();
+    let chunks = chunks.map(|chunk| [change(chunk.valid()).as_bytes(), chunk.invalid()].concat());
+    std::ffi::OsString::from_vec(chunks.flatten().collect()).into()
+}
+
+#[cfg(not(unix))]
+fn map_text(path: &Path, change: impl Fn(&str) -> String) -> PathBuf {
+    path.to_str()
+        .map_or(path.to_owned(), |text| change(text).into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(unix)]
+    fn a_name_in_latin_1_gets_its_rank() {
+        use std::os::unix::ffi::OsStrExt;
+        let path = |bytes: &[u8]| PathBuf::from(std::ffi::OsStr::from_bytes(bytes));
+        let labels = Labels::from([("rank".to_owned(), "3".to_owned())]);
+        let expanded = expand(&path(b"out/d\xe9but-{rank}.json"), &labels);
+        assert_eq!(expanded, path(b"out/d\xe9but-3.json"));
+    }
 
     #[test]
     fn a_write_that_fails_halfway_leaves_the_old_file_and_no_other() {

@@ -30,7 +30,7 @@ pub(super) struct Roll {
     devices: BTreeMap<String, u64>,
     /// Each first step and number of steps.
     windows: BTreeSet<(u64, u64)>,
-    longest_wall: Duration,
+    pub(super) longest_wall: Duration,
     limits_passed: BTreeMap<String, u64>,
     /// Each message, with the first process that met it and how often all did.
     errors: BTreeMap<String, (Member, u64)>,

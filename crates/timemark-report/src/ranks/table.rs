@@ -38,6 +38,8 @@ const FIELDS: &str = "region track clock members timed_members calls timed skipp
 
 /// A region may be a wait if its members differ by this share of the slowest's time.
 const UNEVEN_SHARE: f64 = 0.1;
+/// A wait is not worth a note under this share of the wall time.
+const WALL_SHARE: f64 = 0.02;
 
 /// `groups` gives the regions of each track name, or all of them under no name.
 pub(super) fn of<'a>(
@@ -55,7 +57,7 @@ pub(super) fn of<'a>(
         for spread in spreads {
             table
                 .rows
-                .push(row(spread, track, roll, delays.awaited(spread)));
+                .push(row(spread, track, roll, delays.awaited(spread, roll)));
             all.push(spread);
         }
     }
@@ -111,14 +113,17 @@ struct Delays<'a> {
 impl<'a> Delays<'a> {
     /// The region's fastest member, if it was so late from an earlier region that the others
     /// would wait for it here.
-    fn awaited(&mut self, spread: &'a Spread) -> Option<&'a str> {
+    fn awaited(&mut self, spread: &'a Spread, roll: &Roll) -> Option<&'a str> {
         let (fastest, longest) = (spread.fastest()?, spread.max()?);
         let gap = longest - spread.min()?;
         let late = self
             .by_member
             .get(fastest)
             .is_some_and(|&delay| delay >= gap / 2);
-        if late && gap > longest.mul_f64(UNEVEN_SHARE) {
+        if late
+            && gap > longest.mul_f64(UNEVEN_SHARE)
+            && gap > roll.longest_wall.mul_f64(WALL_SHARE)
+        {
             self.found = true;
             return Some(fastest);
         }
