@@ -16,6 +16,12 @@ pub trait Gate: Send + Sync {
     /// A watchdog calls it from another thread, while the first may be blocked inside the driver,
     /// in `close` too. So it must not need a lock that such a call holds.
     fn open(&self) -> Result<()>;
+
+    /// Whether a thread may be waiting for what the gate holds. Only a simulated device can say no,
+    /// and then the watchdog does not take a slow host for a blocked one.
+    fn may_be_awaited(&self) -> bool {
+        true
+    }
 }
 
 /// Device memory whose filling is real work: it warms a device, evicts its cache and tests its

@@ -88,6 +88,7 @@ impl Watched {
     fn force_if_overdue(&self) {
         if let Some(closing) = &mut *lock(&self.closing)
             && Instant::now() >= closing.deadline
+            && self.gate.may_be_awaited()
         {
             closing.forced = true;
             // The owner opens it again, and reports a failure.

@@ -1,5 +1,6 @@
 //! The mock's gate, scratch, empty kernel and stamp ring.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,24 +10,43 @@ use super::MockQueue;
 use super::world::{Op, Ring};
 use crate::lock::lock;
 
-pub(super) struct MockGate(pub(super) MockQueue);
+pub(super) struct MockGate {
+    queue: MockQueue,
+    /// The world's count of asks behind gates, when this one last closed.
+    earlier_asks: AtomicU64,
+}
+
+impl MockGate {
+    pub(super) fn new(queue: MockQueue) -> Self {
+        let earlier_asks = AtomicU64::new(0);
+        Self {
+            queue,
+            earlier_asks,
+        }
+    }
+}
 
 impl Gate for MockGate {
     fn close(&self) -> Result<()> {
-        self.0.call("close")?;
-        self.0.line().held.get_or_insert_default();
+        let asks = self.queue.world.call("close")?.asks_behind_gates;
+        self.earlier_asks.store(asks, Relaxed);
+        self.queue.line().held.get_or_insert_default();
         Ok(())
     }
 
     fn open(&self) -> Result<()> {
-        self.0.world.open_gate(&self.0.line);
+        self.queue.world.open_gate(&self.queue.line);
         Ok(())
+    }
+
+    fn may_be_awaited(&self) -> bool {
+        self.queue.world.state().asks_behind_gates != self.earlier_asks.load(Relaxed)
     }
 }
 
 impl Drop for MockGate {
     fn drop(&mut self) {
-        self.0.world.open_gate(&self.0.line);
+        let _ = self.open();
     }
 }
 

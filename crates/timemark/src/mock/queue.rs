@@ -167,9 +167,10 @@ impl QueueBackend for MockQueue {
     }
 
     fn elapsed(&self, start: &MockMark, end: &MockMark) -> Result<Option<Duration>> {
-        let state = self.world.call("elapsed")?;
+        let mut state = self.world.call("elapsed")?;
         let (start_ns, end_ns) = (start.stamp_ns.load(Relaxed), end.stamp_ns.load(Relaxed));
         if start_ns.max(end_ns) > self.world.now_ns() {
+            state.asks_behind_gates += u64::from(start_ns.max(end_ns) == UNSTAMPED);
             return Ok(None);
         }
         let true_ns = (end_ns as i64 - start_ns as i64) as f64 * state.clock_rate.unwrap_or(1.0);
@@ -227,7 +228,7 @@ impl QueueBackend for MockQueue {
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {
         self.call("gate")?;
-        Ok(Some(Box::new(MockGate(self.clone()))))
+        Ok(Some(Box::new(MockGate::new(self.clone()))))
     }
 
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>> {

@@ -38,6 +38,8 @@ pub(super) struct State {
     pub(super) failure: Option<ErrorKind>,
     pub(super) calls: u64,
     pub(super) waits: u64,
+    /// The waits and polls for something that a gate held.
+    pub(super) asks_behind_gates: u64,
     pub(super) live_marks: u64,
 }
 
@@ -130,9 +132,11 @@ impl World {
     /// Moves the clock on to `stamp`. Behind a gate it really blocks, as a driver would.
     pub(super) fn wait_for(&self, stamp: &AtomicU64) {
         let held = |_: &mut State| stamp.load(Relaxed) == UNSTAMPED;
+        let mut state = self.state();
+        state.asks_behind_gates += u64::from(held(&mut state));
         drop(
             self.gate_opened
-                .wait_while(self.state(), held)
+                .wait_while(state, held)
                 .unwrap_or_else(PoisonError::into_inner),
         );
         self.now_ns.fetch_max(stamp.load(Relaxed), Relaxed);

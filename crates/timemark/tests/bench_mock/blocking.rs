@@ -1,4 +1,5 @@
-//! The gate opens whatever the work does. The watchdog alone runs on the real clock.
+//! The gate opens whatever the work does. The watchdog alone runs on the real clock, and acts
+//! only once the work has asked for something behind the gate.
 
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -39,6 +40,21 @@ fn work_that_synchronizes_is_measured_ungated_and_says_so() {
         (us(58), us(58))
     );
     assert_usable(&stream, &bench);
+}
+
+#[test]
+fn a_stall_of_the_real_host_does_not_open_a_simulated_gate() {
+    let (_, stream, bench) = machine();
+    let mut calls = 0;
+    let stalls = || {
+        calls += 1;
+        if calls > 3 {
+            std::thread::sleep(us(200_000));
+        }
+        stream.launch(us(10));
+    };
+    let result = bench.warm_up(us(0)).samples(5, 5).run("stalls", stalls);
+    assert_eq!(result.unwrap().method(), BenchMethod::Gated);
 }
 
 #[test]

@@ -78,17 +78,7 @@ pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
 
 /// Exports each function under its own name, through [`call`].
 macro_rules! exports {
-    (
-        @through $call:path;
-        $($(#[$meta:meta])* fn $name:ident($($arg:ident: $type:ty),* $(,)?) $body:block)*
-    ) => {$(
-        $(#[$meta])*
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($arg: $type),*) -> std::ffi::c_int {
-            $call(stringify!($name), || $body)
-        }
-    )*};
-    ($($function:tt)*) => { $crate::status::exports!(@through $crate::status::call; $($function)*); };
+    ($($function:tt)*) => { timemark_sim::exports!($crate::status::call; $($function)*); };
 }
 pub(crate) use exports;
 

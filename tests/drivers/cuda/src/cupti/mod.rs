@@ -41,7 +41,7 @@ fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
 
 /// Exports each function under its own name, through [`call`].
 macro_rules! exports {
-    ($($function:tt)*) => { $crate::status::exports!(@through $crate::cupti::call; $($function)*); };
+    ($($function:tt)*) => { timemark_sim::exports!($crate::cupti::call; $($function)*); };
 }
 use exports;
 
