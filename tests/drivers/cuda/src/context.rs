@@ -1,6 +1,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_uint};
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -27,6 +28,16 @@ static PRIMARIES: Mutex<BTreeMap<c_int, Primary>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     static STACK: RefCell<Vec<Arc<Context>>> = const { RefCell::new(Vec::new()) };
+    /// Takes over once `STACK` is destroyed, since a driver still works in a C++ static destructor.
+    static LATE_STACK: ManuallyDrop<RefCell<Vec<Arc<Context>>>> =
+        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+fn with_stack<T>(change: impl FnOnce(&mut Vec<Arc<Context>>) -> T) -> T {
+    match STACK.try_with(|_| ()) {
+        Ok(()) => STACK.with_borrow_mut(change),
+        Err(_) => LATE_STACK.with(|stack| change(&mut stack.borrow_mut())),
+    }
 }
 
 impl Context {
@@ -76,7 +87,7 @@ impl Context {
 }
 
 pub(crate) fn top() -> Option<Arc<Context>> {
-    STACK.with_borrow(|stack| stack.last().cloned())
+    with_stack(|stack| stack.last().cloned())
 }
 
 /// The context that a call needs to be current.
@@ -87,7 +98,7 @@ pub(crate) fn current() -> Result<Arc<Context>> {
 }
 
 fn push(context: Arc<Context>) {
-    STACK.with_borrow_mut(|stack| stack.push(context));
+    with_stack(|stack| stack.push(context));
 }
 
 fn create_and_push(out: Option<&mut Handle>, device: c_int) -> Result {
@@ -151,7 +162,7 @@ exports! {
 
     fn cuCtxDestroy_v2(handle: Handle) {
         Context::get(handle)?.destroy();
-        STACK.with_borrow_mut(|stack| stack.pop_if(|top| top.handle() == handle));
+        with_stack(|stack| stack.pop_if(|top| top.handle() == handle));
         Ok(())
     }
 
@@ -161,7 +172,7 @@ exports! {
 
     fn cuCtxSetCurrent(handle: Handle) {
         let context = (!handle.is_null()).then(|| Context::get(handle)).transpose()?;
-        STACK.with_borrow_mut(|stack| {
+        with_stack(|stack| {
             stack.pop();
             stack.extend(context);
         });
@@ -174,7 +185,7 @@ exports! {
     }
 
     fn cuCtxPopCurrent_v2(out: Option<&mut Handle>) {
-        let popped = STACK.with_borrow_mut(Vec::pop);
+        let popped = with_stack(Vec::pop);
         let popped = popped.ok_or_else(|| Fault::INVALID_CONTEXT.blame("a pop too many"))?;
         out.map_or(Ok(()), |out| give(Some(out), popped.handle()))
     }

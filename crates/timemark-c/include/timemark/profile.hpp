@@ -1,0 +1,170 @@
+// Part of timemark.hpp: a profiler's results.
+#ifndef TIMEMARK_PROFILE_HPP
+#define TIMEMARK_PROFILE_HPP
+
+#include "kernel_stats.hpp"
+
+#define TIMEMARK_DETAIL_STAT(name) TIMEMARK_DETAIL_CALL(timemark_region_stats_##name(get()))
+
+namespace timemark {
+inline namespace TIMEMARK_DETAIL_BUILD {
+
+/// What became of one region's calls. It owns its figures, so it may outlive its profile.
+class RegionStats : public detail::Shared<timemark_region_stats> {
+  public:
+    using Time = std::optional<std::chrono::nanoseconds>;
+    using Figure = std::optional<double>;
+
+    /// Takes over a handle of the C library.
+    explicit RegionStats(timemark_region_stats *handle) : Shared(detail::check(handle)) {}
+
+    [[nodiscard]] std::string path() const { return detail::string(TIMEMARK_DETAIL_STAT(path)); }
+    [[nodiscard]] std::string name() const { return detail::string(TIMEMARK_DETAIL_STAT(name)); }
+    [[nodiscard]] std::size_t depth() const { return TIMEMARK_DETAIL_STAT(depth); }
+
+    [[nodiscard]] std::uint64_t calls() const { return TIMEMARK_DETAIL_STAT(calls); }
+    [[nodiscard]] std::uint64_t timed() const { return TIMEMARK_DETAIL_STAT(timed); }
+    [[nodiscard]] std::uint64_t skipped() const { return TIMEMARK_DETAIL_STAT(skipped); }
+    [[nodiscard]] std::uint64_t open() const { return TIMEMARK_DETAIL_STAT(open); }
+    [[nodiscard]] std::uint64_t pending() const { return TIMEMARK_DETAIL_STAT(pending); }
+    [[nodiscard]] std::uint64_t lost() const { return TIMEMARK_DETAIL_STAT(lost); }
+
+    [[nodiscard]] bool is_estimate() const { return TIMEMARK_DETAIL_STAT(is_estimate); }
+    [[nodiscard]] bool is_partial() const { return TIMEMARK_DETAIL_STAT(is_partial); }
+    [[nodiscard]] Time total() const { return detail::known(TIMEMARK_DETAIL_STAT(total_ns)); }
+    [[nodiscard]] Time mean() const { return detail::known(TIMEMARK_DETAIL_STAT(mean_ns)); }
+    [[nodiscard]] Time median() const { return detail::known(TIMEMARK_DETAIL_STAT(median_ns)); }
+    [[nodiscard]] Time busy() const { return detail::known(TIMEMARK_DETAIL_STAT(busy_ns)); }
+    [[nodiscard]] Time host() const { return detail::known(TIMEMARK_DETAIL_STAT(host_ns)); }
+    [[nodiscard]] Time min() const { return quantile(0); }
+    [[nodiscard]] Time max() const { return quantile(1); }
+    [[nodiscard]] Time p99() const { return quantile(0.99); }
+    [[nodiscard]] Time quantile(double share) const {
+        return detail::known(TIMEMARK_DETAIL_CALL(timemark_region_stats_quantile_ns(get(), share)));
+    }
+
+    [[nodiscard]] Figure idle() const { return detail::known(TIMEMARK_DETAIL_STAT(idle)); }
+    [[nodiscard]] Figure launch_bound() const {
+        return detail::known(TIMEMARK_DETAIL_STAT(launch_bound));
+    }
+    [[nodiscard]] Figure overlapped() const {
+        return detail::known(TIMEMARK_DETAIL_STAT(overlapped));
+    }
+    [[nodiscard]] Figure bytes() const { return detail::known(TIMEMARK_DETAIL_STAT(bytes)); }
+    [[nodiscard]] Figure flops() const { return detail::known(TIMEMARK_DETAIL_STAT(flops)); }
+    [[nodiscard]] Figure items() const { return detail::known(TIMEMARK_DETAIL_STAT(items)); }
+    [[nodiscard]] Figure bytes_per_second() const {
+        return detail::known(TIMEMARK_DETAIL_STAT(bytes_per_second));
+    }
+    [[nodiscard]] Figure flops_per_second() const {
+        return detail::known(TIMEMARK_DETAIL_STAT(flops_per_second));
+    }
+    [[nodiscard]] Figure items_per_second() const {
+        return detail::known(TIMEMARK_DETAIL_STAT(items_per_second));
+    }
+
+    [[nodiscard]] std::vector<KernelStats> kernels() const {
+        return detail::list(TIMEMARK_DETAIL_STAT(kernel_count), [&](std::size_t index) {
+            return KernelStats(TIMEMARK_DETAIL_CALL(timemark_region_stats_kernel_at(get(), index)));
+        });
+    }
+};
+
+/// What a profiler measured. It prints as its table.
+class Profile : public detail::Unique<timemark_profile> {
+  public:
+    /// Takes over a handle of the C library.
+    explicit Profile(timemark_profile *handle) : Unique(detail::check(handle)) {}
+
+    static Profile load(const Text &path) {
+        return Profile(TIMEMARK_DETAIL_CALL(timemark_profile_load(path.get())));
+    }
+
+    static Profile from_bytes(std::string_view bytes) {
+        return Profile(
+            TIMEMARK_DETAIL_CALL(timemark_profile_from_bytes(bytes.data(), bytes.size())));
+    }
+
+    /// The region at `path`, such as "forces/prune", folded over every track that has it.
+    [[nodiscard]] std::optional<RegionStats> region(const Text &path) const {
+        return found(TIMEMARK_DETAIL_CALL(timemark_profile_region(get(), path.get())));
+    }
+
+    /// The region at `path` on one track.
+    [[nodiscard]] std::optional<RegionStats> region(const Text &track, const Text &path) const {
+        return found(
+            TIMEMARK_DETAIL_CALL(timemark_profile_track_region(get(), track.get(), path.get())));
+    }
+
+    /// Every region, in program order with each parent before its children.
+    [[nodiscard]] std::vector<RegionStats> regions() const {
+        const auto size = TIMEMARK_DETAIL_CALL(timemark_profile_region_count(get()));
+        return detail::list(size, [&](std::size_t index) {
+            return RegionStats(TIMEMARK_DETAIL_CALL(timemark_profile_region_at(get(), index)));
+        });
+    }
+
+    /// The distinct errors that the profiler met.
+    [[nodiscard]] std::vector<std::string> errors() const {
+        const auto size = TIMEMARK_DETAIL_CALL(timemark_profile_error_count(get()));
+        return detail::list(size, [&](std::size_t index) {
+            return detail::string(TIMEMARK_DETAIL_CALL(timemark_profile_error_at(get(), index)));
+        });
+    }
+
+    [[nodiscard]] std::uint64_t steps() const {
+        return TIMEMARK_DETAIL_CALL(timemark_profile_steps(get()));
+    }
+
+    [[nodiscard]] std::chrono::nanoseconds wall() const {
+        return std::chrono::nanoseconds(TIMEMARK_DETAIL_CALL(timemark_profile_wall_ns(get())));
+    }
+
+    /// The value of a label, unless it is absent or empty.
+    [[nodiscard]] std::optional<std::string> label(const Text &key) const {
+        const auto value =
+            detail::string(TIMEMARK_DETAIL_CALL(timemark_profile_label(get(), key.get())));
+        return value.empty() ? std::nullopt : std::optional(value);
+    }
+
+    template <class Value> void set_label(const Text &key, const Value &value) {
+        const std::string text = detail::spelled(value);
+        detail::check(
+            TIMEMARK_DETAIL_CALL(timemark_profile_set_label(get(), key.get(), text.c_str())));
+    }
+
+    [[nodiscard]] std::string table() const {
+        return detail::string(TIMEMARK_DETAIL_CALL(timemark_profile_table(get())));
+    }
+
+    /// Writes it as JSON. {rank}, {host} and {pid} in `path` become those labels.
+    void save(const Text &path) const {
+        detail::check(TIMEMARK_DETAIL_CALL(timemark_profile_save(get(), path.get())));
+    }
+
+    void save_trace(const Text &path) const {
+        detail::check(TIMEMARK_DETAIL_CALL(timemark_profile_save_trace(get(), path.get())));
+    }
+
+    [[nodiscard]] std::string to_bytes() const {
+        std::size_t size = 0;
+        const void *bytes = TIMEMARK_DETAIL_CALL(timemark_profile_to_bytes(get(), &size));
+        return std::string(std::string_view(static_cast<const char *>(bytes), size));
+    }
+
+    friend std::ostream &operator<<(std::ostream &out, const Profile &profile) {
+        return out << profile.table();
+    }
+
+  private:
+    static std::optional<RegionStats> found(timemark_region_stats *handle) {
+        return handle == nullptr ? std::nullopt : std::optional(RegionStats(handle));
+    }
+};
+
+} // namespace TIMEMARK_DETAIL_BUILD
+} // namespace timemark
+
+#undef TIMEMARK_DETAIL_STAT
+
+#endif
