@@ -30,6 +30,8 @@ struct Shared {
     info: QueueInfo,
     key: QueueKey,
     host_time: HostTime,
+    // Last, so that it outlives all that uses its queue.
+    _owner: Box<dyn Any + Send + Sync>,
 }
 
 /// Equal for all the handles of one queue, however each was wrapped.
@@ -91,6 +93,13 @@ impl Queue {
 
     /// Takes a backend made by hand: one of your own, or one from a raw handle.
     pub fn from_backend(backend: impl QueueBackend) -> Self {
+        Self::keeping(backend, ())
+    }
+
+    /// As [`from_backend`](Self::from_backend), and keeps the `owner` of a borrowed handle alive.
+    /// It is for the Python package, and is not public API.
+    #[doc(hidden)]
+    pub fn keeping(backend: impl QueueBackend, owner: impl Any + Send + Sync) -> Self {
         let info = backend.info();
         Self(Arc::new(Shared {
             pool: Mutex::default(),
@@ -98,6 +107,7 @@ impl Queue {
             info,
             host_time: HostTime::new(backend.host_clock()),
             backend: Box::new(Backend(backend)),
+            _owner: Box::new(owner),
         }))
     }
 
