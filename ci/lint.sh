@@ -17,14 +17,15 @@ step shellcheck
 mapfile -t scripts < <(sources '*.sh')
 shellcheck --external-sources .ci/run "${scripts[@]}"
 
-mapfile -t python < <(sources '*.py')
+# python.sh checks the Python package.
+mapfile -t python < <(sources '*.py' | grep -v /timemark-python/)
 if ((${#python[@]})); then
     step ruff and mypy
     tools=$target/tools/python
     if [[ ! -x $tools/bin/mypy ]]; then
         ci/install.sh python3-venv
         python3 -m venv "$tools"
-        "$tools/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+        "$tools/bin/pip" install --quiet --disable-pip-version-check -c ci/python-versions.txt ruff mypy
     fi
     "$tools/bin/ruff" check --no-cache "${python[@]}"
     "$tools/bin/mypy" --strict --ignore-missing-imports --cache-dir "$tools/cache" "${python[@]}"

@@ -13,4 +13,5 @@ for vendor in none cuda cudarc cust hip opencl mlu all; do
 done
 ci/cudarc-versions.sh
 ci/mpi.sh
+ci/python.sh
 step everything passed

@@ -42,6 +42,7 @@ jobs:
           - mpi.sh
           - opencl-runtimes.sh
           - package.sh
+          - python.sh
           - semver.sh
           - valgrind.sh
     steps:

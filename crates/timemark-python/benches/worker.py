@@ -1,0 +1,45 @@
+"""A part of the benchmark in a process of its own, which works only when it is told to."""
+
+import contextlib
+import importlib
+import multiprocessing
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+from typing import Any
+
+
+class Worker:
+    """Runs the generator `run` of a module: at once up to its first `yield`, and then by turns."""
+
+    def __init__(self, module: str, *arguments: str) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(
+            target=_serve, args=(theirs, module, arguments), daemon=True
+        )
+        self._process.start()
+        theirs.close()
+
+    def wait_until_ready(self) -> None:
+        # One that has failed says so at its turn, and the others go on.
+        with contextlib.suppress(EOFError):
+            self._pipe.recv()
+
+    def turn(self) -> Any:
+        """Lets it run to its next `yield`, and returns what that gives."""
+        self._pipe.send(None)
+        return self._pipe.recv()
+
+    def finish(self) -> Any:
+        """Its last turn, after which it leaves the device."""
+        result = self.turn()
+        self._process.kill()
+        self._process.join()
+        return result
+
+
+def _serve(pipe: Connection, module: str, arguments: tuple[str, ...]) -> None:
+    turns: Iterator[object] = importlib.import_module(module).run(*arguments)
+    for result in turns:
+        pipe.send(result)
+        pipe.recv()

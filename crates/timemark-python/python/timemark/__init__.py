@@ -1,0 +1,70 @@
+"""How long your work took on a GPU or an accelerator.
+
+`bench` measures one piece of work, and a `Profiler` times the regions of a running program. Both
+follow the current stream of PyTorch or CuPy unless they are given a `Queue`.
+
+Times are seconds, and a time that is not known is `None`.
+"""
+
+from ._errors import BenchWarning, DeviceError, Error, FileError, MisuseError
+from ._instrument import Instrumentation, instrument
+from ._native import (
+    Bench,
+    BenchResult,
+    Mark,
+    Profile,
+    Profiler,
+    Queue,
+    Region,
+    RegionStats,
+    Suite,
+    Table,
+    Track,
+    TrackStats,
+    __version__,
+    bench,
+    compare,
+    global_profiler,
+    load,
+)
+from ._triton import do_bench
+from ._values import Change, Comparison, Conditions, DeviceInfo, KernelStats, Race, Span
+
+__all__ = [
+    "Bench",
+    "BenchResult",
+    "BenchWarning",
+    "Change",
+    "Comparison",
+    "Conditions",
+    "DeviceError",
+    "DeviceInfo",
+    "Error",
+    "FileError",
+    "Instrumentation",
+    "KernelStats",
+    "Mark",
+    "MisuseError",
+    "Profile",
+    "Profiler",
+    "Queue",
+    "Race",
+    "Region",
+    "RegionStats",
+    "Span",
+    "Suite",
+    "Table",
+    "Track",
+    "TrackStats",
+    "__version__",
+    "bench",
+    "compare",
+    "do_bench",
+    "global_profiler",
+    "instrument",
+    "load",
+]
+
+# Tracebacks and pickles then name the public module, and the private ones are free to change.
+for _name in set(__all__) - {"__version__"}:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,199 @@
+//! Benchmarks and races.
+
+mod options;
+mod trial;
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use timemark::{BenchError, BenchWarning};
+
+use self::trial::Trial;
+use crate::convert::value;
+use crate::error::{exception, misuse};
+use crate::queue::{Choice, Recent, Wrapped};
+use crate::results::BenchResult;
+
+/// Few, since each that has measured cold holds the memory that flushes its cache.
+static WARMED: LazyLock<Arc<Recent>> = LazyLock::new(|| Recent::new(4));
+
+/// Measures the device time of pieces of work, without the host's launch delay.
+///
+/// `queue` is as for `Profiler.track`. A `Queue` keeps its warm-up and its calibration for every
+/// benchmark on it, and so do the last four streams that came without one. These options may be
+/// given here, and again for each run:
+///
+/// - `bytes`, `flops`: what one run of the work does, so that the result has a rate.
+/// - `params`: names and values that tell the cases of a sweep apart.
+/// - `cache`: `"warm"`, or `"cold"` to flush it before each sample.
+/// - `budget`: the most seconds to spend on sampling, 0.5.
+/// - `samples`: the least and the most samples, `(5, 100_000)`.
+/// - `warm_up`: the seconds for which the device is first kept busy, 0.2.
+/// - `time_kernels`: also gives the busy time and the kernels, through CUPTI.
+/// - `sustained`: measures at the clocks that the device holds under this work.
+/// - `ungated`: uses no gate, as a debugger needs. The time then holds the launch delay.
+/// - `show_progress`: shows the running case on stderr, if that is a terminal.
+#[pyclass(frozen, module = "timemark")]
+pub(crate) struct Bench {
+    queue: Choice,
+    options: Option<Py<PyDict>>,
+}
+
+impl Bench {
+    /// The queue to use now, and its bench with our options and then `more`.
+    fn prepare<'py>(
+        &self,
+        py: Python<'py>,
+        more: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<(Arc<Wrapped>, timemark::Bench)> {
+        let queue = self.queue.now(py)?;
+        let own = self.options.as_ref().map(|options| options.bind(py));
+        let bench = own
+            .into_iter()
+            .chain(more)
+            .try_fold(queue.bench()?, options::apply)?;
+        Ok((queue, bench))
+    }
+}
+
+#[pymethods]
+impl Bench {
+    #[new]
+    #[pyo3(signature = (queue=None, **options))]
+    fn new(
+        py: Python<'_>,
+        queue: Option<&Bound<'_, PyAny>>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        if let Some(options) = options {
+            // A slip is told here, and not at the first run.
+            _ = options::apply(timemark::Bench::new(&timemark::Queue::host()), options)?;
+        }
+        Ok(Self {
+            queue: Choice::new(py, queue, &WARMED)?,
+            options: options.map(|options| options.clone().unbind()),
+        })
+    }
+
+    /// Measures what `work()` enqueues. Waits until the median is tight or the budget is spent.
+    ///
+    /// `work` is called many times. If it waits for the device, as `.item()` does, it is measured
+    /// ungated and the result says so. `setup()` is called before each, is not timed, and may
+    /// wait. What either raises comes back unchanged.
+    #[pyo3(signature = (name, work, *, setup=None, **options))]
+    fn run(
+        &self,
+        name: &str,
+        work: Bound<'_, PyAny>,
+        setup: Option<Bound<'_, PyAny>>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<BenchResult> {
+        let py = work.py();
+        let mut trial = Trial::new(work, setup)?;
+        let (queue, bench) = self.prepare(py, options)?;
+        let result = queue.drive(py, || {
+            bench.run_with_setup(name, &mut trial, |t| t.prepare(None), |t| t.work(None))
+        });
+        result.map(BenchResult).map_err(cause)
+    }
+
+    /// Finds the fastest of `variants`, which take turns in `work(variant)`, under one budget.
+    ///
+    /// `setup(variant)` is as for `run`. A variant that raises an `Exception` is dropped, and has
+    /// that for its result.
+    #[pyo3(signature = (name, variants, work, *, setup=None, **options))]
+    fn race<'py>(
+        &self,
+        name: &str,
+        variants: &Bound<'py, PyAny>,
+        work: Bound<'py, PyAny>,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = work.py();
+        let variants = variants
+            .try_iter()?
+            .map(|variant| variant.map(Bound::unbind));
+        let variants: Vec<_> = variants.collect::<PyResult<_>>()?;
+        let mut trial = Trial::new(work, setup)?;
+        let (queue, bench) = self.prepare(py, options)?;
+        let race = queue.drive(py, || {
+            let setup = |trial: &mut Trial, variant: &_| trial.prepare(Some(variant));
+            let work = |trial: &mut Trial, variant: &_| trial.work(Some(variant));
+            bench.race_with_setup(name, &variants, &mut trial, setup, work)
+        });
+        trial.finish()?;
+        let race = race.map_err(exception)?;
+        let results = race.results().iter().map(|result| match result {
+            Ok(result) => Py::new(py, BenchResult(result.clone())).map(Py::into_any),
+            Err(BenchError::Work(error) | BenchError::Setup(error)) => {
+                Ok(error.clone_ref(py).into_value(py).into_any())
+            }
+            Err(other) => Err(misuse(other.to_string())),
+        });
+        value!(
+            py,
+            Race {
+                winner: race.winner(),
+                ties: race.ties(),
+                results: results.collect::<PyResult<Vec<_>>>()?,
+            }
+        )
+    }
+}
+
+/// Measures the device time of what `work()` enqueues, as `Bench(queue).run` does.
+///
+/// With no `queue` it follows the current stream of PyTorch or CuPy. The options are `Bench`'s,
+/// such as `bytes`, `flops` and `cache`. The `name` is the function's, unless one is given.
+#[pyfunction]
+#[pyo3(name = "bench", signature = (work, *, name=None, queue=None, setup=None, **options))]
+pub(crate) fn bench_once(
+    work: Bound<'_, PyAny>,
+    name: Option<String>,
+    queue: Option<&Bound<'_, PyAny>>,
+    setup: Option<Bound<'_, PyAny>>,
+    options: Option<&Bound<'_, PyDict>>,
+) -> PyResult<BenchResult> {
+    let own_name = || work.getattr("__name__").ok()?.extract::<String>().ok();
+    let name = name.or_else(|| own_name().filter(|name| name != "<lambda>"));
+    Bench::new(work.py(), queue, None)?.run(name.as_deref().unwrap_or("work"), work, setup, options)
+}
+
+/// For `do_bench`: each sample less the floor, and the reasons to doubt them.
+#[pyfunction]
+#[pyo3(signature = (work, queue, setup, **options))]
+pub(crate) fn _sample(
+    work: Bound<'_, PyAny>,
+    queue: Option<&Bound<'_, PyAny>>,
+    setup: Option<Bound<'_, PyAny>>,
+    options: Option<&Bound<'_, PyDict>>,
+) -> PyResult<(Vec<f64>, Vec<String>)> {
+    let BenchResult(result) = bench_once(work, None, queue, setup, options)?;
+    // No sample is less than can be measured, and none is 0: the caller divides by it.
+    let least = result.time().min(result.error()).max(Duration::from_nanos(1));
+    let floor = result.floor().unwrap_or_default();
+    let samples = result
+        .raw_samples()
+        .map(|raw| raw.saturating_sub(floor).max(least));
+    // Every short kernel is near the floor, and Triton's figure would hold that floor whole.
+    let warnings = result
+        .warnings()
+        .iter()
+        .filter(|&&warning| warning != BenchWarning::NearFloor);
+    let mut doubts = Vec::from_iter(warnings.map(BenchWarning::to_string));
+    if result.method() == timemark::BenchMethod::GateBlocked {
+        doubts.push("the work waits for the device, so its time holds the launch delay".to_owned());
+    }
+    Ok((samples.map(|time| time.as_secs_f64()).collect(), doubts))
+}
+
+fn cause(error: BenchError<PyErr, PyErr>) -> PyErr {
+    match error {
+        BenchError::Work(error) | BenchError::Setup(error) => error,
+        BenchError::Timing(error) => exception(error),
+        other => misuse(other.to_string()),
+    }
+}

@@ -1,0 +1,275 @@
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyCFunction, PyDict};
+use timemark::Limits;
+
+use super::callback::deliver;
+use super::nesting::Nesting;
+use super::recorder::Recorder;
+use super::track::Track;
+use crate::convert::{count, duration, size};
+use crate::error::misuse;
+use crate::fork::Unshared;
+use crate::queue::{Choice, Recent};
+use crate::results::Profile;
+
+/// PyTorch has 32 streams a device for each priority.
+const KEPT_STREAMS: usize = 256;
+
+/// Times named, nested regions on any number of queues and devices.
+///
+/// It is on unless the variable `TIMEMARK` is `off`. Recording never waits for a device, and what
+/// goes wrong on one is counted in the profile. The keyword arguments change the limits on its
+/// memory and its waiting: `paths`, `depth`, `name_bytes`, `tracks`, `pending`, `errors`, `steps`,
+/// `graph_ring` and `patience`. In a forked child it is off, and has no profile.
+#[pyclass(frozen, module = "timemark")]
+pub(crate) struct Profiler {
+    profiler: Arc<Unshared<timemark::Profiler>>,
+    nestings: Mutex<HashMap<String, Weak<Nesting>>>,
+    streams: Arc<Recent>,
+}
+
+impl From<timemark::Profiler> for Profiler {
+    fn from(profiler: timemark::Profiler) -> Self {
+        Self {
+            profiler: Arc::new(Unshared::slow_to_drop(profiler)),
+            streams: Recent::new(KEPT_STREAMS),
+            nestings: Mutex::default(),
+        }
+    }
+}
+
+impl Profiler {
+    /// Has it finished at exit if it is still alive, since Python need not drop it then.
+    fn finishing_at_exit(self, py: Python<'_>) -> PyResult<Self> {
+        let profiler = Arc::downgrade(&self.profiler);
+        let finish = PyCFunction::new_closure(py, None, None, move |arguments, _| {
+            if let Some(profiler) = profiler.upgrade().as_deref().and_then(Unshared::get) {
+                arguments.py().detach(|| _ = profiler.finish());
+            }
+        })?;
+        py.import("atexit")?.call_method1("register", (finish,))?;
+        Ok(self)
+    }
+
+    /// Runs `call` without the GIL, since it may wait for a lock, a driver or a file.
+    fn tell(&self, py: Python<'_>, call: impl FnOnce(&timemark::Profiler) + Send) {
+        if let Some(profiler) = self.profiler.get() {
+            py.detach(|| call(profiler));
+        }
+    }
+
+    fn read(
+        &self,
+        py: Python<'_>,
+        read: fn(&timemark::Profiler) -> timemark::Profile,
+    ) -> PyResult<Profile> {
+        let profiler = self.profiler.require("profiler")?;
+        Ok(Profile(py.detach(|| read(profiler))))
+    }
+
+    fn nesting(&self, name: &str) -> Arc<Nesting> {
+        let mut nestings = self.nestings.lock().unwrap_or_else(PoisonError::into_inner);
+        nestings
+            .get(name)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                let nesting = Arc::default();
+                if nestings.len() == nestings.capacity() {
+                    nestings.retain(|_, nesting| nesting.strong_count() > 0);
+                }
+                nestings.insert(name.to_owned(), Arc::downgrade(&nesting));
+                nesting
+            })
+    }
+}
+
+#[pymethods]
+impl Profiler {
+    #[new]
+    #[pyo3(signature = (**limits))]
+    fn new(limits: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        let limits = limits
+            .into_iter()
+            .flatten()
+            .try_fold(Limits::default(), with_limit)?;
+        Ok(timemark::Profiler::with_limits(limits).into())
+    }
+
+    /// A profiler that the variables `TIMEMARK_*` set up.
+    ///
+    /// It prints and saves as they say in `finish`, or else when it is dropped or the program exits.
+    #[staticmethod]
+    fn from_env(py: Python<'_>) -> PyResult<Self> {
+        Self::from(py.detach(timemark::Profiler::from_env)).finishing_at_exit(py)
+    }
+
+    /// A track on `queue`, which may also be a framework's stream.
+    ///
+    /// With none, each region goes to the stream of PyTorch or CuPy that is current when it opens,
+    /// and raises an `Error` if there is no telling which. The module `torch` or `cupy` in place
+    /// of a queue says which. Tracks of one name and device share their rows.
+    #[pyo3(signature = (name, queue=None))]
+    fn track(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        queue: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Track> {
+        let recorder = Recorder::new(name, self.profiler.clone(), self.nesting(name));
+        Ok(Track {
+            recorder: Arc::new(recorder),
+            queue: Arc::new(Choice::new(py, queue, &self.streams)?),
+            streams: self.streams.clone(),
+        })
+    }
+
+    /// Turns recording on or off. `TIMEMARK=off` overrides it.
+    fn set_enabled(&self, py: Python<'_>, enabled: bool) {
+        self.tell(py, |profiler| profiler.set_enabled(enabled));
+    }
+
+    /// Whether regions are being recorded.
+    #[getter]
+    fn is_enabled(&self) -> bool {
+        self.profiler
+            .get()
+            .is_some_and(timemark::Profiler::is_enabled)
+    }
+
+    /// Times one step in each `steps`. Calls stay exact, and totals become estimates.
+    fn sample_every(&self, steps: &Bound<'_, PyAny>) -> PyResult<()> {
+        let number = count("steps", steps)?;
+        self.tell(steps.py(), |profiler| profiler.sample_every(number));
+        Ok(())
+    }
+
+    /// Keeps the latest `spans` spans of each device, for `Profile.save_trace`.
+    fn keep_timeline(&self, spans: &Bound<'_, PyAny>) -> PyResult<()> {
+        let number = size("spans", spans)?;
+        self.tell(spans.py(), |profiler| profiler.keep_timeline(number));
+        Ok(())
+    }
+
+    /// Times `levels` levels of regions. Deeper ones are counted, and place no marks.
+    fn time_to_depth(&self, levels: &Bound<'_, PyAny>) -> PyResult<()> {
+        let number = size("levels", levels)?;
+        self.tell(levels.py(), |profiler| profiler.time_to_depth(number));
+        Ok(())
+    }
+
+    /// Makes regions that open during a CUDA graph's capture time each of its replays.
+    #[pyo3(signature = (on=true))]
+    fn time_graphs(&self, py: Python<'_>, on: bool) {
+        self.tell(py, |profiler| profiler.time_graphs(on));
+    }
+
+    /// Gives regions on CUDA their busy time and their kernels, through CUPTI.
+    ///
+    /// CUPTI serves one profiler at a time: turn this off before torch.profiler starts.
+    #[pyo3(signature = (on=true))]
+    fn time_kernels(&self, py: Python<'_>, on: bool) {
+        self.tell(py, |profiler| profiler.time_kernels(on));
+    }
+
+    /// Hands each timed call to `callback`, as a `Span`, on whichever thread finds it finished.
+    ///
+    /// What the callback raises is printed, and does not stop the program.
+    fn on_span(&self, callback: Bound<'_, PyAny>) -> PyResult<()> {
+        if !callback.is_callable() {
+            return Err(misuse("on_span takes a function of one Span"));
+        }
+        let (py, callback) = (callback.py(), callback.unbind());
+        self.tell(py, |profiler| {
+            profiler
+                .on_span(move |span| _ = Python::try_attach(|py| deliver(callback.bind(py), span)));
+        });
+        Ok(())
+    }
+
+    /// Labels every profile from now on. The label `rank` names this process in a job.
+    fn label(&self, key: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let text = value.str()?.to_string_lossy().into_owned();
+        self.tell(value.py(), |profiler| profiler.label(key, text));
+        Ok(())
+    }
+
+    /// Ends one step of the program's main loop. Does not wait for a device.
+    fn step(&self, py: Python<'_>) {
+        self.tell(py, timemark::Profiler::step);
+    }
+
+    /// Counts the regions that have finished, for a program that goes quiet. Does not wait.
+    fn collect(&self, py: Python<'_>) {
+        self.tell(py, timemark::Profiler::collect);
+    }
+
+    /// Waits for the marks on `queue`, and lets go of it. A raw stream may then be destroyed.
+    fn forget(&self, queue: &Bound<'_, PyAny>) -> PyResult<()> {
+        let py = queue.py();
+        let wrapped = Choice::new(py, Some(queue), &self.streams)?.now(py)?;
+        let queue = wrapped.queue()?;
+        self.tell(py, |profiler| profiler.forget(queue));
+        self.streams.forget(queue);
+        Ok(())
+    }
+
+    /// Discards every call so far, and restarts the wall time: for the end of a warm-up.
+    fn reset(&self, py: Python<'_>) {
+        self.tell(py, timemark::Profiler::reset);
+    }
+
+    /// The profile so far, with unfinished calls shown as open or pending. Does not wait.
+    fn snapshot(&self, py: Python<'_>) -> PyResult<Profile> {
+        self.read(py, timemark::Profiler::snapshot)
+    }
+
+    /// The calls that finished since the last `take` or `reset`. Does not wait.
+    fn take(&self, py: Python<'_>) -> PyResult<Profile> {
+        self.read(py, timemark::Profiler::take)
+    }
+
+    /// Waits until the regions closed so far have run, and returns the profile.
+    ///
+    /// After 10 s without progress it gives up, and the profile names the region that is stuck.
+    fn finish(&self, py: Python<'_>) -> PyResult<Profile> {
+        self.read(py, timemark::Profiler::finish)
+    }
+}
+
+/// The one `Profiler.from_env()` of the whole process. It is finished when the program exits.
+#[pyfunction]
+pub(crate) fn global_profiler(py: Python<'_>) -> PyResult<&Py<Profiler>> {
+    static GLOBAL: PyOnceLock<Py<Profiler>> = PyOnceLock::new();
+    GLOBAL.get_or_try_init(py, || {
+        let profiler = Profiler::from(py.detach(timemark::Profiler::global).clone());
+        Py::new(py, profiler.finishing_at_exit(py)?)
+    })
+}
+
+fn with_limit(
+    limits: Limits,
+    (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>),
+) -> PyResult<Limits> {
+    let name = name.to_string();
+    let set = match name.as_str() {
+        "patience" => return Ok(limits.patience(duration(&name, &value)?)),
+        "paths" => Limits::paths,
+        "depth" => Limits::depth,
+        "name_bytes" => Limits::name_bytes,
+        "tracks" => Limits::tracks,
+        "pending" => Limits::pending,
+        "errors" => Limits::errors,
+        "steps" => Limits::steps,
+        "graph_ring" => Limits::graph_ring,
+        _ => {
+            return Err(misuse(format!(
+                "{name} is no limit; see help(timemark.Profiler)"
+            )));
+        }
+    };
+    Ok(set(limits, size(&name, &value)?))
+}

@@ -1,0 +1,15 @@
+//! The profiler. A `Track` makes `Region`s, each entry of a region is a `Call`, and a track's
+//! `Nesting` finds a call's parent.
+
+mod call;
+mod callback;
+mod frames;
+mod handle;
+mod nesting;
+mod recorder;
+mod region;
+mod track;
+
+pub(crate) use self::handle::{Profiler, global_profiler};
+pub(crate) use self::region::Region;
+pub(crate) use self::track::Track;

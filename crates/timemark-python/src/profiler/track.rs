@@ -1,0 +1,47 @@
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use super::recorder::Recorder;
+use super::region::Region;
+use crate::queue::{Choice, Recent};
+
+/// A name under which regions are opened and nest, from `Profiler.track`.
+#[pyclass(frozen, module = "timemark")]
+pub(crate) struct Track {
+    pub(super) recorder: Arc<Recorder>,
+    pub(super) queue: Arc<Choice>,
+    pub(super) streams: Arc<Recent>,
+}
+
+#[pymethods]
+impl Track {
+    /// A region on this track's queue, for a `with` or as a decorator.
+    ///
+    /// Its parent is the innermost region that the running thread, task or generator has open on
+    /// a track of this name.
+    fn region(&self, name: Py<PyString>) -> Region {
+        Region::new(self.recorder.clone(), self.queue.clone(), name, true)
+    }
+
+    /// As `region`, but timed on another queue or stream.
+    fn region_on(&self, queue: &Bound<'_, PyAny>, name: Py<PyString>) -> PyResult<Region> {
+        let queue = Choice::new(queue.py(), Some(queue), &self.streams)?;
+        Ok(Region::new(
+            self.recorder.clone(),
+            Arc::new(queue),
+            name,
+            true,
+        ))
+    }
+
+    /// As `region`, but it has no parent and is no parent.
+    fn detached(&self, name: Py<PyString>) -> Region {
+        Region::new(self.recorder.clone(), self.queue.clone(), name, false)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Track {:?}>", self.recorder.name)
+    }
+}

@@ -1,0 +1,42 @@
+use pyo3::prelude::*;
+use timemark::{Bench, Queue};
+
+use crate::fork::Unshared;
+
+/// A queue of timemark's, and what goes with it.
+pub(crate) enum Wrapped {
+    Host(Queue),
+    /// With the one `Bench` whose warm-up all its benchmarks share.
+    Device(Unshared<(Bench, Queue)>),
+}
+
+impl Wrapped {
+    pub(super) fn device(queue: Queue) -> Self {
+        Self::Device(Unshared::slow_to_drop((Bench::new(&queue), queue)))
+    }
+
+    pub(crate) fn queue(&self) -> PyResult<&Queue> {
+        match self {
+            Self::Host(queue) => Ok(queue),
+            Self::Device(device) => Ok(&device.require("queue")?.1),
+        }
+    }
+
+    pub(crate) fn bench(&self) -> PyResult<Bench> {
+        // One for each thread, so that threads can benchmark at once.
+        thread_local!(static HOST: Bench = Bench::new(&Queue::host()));
+        match self {
+            Self::Host(_) => Ok(HOST.with(Bench::clone)),
+            Self::Device(device) => Ok(device.require("queue")?.0.clone()),
+        }
+    }
+
+    /// Runs a call that uses this queue. A driver may block, so a device's is run without the GIL.
+    /// The host's keeps it, because the wait to get it back would be in the time.
+    pub(crate) fn drive<T: Send>(&self, py: Python<'_>, call: impl FnOnce() -> T + Send) -> T {
+        match self {
+            Self::Host(_) => call(),
+            Self::Device(_) => py.detach(call),
+        }
+    }
+}

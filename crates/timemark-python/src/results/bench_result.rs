@@ -1,0 +1,199 @@
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyDict;
+use timemark_report::raw::Named;
+
+use super::{Recipe, Table};
+use crate::convert::{self, dict, seconds, value};
+use crate::error::{misuse, waiting};
+
+/// The device time of one piece of work, and how it was measured. Its text has its warnings.
+#[pyclass(frozen, eq, module = "timemark")]
+#[derive(PartialEq)]
+pub(crate) struct BenchResult(pub(crate) timemark::BenchResult);
+
+impl BenchResult {
+    pub(super) fn alone(&self) -> timemark::Suite {
+        timemark::Suite::from_iter([self.0.clone()])
+    }
+}
+
+#[pymethods]
+impl BenchResult {
+    /// The name that the benchmark was given.
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// Its parameters, with their values as text.
+    #[getter]
+    fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        dict(py, self.0.params())
+    }
+
+    /// The device that it ran on.
+    #[getter]
+    fn device<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        convert::device(py, self.0.device())
+    }
+
+    /// The work's own time: `raw` less the `floor`.
+    #[getter]
+    fn time(&self) -> f64 {
+        self.0.time().as_secs_f64()
+    }
+
+    /// The mean sample, less the `floor`.
+    #[getter]
+    fn mean(&self) -> f64 {
+        self.0.mean().as_secs_f64()
+    }
+
+    /// The median sample as measured, the marks' cost included. Rank and compare by this.
+    #[getter]
+    fn raw(&self) -> f64 {
+        self.0.raw().as_secs_f64()
+    }
+
+    /// What the marks add to a sample.
+    #[getter]
+    fn floor(&self) -> Option<f64> {
+        seconds(self.0.floor())
+    }
+
+    /// How far `time` may be off, with 95% confidence. `None` if the samples are too few.
+    #[getter]
+    fn error_bar(&self) -> Option<f64> {
+        seconds(self.0.error_bar())
+    }
+
+    /// How many valid samples were taken.
+    #[getter]
+    fn samples(&self) -> u64 {
+        self.0.samples()
+    }
+
+    /// The samples as measured, in the order taken.
+    #[getter]
+    fn raw_samples(&self) -> Vec<f64> {
+        self.0
+            .raw_samples()
+            .map(|time| time.as_secs_f64())
+            .collect()
+    }
+
+    /// The median time spent executing, with `time_kernels` or where the vendor tells.
+    #[getter]
+    fn busy(&self) -> Option<f64> {
+        seconds(self.0.busy())
+    }
+
+    /// The kernels of one run, the longest first, with `time_kernels`.
+    #[getter]
+    fn kernels<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        convert::kernels(py, &self.0.kernels())
+    }
+
+    /// The option `bytes`, over `time`.
+    #[getter]
+    fn bytes_per_second(&self) -> Option<f64> {
+        self.0.bytes_per_second()
+    }
+
+    /// The option `flops`, over `time`.
+    #[getter]
+    fn flops_per_second(&self) -> Option<f64> {
+        self.0.flops_per_second()
+    }
+
+    /// Whether a gate kept the host's launch delay out of the samples.
+    #[getter]
+    fn gated(&self) -> bool {
+        self.0.gated()
+    }
+
+    /// `gated`, or why not: `ungated`, `no_gate` or `gate_blocked`.
+    #[getter]
+    fn method(&self) -> &'static str {
+        self.0.method().name()
+    }
+
+    /// The state that the cache really had: `warm` or `cold`.
+    #[getter]
+    fn cache(&self) -> &'static str {
+        self.0.cache().name()
+    }
+
+    /// Whether it was measured under a sustained load.
+    #[getter]
+    fn sustained(&self) -> bool {
+        self.0.sustained()
+    }
+
+    /// Why sampling ended: `converged`, `budget`, `sample_limit` or `eliminated`.
+    #[getter]
+    fn stop(&self) -> &'static str {
+        self.0.stop().name()
+    }
+
+    /// The state of the device while it was measured, where the vendor tells.
+    #[getter]
+    fn conditions<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let convert = |conditions: &timemark::Conditions| {
+            value!(
+                py,
+                Conditions {
+                    clock_mhz: conditions.clock_mhz(),
+                    throttles: Vec::from_iter(
+                        conditions.throttles().iter().map(|cause| cause.name())
+                    ),
+                    other_processes: conditions.other_processes(),
+                }
+            )
+        };
+        self.0.conditions().map(convert).transpose()
+    }
+
+    /// The reasons to doubt the time, such as `drift` or `no_work`.
+    #[getter]
+    fn warnings(&self) -> Vec<&str> {
+        let known = self.0.warnings().iter().map(|warning| warning.name());
+        let unknown = self.0.unknown_warnings().iter().map(String::as_str);
+        Vec::from_iter(known).into_iter().chain(unknown).collect()
+    }
+
+    /// The sample, as measured, that a `share` of the samples did not exceed.
+    fn quantile(&self, share: f64) -> f64 {
+        self.0.quantile(share).as_secs_f64()
+    }
+
+    /// The rows of its table, as dicts for `pandas.DataFrame`. See `Table.rows`.
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        Table(self.alone().table()).rows(py)
+    }
+
+    fn _repr_html_(&self) -> String {
+        Table(self.alone().table()).0.to_html()
+    }
+
+    fn __repr__(&self) -> String {
+        self.0.to_string()
+    }
+
+    #[staticmethod]
+    fn _from_bytes(py: Python<'_>, data: PyBackedBytes) -> PyResult<Self> {
+        let suite = waiting(py, || timemark::Suite::from_bytes(&data))?;
+        let result = suite.results().first().cloned();
+        result
+            .map(Self)
+            .ok_or_else(|| misuse("the pickle holds no result"))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, (Vec<u8>,)> {
+        Ok((
+            py.get_type::<Self>().getattr("_from_bytes")?,
+            (self.alone().to_bytes(),),
+        ))
+    }
+}

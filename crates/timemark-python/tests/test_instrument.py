@@ -1,0 +1,139 @@
+"""A model's modules, on the CPU."""
+
+import copy
+import pickle
+
+import pytest
+
+import timemark
+
+pytestmark = pytest.mark.torch
+
+
+@pytest.fixture
+def model(torch):
+    from models import Net
+
+    return Net()
+
+
+@pytest.fixture
+def batch(torch):
+    return torch.ones(2, 8)
+
+
+def test_numbered_layers_share_a_row(model, batch, track, calls):
+    expected = model(batch)
+    timemark.instrument(model, track)
+    with track.region("forward"):
+        assert model(batch).equal(expected)
+    assert calls() == {
+        "forward": 1,
+        "forward/Net": 1,
+        "forward/Net/layers.*": 2,
+        "forward/Net/layers.*/mlp": 2,
+        "forward/Net/layers.*/mlp/Linear": 2,
+        "forward/Net/layers.*/mlp/ReLU": 2,
+        "forward/Net/head": 1,
+    }
+
+
+def test_layers_can_be_kept_apart_to_a_depth(model, batch, track, calls):
+    timemark.instrument(model, track, depth=1, fold=False)
+    model(batch)
+    assert calls() == {"Net": 1, "Net/layers.0": 1, "Net/layers.1": 1, "Net/head": 1}
+
+
+def test_it_can_be_undone_and_done_again(model, batch, track, calls):
+    with timemark.instrument(model, track, depth=0):
+        model(batch)
+        with pytest.raises(timemark.MisuseError, match="already"):
+            timemark.instrument(model, track)
+    model(batch)
+    assert not any(each._forward_hooks or each._forward_pre_hooks for each in model.modules())
+    timemark.instrument(model, track, depth=0)
+    model(batch)
+    assert calls() == {"Net": 2}
+
+
+def test_a_copy_is_not_timed(model, batch, track, calls):
+    timemark.instrument(model, track)
+    for again in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        assert again(batch).shape == (2, 1)
+    assert calls() == {}
+
+
+def test_the_backward_pass_has_no_rows_even_with_checkpoints(torch, model, batch, track, calls):
+    from torch.utils.checkpoint import checkpoint
+
+    timemark.instrument(model, track, depth=0)
+    loss = checkpoint(model, batch, use_reentrant=False).sum()
+    with track.region("backward"):
+        loss.backward()
+    assert model.head.weight.grad is not None
+    assert calls() == {"Net": 1, "backward": 1}
+
+
+@pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
+@pytest.mark.parametrize("around", [False, True])
+def test_an_exception_leaves_no_region_open(model, batch, profiler, track, error, around):
+    def fail(*_):
+        raise error
+
+    timemark.instrument(model, track, depth=1)
+    forward = track.region("forward")(lambda x: model(x)) if around else model
+    with model.head.register_forward_pre_hook(fail), pytest.raises(error):
+        forward(batch)
+    profiler.reset()
+    forward(batch)
+    rows = profiler.finish().regions()
+    assert {row.name: row.timed for row in rows if row.calls and row.name != "forward"} == {
+        "Net": 1,
+        "layers.*": 2,
+        "head": 1,
+    }
+    assert max(row.depth for row in rows) == 1 + around
+
+
+def test_compiled_modules_have_no_rows_and_break_no_graph(torch, model, batch, track, calls):
+    timemark.instrument(model, track)
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    for _ in range(2):
+        with track.region("forward"):
+            compiled(batch)
+    assert calls() == {"forward": 2}
+
+
+def test_a_compiled_model_keeps_its_own_row(torch, model, batch, track, calls):
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    timemark.instrument(compiled, track)
+    compiled(batch)
+    assert calls() == {"Net": 1}
+
+
+def test_a_region_in_compiled_code_breaks_the_graph_and_counts(torch, batch, track, calls):
+    @torch.compile(backend="eager")
+    def function(x):
+        with track.region("inside"):
+            x = x.sin()
+        return x.cos()
+
+    for _ in range(3):
+        assert function(batch).equal(batch.sin().cos())
+    assert calls() == {"inside": 3}
+
+
+def test_torch_profiler_runs_beside_it(torch, model, batch, track, calls):
+    timemark.instrument(model, track, depth=0)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as theirs:
+        model(batch)
+    assert "aten::linear" in {event.key for event in theirs.key_averages()}
+    assert calls() == {"Net": 1}
+
+
+def test_bad_arguments_are_refused(torch, model, profiler, track):
+    for arguments in ((len, track), (model, profiler), (model, track, -1)):
+        with pytest.raises(timemark.MisuseError):
+            timemark.instrument(*arguments)
+    with pytest.raises(timemark.MisuseError, match=r"Queue\.host"):
+        timemark.Queue(torch.Stream("cpu"))
