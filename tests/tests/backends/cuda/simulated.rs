@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use timemark::backend::{HostClock, QueueBackend};
 use timemark::cuda::{CudaMark, CudaQueue};
-use timemark::{Bench, Device, ErrorKind, Profiler, Queue, QueueInfo, Result};
+use timemark::{Bench, BenchMethod, Device, ErrorKind, Profiler, Queue, QueueInfo, Result};
 use timemark_tests::cuda::{Gpu, stand_in};
 use timemark_tests::{Process, Sim, is_child};
 
