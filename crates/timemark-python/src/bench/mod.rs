@@ -173,7 +173,10 @@ pub(crate) fn _sample(
 ) -> PyResult<(Vec<f64>, Vec<String>)> {
     let BenchResult(result) = bench_once(work, None, queue, setup, options)?;
     // No sample is less than can be measured, and none is 0: the caller divides by it.
-    let least = result.time().min(result.error()).max(Duration::from_nanos(1));
+    let least = result
+        .time()
+        .min(result.error())
+        .max(Duration::from_nanos(1));
     let floor = result.floor().unwrap_or_default();
     let samples = result
         .raw_samples()

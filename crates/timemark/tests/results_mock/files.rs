@@ -140,18 +140,28 @@ fn every_window_opens_although_work_spans_and_busy_times_come_apart() {
         let (mut rng, process) = (Rng::with_seed(seed), Process::new());
         process.profiler.time_kernels(true);
         process.profiler.sample_every(1 + seed % 3);
-        let (lanes, mut open) = (["compute", "copy"].map(|name| process.lane(name, 0)), Vec::new());
+        let (lanes, mut open) = (
+            ["compute", "copy"].map(|name| process.lane(name, 0)),
+            Vec::new(),
+        );
         let mut busy_calls = 0;
         for _ in 0..300 {
             let lane = &lanes[rng.usize(..2)];
             match rng.u32(0..20) {
                 0..4 => open.push(lane.track.region("work")),
-                4..9 => open.pop().into_iter().for_each(|mut region| region.add_bytes(8)),
+                4..9 => open
+                    .pop()
+                    .into_iter()
+                    .for_each(|mut region| region.add_bytes(8)),
                 9..12 => process.profiler.step(),
                 12..14 => process.mock.advance(ms(rng.u64(..300))),
                 14 => {
                     let window = process.profiler.take();
-                    busy_calls += window.regions().iter().map(|row| row.busy_calls()).sum::<u64>();
+                    busy_calls += window
+                        .regions()
+                        .iter()
+                        .map(|row| row.busy_calls())
+                        .sum::<u64>();
                     assert_eq!(Profile::from_bytes(&window.to_bytes()).unwrap(), window);
                 }
                 _ => lane.stream.launch(ms(1)),
