@@ -5,7 +5,8 @@ source "$(dirname "$0")/environment.sh"
 
 # All at once and first, so that nobody waits ten minutes to be told of one.
 ci/install.sh ocl-icd-libopencl1 pocl-opencl-icd libamdhip64-5 libclang-dev shellcheck \
-    python3-venv openmpi-bin
+    python3-venv openmpi-bin libopenmpi-dev cmake make g++ gfortran clang clang-tidy pkgconf \
+    ocl-icd-opencl-dev opencl-clhpp-headers
 
 ci/lint.sh
 for vendor in none cuda cudarc cust hip opencl mlu all; do
@@ -13,5 +14,6 @@ for vendor in none cuda cudarc cust hip opencl mlu all; do
 done
 ci/cudarc-versions.sh
 ci/mpi.sh
+ci/c.sh
 ci/python.sh
 step everything passed

@@ -37,6 +37,7 @@ jobs:
           - vendor.sh opencl
           - vendor.sh mlu
           - vendor.sh all
+          - c.sh
           - cross.sh
           - cudarc-versions.sh
           - mpi.sh
