@@ -1,7 +1,7 @@
 //! Each thread's regions between a `timemark_begin` and its `timemark_end`.
 
 use std::cell::RefCell;
-use std::mem;
+use std::sync::{Mutex, PoisonError};
 
 use timemark::Region;
 
@@ -23,7 +23,11 @@ thread_local!(static STACK: RefCell<Stack> = const { RefCell::new(Stack(Vec::new
 impl Drop for Stack {
     fn drop(&mut self) {
         // They stay open in the profile. Closing would mark a stream that may be gone by now.
-        self.0.drain(..).for_each(mem::forget);
+        // Kept within reach, so that a leak checker does not blame the library.
+        static LEFT_OPEN: Mutex<Vec<Region>> = Mutex::new(Vec::new());
+        for region in self.0.drain(..).filter_map(|begun| begun.region) {
+            (LEFT_OPEN.lock().unwrap_or_else(PoisonError::into_inner)).push(region);
+        }
     }
 }
 

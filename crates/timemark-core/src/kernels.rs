@@ -83,6 +83,7 @@ pub trait KernelSink: Send + Sync {
 /// device, or harms a capture.
 pub trait KernelRecorder: Send + Sync {
     /// Says whether launches from now on need records. Those made earlier still get theirs.
+    /// It is said again at every step, so a recorder may put off stopping.
     fn set_recording(&self, on: bool) -> Result<()>;
 
     /// Hands the sink what is ready. Work in flight may hold back the records of finished work.

@@ -119,6 +119,19 @@ fn the_host_is_blamed_only_if_the_idle_queue_also_ran_dry() {
 }
 
 #[test]
+fn the_host_is_blamed_for_a_region_whose_inner_parts_ran_dry() {
+    let names = [("forward", 1000, 0), ("model", 990, 0), ("layer", 900, 10)];
+    let rows = names.iter().enumerate().map(|(depth, &(name, us, dry))| {
+        let mut row = row(name, us, &[("gemm", 200)]);
+        (row.parent, row.tally.launch_bound.yes) = (depth.checked_sub(1), dry);
+        row.tally.launch_bound.known = 10;
+        row
+    });
+    let table = Profile::from(data(rows.collect())).table();
+    assert_shows(&table, &["nothing for 80% of forward, and ran dry"]);
+}
+
+#[test]
 fn attached_events_give_a_busy_time_and_a_rate_but_no_idle_share() {
     let mut row = row("copy", 1000, &[]);
     (row.tally.busy_ns, row.tally.busy_calls) = (4_000_000, 10);

@@ -62,8 +62,11 @@ pub(crate) fn print(gpu: &Gpu) {
     for (path, work) in rows {
         let region = profile.region(path).unwrap();
         let records = bare_records(|| {
-            (0..region.calls()).for_each(|_| work());
-            gpu.wait(&queue).unwrap();
+            for _ in 0..region.calls() {
+                work();
+                // A graph's branches overlap less on a dry queue, which is how the loop finds it.
+                gpu.wait(&queue).unwrap();
+            }
         });
         let kernels: u64 = region.kernels().iter().map(|kernel| kernel.calls()).sum();
         let (ms, true_ms) = (

@@ -1,5 +1,6 @@
 //! Finds the runtime and its compiler. Neither is ever unloaded.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, error, fmt};
@@ -76,8 +77,8 @@ pub fn load_compiler(major: i32, minor: i32) -> Option<&'static Hiprtc> {
             .or_else(|| {
                 let places = system::compilers(&runtime.path, major, minor);
                 let (library, _) = first_of(places).ok()?;
-                // SAFETY: it is HIP's compiler, and is leaked.
-                unsafe { Hiprtc::resolve(Box::leak(library.into())) }.ok()
+                // SAFETY: it is HIP's compiler, and is never closed.
+                unsafe { Hiprtc::resolve(&ManuallyDrop::new(library)) }.ok()
             })
     };
     COMPILER.get_or_init(find).as_ref()

@@ -120,7 +120,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     ));
     let has_kernels = (profile.regions().iter()).any(|region| !region.kernels().is_empty());
     match has_kernels {
-        true => output::print(&profile.view(View::Kernels))?,
+        true => output::print(profile.view(View::Kernels))?,
         false => output::print(&profile)?,
     }
     if args.kernels && !has_kernels && profile.errors().next().is_none() {

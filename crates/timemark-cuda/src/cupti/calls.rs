@@ -28,6 +28,10 @@ pub(super) static CUPTI: OnceLock<&'static Cupti> = OnceLock::new();
 pub(super) static SUBSCRIBED: AtomicBool = AtomicBool::new(false);
 /// The stream of each recent graph launch, by its order.
 pub(super) static GRAPH_LAUNCHES: Mutex<BTreeMap<u64, u32>> = Mutex::new(BTreeMap::new());
+/// Whether any recorder wants the records of what is launched now.
+pub(super) static WANTED: AtomicBool = AtomicBool::new(false);
+/// The order of the last graph that was launched while they were wanted.
+pub(super) static LAST_WANTED_GRAPH: AtomicU64 = AtomicU64::new(0);
 /// Why a mark since the last flush got no position.
 pub(super) static REFUSAL: Mutex<Option<Error>> = Mutex::new(None);
 /// The highest order so far, or 0 before the first.
@@ -134,13 +138,17 @@ pub(super) unsafe extern "system" fn on_call(
         _ if data.site != sys::CUPTI_API_ENTER => {}
         sys::CBID_EVENT_RECORD => RECORDED.set(Some(order_of(data.correlation))),
         sys::CBID_GRAPH_LAUNCH | sys::CBID_GRAPH_LAUNCH_PTSZ => {
+            let order = order_of(data.correlation);
+            if WANTED.load(Relaxed) {
+                LAST_WANTED_GRAPH.fetch_max(order, Relaxed);
+            }
             // SAFETY: both calls have these parameters.
             let stream = unsafe { &*data.parameters.cast::<GraphLaunchParameters>() }.stream;
             let per_thread = call == sys::CBID_GRAPH_LAUNCH_PTSZ || stream == CU_STREAM_PER_THREAD;
             // SAFETY: the program is launching on them.
             if let Ok(stream) = unsafe { stream_id(data.context, stream, per_thread) } {
                 let mut launches = lock(&GRAPH_LAUNCHES);
-                launches.insert(order_of(data.correlation), stream);
+                launches.insert(order, stream);
                 if launches.len() > MOST_LAUNCHES {
                     launches.pop_first();
                 }

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use timemark_core::{KernelRecord, KernelSink, Position, Result};
@@ -26,6 +27,8 @@ type Buffer = [u64; BUFFER_BYTES / 8];
 /// [`SINKS`], so that a launch never waits while records are read.
 static LENT: Mutex<BTreeMap<usize, u64>> = Mutex::new(BTreeMap::new());
 static SINKS: LazyLock<Mutex<Sinks>> = LazyLock::new(Mutex::default);
+/// The order before which every record has come back.
+static COMPLETE: AtomicU64 = AtomicU64::new(1);
 
 #[derive(Default)]
 struct Sinks {
@@ -42,12 +45,17 @@ pub(super) fn remove_sink(sink: &Arc<dyn KernelSink>) {
     (lock(&SINKS).all).retain(|(_, other)| !Arc::ptr_eq(other, sink));
 }
 
+pub(super) fn has_delivered(order: u64) -> bool {
+    order < COMPLETE.load(Relaxed)
+}
+
 /// Tells the sinks what was dropped, and how far the records are complete.
 pub(super) fn announce(cupti: &Cupti) {
     // Read first: whatever was launched before it is by now in a buffer, or counted as dropped.
     let latest = latest_order();
     let oldest = lock(&LENT).values().copied().min();
     let complete = oldest.map_or(latest, |oldest| oldest.min(latest));
+    COMPLETE.fetch_max(complete, Relaxed);
     let mut count = 0;
     // SAFETY: the pointer is to a local, and no context means the one queue of all records.
     let asked = unsafe { cupti.cuptiActivityGetNumDroppedRecords(ptr::null_mut(), 0, &mut count) };

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use timemark_core::{KernelRecorder, KernelSink, Result};
 use timemark_cuda_sys::cupti::{self as sys, Cupti, Subscriber};
 
-use super::calls::{self, CUPTI, GRAPH_LAUNCHES, REFUSAL, SUBSCRIBED};
+use super::calls::{self, CUPTI, GRAPH_LAUNCHES, LAST_WANTED_GRAPH, REFUSAL, SUBSCRIBED, WANTED};
 use super::delivery;
 use super::error::{checked, load_error};
 use super::record::KINDS;
@@ -25,6 +25,8 @@ struct Subscription {
     recorders: usize,
     /// How many of them want records now.
     recording: usize,
+    /// Whether CUPTI makes records.
+    is_on: bool,
 }
 
 // SAFETY: any thread may use a subscriber's handle.
@@ -67,18 +69,16 @@ impl Recorder {
 impl KernelRecorder for Recorder {
     fn set_recording(&self, on: bool) -> Result<()> {
         let mut subscription = lock(&SUBSCRIPTION);
-        let changes = |_: &_| self.recording.load(Relaxed) != on;
-        let Some(subscription) = subscription.as_mut().filter(changes) else {
+        let Some(subscription) = subscription.as_mut() else {
             return Ok(());
         };
-        let recording = if on {
-            subscription.recording + 1
-        } else {
-            subscription.recording - 1
-        };
-        if recording == usize::from(on) {
-            subscription.switch(on)?;
-        }
+        let others = subscription.recording - usize::from(self.recording.load(Relaxed));
+        let recording = others + usize::from(on);
+        // A replay with records off writes its end over that of the last recorded one, until CUPTI
+        // has handed that back. A later call stops them.
+        let awaits_graph = !delivery::has_delivered(LAST_WANTED_GRAPH.load(Relaxed));
+        subscription.switch(recording > 0 || awaits_graph && subscription.is_on)?;
+        WANTED.store(recording > 0, Relaxed);
         subscription.recording = recording;
         self.recording.store(on, Relaxed);
         Ok(())
@@ -125,6 +125,7 @@ impl Subscription {
             subscriber,
             recorders: 1,
             recording: 0,
+            is_on: false,
         };
         for call in calls::HEARD {
             // SAFETY: the subscriber is ours.
@@ -141,22 +142,30 @@ impl Subscription {
     }
 
     /// Turns every kind of record on or off. After a failure all are off, as far as can be.
-    fn switch(&self, on: bool) -> Result<()> {
+    fn switch(&mut self, on: bool) -> Result<()> {
+        if on == self.is_on {
+            return Ok(());
+        }
         let cupti = self.cupti;
         // SAFETY: the call takes a plain number.
         let enable = |kind| checked(cupti, unsafe { cupti.cuptiActivityEnable(kind) });
         // SAFETY: as above.
         let disable = |kind| checked(cupti, unsafe { cupti.cuptiActivityDisable(kind) });
-        if on {
-            return (KINDS.into_iter().try_for_each(enable))
-                .inspect_err(|_| _ = KINDS.map(disable));
-        }
-        KINDS.map(disable).into_iter().collect()
+        let outcome = match on {
+            true => {
+                (KINDS.into_iter().try_for_each(enable)).inspect_err(|_| _ = KINDS.map(disable))
+            }
+            false => KINDS.map(disable).into_iter().collect(),
+        };
+        self.is_on = on && outcome.is_ok();
+        outcome
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
+        _ = self.switch(false);
+        WANTED.store(false, Relaxed);
         if SUBSCRIBED.swap(false, Relaxed) {
             // The next tool must not be handed our buffers.
             _ = flush(self.cupti, true);

@@ -2,6 +2,7 @@
 //! their figures in the table.
 
 use super::{RegionStats, family};
+use crate::tree;
 use crate::units::{percent, ratio};
 
 /// A region gets advice from this share of idle time, or of launch-bound calls.
@@ -24,6 +25,21 @@ fn ran_dry(region: &RegionStats) -> bool {
 
 fn idle_ns(region: &RegionStats) -> Option<u64> {
     Some((region.idle()? * region.total_ns()? as f64) as u64)
+}
+
+/// Each region's idle time on a dry queue. It may end on a full one, after parts that ran it dry.
+fn dry_idle_ns(regions: &[&RegionStats]) -> Vec<u64> {
+    let parents = tree::parents(regions.iter().map(|region| region.depth()));
+    let mut dry_ns = vec![0_u64; regions.len()];
+    for (index, parent) in parents.into_iter().enumerate().rev() {
+        if ran_dry(regions[index]) {
+            dry_ns[index] = idle_ns(regions[index]).unwrap_or(0);
+        }
+        if let Some(parent) = parent.filter(|_| family::is_within_parent(regions[index])) {
+            dry_ns[parent] = dry_ns[parent].saturating_add(dry_ns[index]);
+        }
+    }
+    dry_ns
 }
 
 /// Whether only its dry queue hints that it was idle.
@@ -54,16 +70,10 @@ fn idle(regions: &[&RegionStats], wall_ns: u64) -> Option<String> {
             && (region.calls() >= ADVISED_CALLS || of_wall >= Some(ADVISED_SHARE))
     };
     // Of equals the last is taken, which is the innermost.
-    let families = regions.iter().zip(family::children(regions));
-    let (region, children) = families
+    let (region, dry_ns) = (regions.iter().zip(dry_idle_ns(regions)))
         .filter(|(region, _)| matters(region))
         .max_by_key(|(region, _)| idle_ns(region))?;
-    // A region may end on a full queue, after children that ran it dry.
-    let dry_children = children.into_iter().filter(|child| ran_dry(child));
-    let dry_ns = dry_children
-        .filter_map(idle_ns)
-        .fold(0, u64::saturating_add);
-    let cause = if ran_dry(region) || Some(dry_ns) > idle_ns(region).map(|ns| ns / 2) {
+    let cause = if Some(dry_ns) > idle_ns(region).map(|ns| ns / 2) {
         ", and ran dry: use a graph, or fewer launches"
     } else if region.launch_bound().is_some() {
         ", though work was waiting at its end: look for a wait on another queue, or very short kernels"

@@ -282,8 +282,8 @@ impl Profiler {
         } = &*self.0;
         if self.is_enabled() {
             reader.end_step(shared.sampler.advance());
-            self.0.steer_kernels();
         }
+        self.0.steer_kernels();
         // While it is off too, or those replays would overwrite the ones that count.
         if shared.settings.times_graphs() {
             for (device, lane) in devices.lanes() {

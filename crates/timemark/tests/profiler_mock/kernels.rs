@@ -47,6 +47,17 @@ fn a_region_holds_its_own_kernels_and_its_childrens() {
 }
 
 #[test]
+fn records_longer_than_their_span_give_no_busy_time() {
+    let rig = watching();
+    rig.mock.set_clock_rate(0.5);
+    rig.track.time("gemm", || rig.stream.launch(ms(1)));
+    let profile = rig.profiler.finish();
+    let gemm = row(&profile, "gemm");
+    assert_eq!((gemm.total(), gemm.busy()), (Some(us(500)), None));
+    assert!(profile.to_string().contains("longer than the span"));
+}
+
+#[test]
 fn work_on_another_queue_is_noted_and_not_counted() {
     let rig = watching();
     let (other, far) = (rig.mock.new_queue(), rig.mock.new_queue_on(1));

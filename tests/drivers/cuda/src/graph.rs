@@ -77,7 +77,9 @@ exports! {
         let graph = EXECUTABLES.get(executable).ok_or(Fault::INVALID_VALUE)?;
         let stream = Stream::get(stream)?;
         graph.context.require_same(&stream.context)?;
-        stream.submit(move |steps| steps.batch(|| graph.nodes.iter().for_each(|node| node(steps))))
+        crate::cupti::replaying(executable, || {
+            stream.submit(move |steps| steps.batch(|| graph.nodes.iter().for_each(|node| node(steps))))
+        })
     }
 
     fn cuGraphExecDestroy(executable: Handle) {

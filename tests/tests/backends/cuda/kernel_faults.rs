@@ -50,6 +50,24 @@ fn another_tool_is_left_alone_and_gets_cupti_back() {
 }
 
 #[test]
+fn under_sampling_records_stop_once_a_graphs_have_come_back() {
+    in_child(NEW, &[], || {
+        let (gpu, profiler) = (Gpu::open(0), watching());
+        let queue = gpu.queue();
+        let graph = gpu.capture(&queue, || gpu.spin(&queue, US)).unwrap();
+        profiler.sample_every(10);
+        let track = profiler.track("compute", &queue);
+        for _ in 0..100 {
+            track.time("graph", || graph.launch(&queue, 1)).unwrap();
+            gpu.wait(&queue).unwrap();
+            _ = profiler.snapshot();
+            profiler.step();
+        }
+        assert_eq!(Sim::attach().count("records"), 10);
+    });
+}
+
+#[test]
 fn cupti_is_not_touched_until_kernel_times_are_on() {
     in_child(NEW, &[], || {
         run(&Gpu::open(0), &Profiler::new(), "work", 1);

@@ -12,6 +12,7 @@ cases!(
     nested_regions_count_the_kernels_of_every_thread,
     every_kind_of_stream_has_its_own_kernels_and_fills,
     sampling_records_whole_steps_while_the_host_runs_ahead,
+    unsampled_replays_leave_the_records_of_sampled_ones_alone,
     switching_and_reading_during_a_capture_leave_it_intact,
     two_profilers_share_the_subscription,
 );
@@ -108,6 +109,25 @@ fn sampling_records_whole_steps_while_the_host_runs_ahead(gpu: &Gpu) {
     assert_no_errors(&profile);
     assert_ran(&profile, "eager", 5, MS);
     assert_ran(&profile, "graph", 15, 200 * US);
+}
+
+fn unsampled_replays_leave_the_records_of_sampled_ones_alone(gpu: &Gpu) {
+    let (queue, profiler) = (gpu.queue(), watching());
+    let graph = gpu.capture(&queue, || gpu.spin(&queue, 500 * US)).unwrap();
+    profiler.sample_every(100);
+    let track = profiler.track("compute", &queue);
+    for step in 0..400 {
+        track.time("graph", || graph.launch(&queue, 1)).unwrap();
+        gpu.wait(&queue).unwrap();
+        // Hands records back, after which recording may stop.
+        if step % 25 == 0 {
+            _ = profiler.snapshot();
+        }
+        profiler.step();
+    }
+    let profile = profiler.finish();
+    assert_no_errors(&profile);
+    assert_ran(&profile, "graph", 4, 500 * US);
 }
 
 fn switching_and_reading_during_a_capture_leave_it_intact(gpu: &Gpu) {

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
@@ -37,8 +38,8 @@ pub fn load(driver_version: c_int) -> Result<&'static Cupti, LoadError> {
         // SAFETY: CUPTI's initializers have no preconditions.
         match unsafe { Library::new(&path) } {
             Ok(library) => {
-                // SAFETY: the library of this name is CUPTI, and it is leaked.
-                let cupti = unsafe { Cupti::resolve(Box::leak(library.into())) };
+                // SAFETY: the library of this name is CUPTI, and it is never closed.
+                let cupti = unsafe { Cupti::resolve(&ManuallyDrop::new(library)) };
                 let cupti = cupti.map_err(|call| LoadError::Lacks(path, call))?;
                 return Ok(LOADED.get_or_init(|| cupti));
             }

@@ -97,6 +97,9 @@ impl Ledger {
     pub(super) fn take_kernels(&mut self, timer: &KernelTimer<Watched>) {
         let (totals, capacity) = (&mut self.totals, self.shared.settings.timeline_spans());
         timer.collect(|call, executed, offset_ns| {
+            if let Err(error) = call.check(&executed) {
+                return self.shared.problems.note(error);
+            }
             call.count(
                 &executed,
                 &mut totals.rows.entry(call.row).or_default().tally,

@@ -11,6 +11,9 @@ use timemark_report::raw::Histogram;
 const FIRST: u32 = 16;
 /// A prime, so that it does not fall in with a program's own period.
 const PERIOD: u32 = 127;
+/// An operation was held back by a full queue if it took this long, and this many times the least.
+const WAIT_NS: u64 = 20_000;
+const WAIT_FACTOR: u64 = 10;
 
 /// Operations that cost about the same each time.
 #[derive(Clone, Copy)]
@@ -25,6 +28,7 @@ pub(super) enum Operation {
 pub(super) struct Cost {
     /// For each kind of operation, how many there were and what a few of them took.
     operations: [(u64, Histogram); 4],
+    least_ns: [Option<u64>; 4],
     upkeep_ns: u64,
 }
 
@@ -53,10 +57,13 @@ impl Cost {
         self.operations[operation as usize].0 += 1;
     }
 
+    /// Leaves out waits, which the next launch would have had in its place.
     pub(super) fn sample(&mut self, operation: Operation, ns: i64) {
-        self.operations[operation as usize]
-            .1
-            .record(ns.max(0) as u64);
+        let (ns, least_ns) = (ns.max(0) as u64, &mut self.least_ns[operation as usize]);
+        let least_ns = *least_ns.insert(least_ns.map_or(ns, |least_ns| least_ns.min(ns)));
+        if ns <= WAIT_NS.max(WAIT_FACTOR * least_ns) {
+            self.operations[operation as usize].1.record(ns);
+        }
     }
 
     pub(super) fn add_upkeep(&mut self, ns: i64) {
@@ -80,9 +87,23 @@ impl Cost {
     }
 }
 
-/// Leaves out the extremes: a thread that was put aside, or that a full queue held back, has not
-/// paid that for timing.
+/// Leaves out the extremes: a thread that was put aside has not paid that for timing.
 fn mean_ns(samples: &Histogram) -> Option<u64> {
     let deciles = (1..10).map(|tenths| Some(samples.quantile_ns(f64::from(tenths) / 10.0)? / 9));
     deciles.sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_for_a_full_queue_are_no_cost() {
+        let mut cost = Cost::default();
+        for ns in [900; 10].into_iter().chain([100_000; 90]) {
+            cost.count(Operation::Open);
+            cost.sample(Operation::Open, ns);
+        }
+        assert_eq!(cost.take_ns(), 100 * 900);
+    }
 }

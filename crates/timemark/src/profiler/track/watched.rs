@@ -1,5 +1,6 @@
 //! A call that has been counted, and whose kernels are still to come.
 
+use timemark_core::{Error, ErrorKind, Result};
 use timemark_report::raw::{KernelSlice, Tally, Work};
 
 use crate::kernels::Executed;
@@ -15,6 +16,17 @@ pub(crate) struct Watched {
 }
 
 impl Watched {
+    /// Refuses records that cannot lie within the span.
+    pub(crate) fn check(&self, executed: &Executed) -> Result<()> {
+        // The two are from different clocks.
+        let most_ns = self.ns as u64 + self.ns as u64 / 50 + 10_000;
+        let message = "some kernels' records are longer than the span around them, so those calls \
+                       have no busy time; run `timemark check`";
+        (executed.busy_ns <= most_ns)
+            .then_some(())
+            .ok_or_else(|| Error::new(ErrorKind::InvalidTime, message))
+    }
+
     pub(crate) fn count(&self, executed: &Executed, tally: &mut Tally) {
         tally.busy_ns = tally.busy_ns.saturating_add(executed.busy_ns);
         tally.busy_calls += 1;

@@ -41,6 +41,8 @@ static DROPPED: AtomicUsize = AtomicUsize::new(0);
 thread_local! {
     /// The device and the stream of this thread's latest launch, and how many nodes it has run.
     static LAUNCH: Cell<(u32, u32, u32)> = const { Cell::new((0, 0, 0)) };
+    /// The graph that this thread is launching.
+    static GRAPH: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 /// Notes that the work which this thread enqueues next is launched on `stream`.
@@ -48,10 +50,25 @@ pub(crate) fn launching(stream: &Stream) {
     LAUNCH.set((stream.context.device as u32, stream.id, 0));
 }
 
+/// Runs `launch`, whose work is the nodes of `graph`.
+pub(crate) fn replaying<T>(graph: Handle, launch: impl FnOnce() -> T) -> T {
+    GRAPH.set(Some(graph.addr()));
+    let outcome = launch();
+    GRAPH.set(None);
+    outcome
+}
+
 /// Runs `enqueue`, and makes a record of the work that it adds to `steps`.
 pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
+    let (device, stream, nodes) = LAUNCH.get();
+    LAUNCH.set((device, stream, nodes + 1));
+    let node = GRAPH.get().map(|graph| (graph, nodes));
     if !lock(&KINDS).contains(&work.kind()) {
-        return enqueue();
+        enqueue();
+        if node.is_some() {
+            overwrite(node, steps);
+        }
+        return;
     }
     let before = steps.stamp();
     enqueue();
@@ -59,8 +76,6 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
         DROPPED.fetch_add(1, SeqCst);
         return;
     }
-    let (device, stream, nodes) = LAUNCH.get();
-    LAUNCH.set((device, stream, nodes + 1));
     let parts = setting("RECORDS_PER_KERNEL").unwrap_or(1.0) as u64;
     add("records", parts as i64);
     let whole = Record {
@@ -70,6 +85,8 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
         correlation: callbacks::correlation(),
         stamps: [before, steps.stamp()],
         part: (0, parts),
+        node,
+        later_end: None,
     };
     let (thread, mut buffers) = (thread::current().id(), lock(&BUFFERS));
     for part in 0..parts {
@@ -81,6 +98,15 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
                 ..whole.clone()
             },
         );
+    }
+}
+
+/// An unrecorded replay writes its end over that of the last recorded one, if that is still here.
+fn overwrite(node: Option<(usize, u32)>, steps: &Queue) {
+    let mut buffers = lock(&BUFFERS);
+    let records = buffers.iter_mut().flat_map(|buffer| &mut buffer.records);
+    if let Some(last) = records.rev().find(|record| record.node == node) {
+        last.later_end = Some(steps.stamp());
     }
 }
 

@@ -1,7 +1,8 @@
 //! CUPTI. The library is also installed under CUPTI's name, so that the two share their state.
 //!
 //! As CUPTI 13 does, it keeps a buffer for each thread, holds a buffer back while any of its work
-//! is in flight, and reports half of a graph's nodes on a stream of its own.
+//! is in flight, and reports half of a graph's nodes on a stream of its own. A replay with records
+//! off spoils those of the last recorded one, unless they have been handed back.
 //!
 //! | Setting | Effect |
 //! |---|---|
@@ -20,7 +21,7 @@ use std::ffi::{c_char, c_int};
 
 use timemark_sim::{fails, now};
 
-pub(crate) use self::activity::{launching, traced};
+pub(crate) use self::activity::{launching, replaying, traced};
 pub(crate) use self::callbacks::{enter, number_call};
 pub(crate) use self::record::Work;
 use crate::context::Context;

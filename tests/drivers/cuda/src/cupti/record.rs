@@ -27,6 +27,10 @@ pub(super) struct Record {
     pub(super) stamps: [Stamp; 2],
     /// Which of how many equal parts of the work it is.
     pub(super) part: (u64, u64),
+    /// Its graph, and its place in that.
+    pub(super) node: Option<(usize, u32)>,
+    /// The end of a later replay, which is reported as its own.
+    pub(super) later_end: Option<Stamp>,
 }
 
 impl Work {
@@ -53,6 +57,8 @@ impl Record {
         let (before, after) = (self.stamps[0].times()?, self.stamps[1].times()?);
         let ns = (after.busy - before.busy).as_nanos() as u64;
         let start_ns = CLOCK_AT_START_NS + after.at.as_nanos() as u64 - ns;
+        let later = self.later_end.as_ref().and_then(Stamp::times);
+        let ns = ns + later.map_or(0, |later| (later.at - after.at).as_nanos() as u64);
         let (part, parts) = self.part;
         Some(start_ns + ns * part / parts..start_ns + ns * (part + 1) / parts)
     }
