@@ -44,7 +44,7 @@ ruff check --no-cache
 ruff format --no-cache --check
 mypy --cache-dir "$work/mypy"
 cd "$work"
-python -m mypy.stubtest --mypy-config-file "$package/pyproject.toml" timemark
+python -m mypy.stubtest --mypy-config-file "$package/pyproject.toml" timemark._native
 
 step pytest
 # Apart, because PyTorch brings a real CUPTI into its process.

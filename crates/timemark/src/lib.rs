@@ -81,6 +81,7 @@
 //! | `cuda` | CUDA, for queues of timemark's own and raw streams |
 //! | `cudarc`, `cudarc-0-19` | `cuda`, and `wrap` for cudarc 0.19's `Arc<CudaStream>` |
 //! | `cust`, `cust-0-3` | `cuda`, and `wrap` for cust 0.3's `Arc<Stream>`; cust links to `libcuda` |
+//! | `cupti` | `cuda`, and busy time and kernel names: [`Profiler::time_kernels`] |
 //! | `nvml` | `cuda`, and a benchmark's [`Conditions`]: the clock, throttling and other processes |
 //! | `hip` | AMD HIP, for queues of timemark's own and raw streams; it has not run on hardware |
 //! | `opencl` | OpenCL, and `wrap` for opencl3 0.12's `CommandQueue` |
