@@ -89,3 +89,8 @@ programs_of() {
 crates_in() {
     cargo tree --edges normal,build --prefix none "$@" | cut -d' ' -f1 | LC_ALL=C sort -u
 }
+
+# block_of_the_readme LANGUAGE: prints its first block of code in that language.
+block_of_the_readme() {
+    awk -v start="^\`\`\`$1" '/^```/ && inside { exit } inside; $0 ~ start { inside = 1 }' README.md
+}

@@ -31,6 +31,10 @@ if ((${#python[@]})); then
     "$tools/bin/mypy" --strict --ignore-missing-imports --cache-dir "$tools/cache" "${python[@]}"
 fi
 
+step "the README's examples are the ones that the tests run"
+diff <(block_of_the_readme rust) <(sed '1,/^$/d' crates/timemark/examples/first.rs)
+diff <(block_of_the_readme cpp) crates/timemark-c/examples/first.cu
+
 step imports
 python3 ci/import_circles.py crates/timemark/src/{profiler,bench} crates/timemark-{cuda,hip,mlu,opencl}/src
 

@@ -12,6 +12,7 @@ if grep -Ex 'clap.*|indicatif|tokio.*|async-.*|smol|futures.*' <<<"$outside"; th
     die "the library may not depend on the crates above"
 fi
 
+cuda=$(stand_in cuda-stand-in recent libcuda.so.1 libcuda.so)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 # A fresh folder, because cargo takes a packaged crate to be unchanged while its version is.
@@ -53,19 +54,15 @@ try_the_command() {
     done
 }
 
-# try_the_readme DEPENDENCY [CARGO OPTION]...: runs the README's first Rust block in a new crate.
+# try_the_readme SOURCE [CARGO OPTION]...: runs the README's Rust in a new crate, on the stand-in.
 try_the_readme() {
-    local code
-    code=$(awk '/^```/ && inside { exit } inside; /^```rust/ { inside = 1 }' "$work/repository/README.md")
-    [[ $code ]] || die "README.md has no Rust block"
-    if [[ $code != *"fn main"* ]]; then
-        printf -v code 'fn main() -> Result<(), Box<dyn std::error::Error>> {\n%s\nOk(())\n}' "$code"
-    fi
+    local dependencies
+    dependencies=$(cd "$work/repository" && block_of_the_readme toml)
     rm -rf "$work/user"
     cargo new --quiet --vcs none "$work/user"
-    echo "timemark = $1" >>"$work/user/Cargo.toml"
-    echo "$code" >"$work/user/src/main.rs"
-    (cd "$work/user" && cargo run --quiet "${@:2}")
+    echo "${dependencies/'timemark = { version = "0.1"'/"timemark = { $1"}" >>"$work/user/Cargo.toml"
+    (cd "$work/repository" && block_of_the_readme rust) >"$work/user/src/main.rs"
+    (cd "$work/user" && LD_LIBRARY_PATH=$cuda/lib64 cargo run --quiet "${@:2}")
 }
 
 cd "$work"
@@ -74,7 +71,7 @@ try_the_command --git "$url" timemark-cli
 step the command, from the packages
 try_the_command --path "$work/crates/timemark-cli-$version" "${patches[@]}"
 step the README, from git
-try_the_readme "{ git = \"$url\" }"
+try_the_readme "git = \"$url\""
 step the README, from the packages
-try_the_readme "\"$version\"" "${patches[@]}"
+try_the_readme "version = \"$version\"" "${patches[@]}"
 step the packages work

@@ -32,6 +32,7 @@ pub use sim::Sim;
 /// Runs the code in the manual.
 #[cfg(doctest)]
 mod manual {
+    #[cfg(feature = "cudarc")]
     #[doc = include_str!("../../README.md")]
     struct Readme;
     #[doc = include_str!("../../docs/benchmarks.md")]
