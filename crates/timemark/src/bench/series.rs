@@ -8,6 +8,10 @@ use timemark_report::raw::{Median, SAMPLES_PER_STALL, is_uneven};
 
 /// The median is tight when its confidence interval is within one part in this many, or a tick.
 const TIGHT_PARTS: u64 = 400;
+/// Halving an interval takes four times the samples, so past this many the limit widens with their
+/// number, up to `MOST_SLACK` times.
+const SAMPLES_AT_FULL_RIGOUR: u64 = 100;
+const MOST_SLACK: u64 = 4;
 /// Early and late samples drift when they differ by over one part in this many.
 const DRIFT_PARTS: u64 = 50;
 /// Fewer samples cannot show drift.
@@ -164,7 +168,8 @@ impl Series {
         let Some(median) = Median::of_sorted(&sorted_ns) else {
             return false;
         };
-        let (count, tight_ns) = (sorted_ns.len(), (median.ns / TIGHT_PARTS).max(tick_ns));
+        let count = sorted_ns.len();
+        let tight_ns = tight_ns(median.ns, tick_ns, count);
         if count < SAMPLES_PER_STALL {
             // It takes many samples to tell the work's own rare long runs from one stall.
             return median.error_ns() <= tight_ns && !is_uneven(&sorted_ns, tick_ns);
@@ -175,6 +180,13 @@ impl Series {
             (sorted_ns[count - count / 10] - sorted_ns[count / 10]) / count.isqrt() as u64;
         median.error_ns().min(smooth_ns) <= tight_ns
     }
+}
+
+/// The widest interval around `median_ns` at which `count` samples are enough.
+fn tight_ns(median_ns: u64, tick_ns: u64, count: usize) -> u64 {
+    let full = SAMPLES_AT_FULL_RIGOUR;
+    let slack = (count as u64).clamp(full, MOST_SLACK * full);
+    ((median_ns / TIGHT_PARTS).max(tick_ns)).saturating_mul(slack) / full
 }
 
 /// The better of two estimates of a tick: each is a multiple of the true one.
@@ -202,6 +214,13 @@ mod tests {
         let stepped = series((0..30).map(|index| 5120 + 512 * (index % 3)));
         assert_eq!(stepped.tick_ns(), Some(512));
         assert_eq!(series((0..30).map(|_| 5120)).tick_ns(), None);
+    }
+
+    #[test]
+    fn the_limit_on_the_interval_widens_to_one_percent_or_four_ticks() {
+        let limits_ns = |median_ns| [20, 100, 200, 400, 9000].map(|n| tight_ns(median_ns, 32, n));
+        assert_eq!(limits_ns(40_000), [100, 100, 200, 400, 400]);
+        assert_eq!(limits_ns(2000), [32, 32, 64, 128, 128]);
     }
 
     #[test]
