@@ -28,7 +28,8 @@ PYO3_PYTHON=/no/python cargo test --quiet -p timemark-python
 step the wheel
 maturin build --quiet --profile dev --manifest-path "$package/Cargo.toml" --out "$work/wheels"
 wheel=$(ls "$work"/wheels/timemark-*-cp310-abi3-manylinux*.whl)
-cuda=$(stand_in cuda-stand-in recent libcuda.so.1 libcupti.so.13)
+# The file has CUPTI's name, so that it counts as loaded and wins over the real one in PyTorch's wheels.
+cuda=$(stand_in cuda-stand-in recent libcupti.so.13 libcuda.so.1)
 hip=$(stand_in hip-stand-in recent,compiler libamdhip64.so.7)
 mlu=$(stand_in cnrt-stand-in recent libcnrt.so)
 wait "$installing"

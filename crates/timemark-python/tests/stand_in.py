@@ -9,8 +9,6 @@ from types import SimpleNamespace as Space
 class Cuda:
     def __init__(self):
         self.library = ctypes.CDLL("libcuda.so.1")
-        # A CUPTI that is loaded is preferred to the real one that comes with PyTorch.
-        ctypes.CDLL("libcupti.so.13")
         context, module, self.kernel = c_void_p(), c_void_p(), c_void_p()
         self.call("cuInit", 0)
         self.call("cuDevicePrimaryCtxRetain", byref(context), 0)
