@@ -2,6 +2,8 @@ use std::error::Error;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::thread;
 
 use maud::Markup;
 use timemark::{ByRank, Profile, Ranks, Sort, Suite, Table, View};
@@ -145,9 +147,13 @@ fn job(first: Profile, files: &[PathBuf], args: &Args) -> Shown {
         }
     };
     add(&files[0], first);
-    for file in &files[1..] {
-        add(file, Profile::load(file)?);
-    }
+    // Adding a profile takes about as long as reading one, so another thread reads ahead.
+    thread::scope(|scope| {
+        let (sender, loaded) = mpsc::sync_channel(1);
+        let mut loads = files[1..].iter().map(|file| (file, Profile::load(file)));
+        scope.spawn(move || loads.try_for_each(|load| sender.send(load).ok()));
+        (loaded.into_iter()).try_for_each(|(file, load)| load.map(|profile| add(file, profile)))
+    })?;
     let table = match (args.by_rank, args.fold) {
         (true, _) => grid.table(),
         (_, true) => ranks.folded_view(args.view()),
