@@ -8,10 +8,16 @@ targets=(x86_64-pc-windows-msvc aarch64-apple-darwin)
 prefix=$(from_conda_forge cross rust=1.96.0 "${targets[@]/#/rust-std-}")
 export PATH=$prefix/bin:$PATH CARGO_TARGET_DIR=$target/cross
 
+# criterion has some C, which is never linked here: it is enough that its archive exists.
+archiver=$CARGO_TARGET_DIR/archiver
+install -D /dev/stdin "$archiver" <<'END'
+#!/bin/sh
+for word; do case $word in *.a) touch "${word#-out:}" ;; esac; done
+END
+
 for triple in "${targets[@]}"; do
     step "$triple"
-    # criterion has some C, which is never linked here.
-    env "CC_${triple//-/_}=true" "AR_${triple//-/_}=true" cargo check --target "$triple" \
+    env "CC_${triple//-/_}=true" "AR_${triple//-/_}=$archiver" cargo check --target "$triple" \
         -p timemark -p timemark-cli -p timemark-report -p timemark-tests \
         --features "$every_vendor,cupti,nvml,tracing" --lib --bins --tests
 done
