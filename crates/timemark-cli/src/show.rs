@@ -12,7 +12,7 @@ use crate::format::Format;
 use crate::inputs::{self, First};
 use crate::{Outcome, html, output};
 
-/// Print saved profiles or benchmarks; several are set side by side
+/// Print saved profiles or benchmarks; several profiles are the ranks of one job
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:

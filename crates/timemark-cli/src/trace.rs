@@ -8,7 +8,7 @@ use crate::{Outcome, inputs, output};
 /// Write the timeline of saved profiles, for Perfetto
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-A profile has a timeline if its program called Profiler::keep_timeline.
+A profile has a timeline if its program called profiler.keep_timeline.
 
 Examples:
   timemark trace run.json -o trace.json

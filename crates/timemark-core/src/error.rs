@@ -42,10 +42,10 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names its cause and its cure.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error(Arc<Details>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -133,6 +133,13 @@ impl fmt::Display for Error {
     }
 }
 
+/// It reads as a sentence, since this is what `?` in `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} ({:?})", self.0.kind)
+    }
+}
+
 impl std::error::Error for Error {}
 
 impl From<Infallible> for Error {
@@ -154,6 +161,7 @@ mod tests {
             error.to_string(),
             "cuda: cuEventCreate returned 2: out of memory; free some"
         );
+        assert_eq!(format!("{error:?}"), format!("{error} (Driver)"));
         assert_eq!(
             (error.call(), error.code()),
             (Some("cuEventCreate"), Some(2))

@@ -79,6 +79,15 @@ def test_a_dropped_region_closes(track, calls):
     assert calls() == {"dropped": 1, "after": 1}
 
 
+def test_closing_is_refused_only_before_the_first_opening(track, calls):
+    region = track.region("by hand")
+    with pytest.raises(timemark.MisuseError, match="never opened"):
+        region.close()
+    region.open().close()
+    region.close()
+    assert calls() == {"by hand": 1}
+
+
 def test_work_gives_rates(profiler, track):
     with track.region("copy") as region:
         region.add_bytes(1e6)

@@ -1,5 +1,6 @@
 use std::mem::ManuallyDrop;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
@@ -26,6 +27,7 @@ pub(crate) struct Region {
     queue: Arc<Choice>,
     name: Py<PyString>,
     nests: bool,
+    has_opened: AtomicBool,
     visits: Mutex<Vec<Visit>>,
 }
 
@@ -71,6 +73,7 @@ impl Region {
             queue,
             name,
             nests,
+            has_opened: AtomicBool::new(false),
             visits: Mutex::default(),
         }
     }
@@ -86,6 +89,7 @@ impl Region {
                 .open(py, queue, &name.to_string_lossy(), self.nests)
         };
         let entered = self.recorder.is_enabled().then(open).transpose()?;
+        self.has_opened.store(true, Relaxed);
         self.visits().push(Visit { place, entered });
         Ok(())
     }
@@ -125,10 +129,17 @@ impl Region {
     }
 
     /// Closes it, unless it is closed already.
-    fn close(&self, py: Python<'_>) {
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        // In Rust and C++, making a region opens it.
+        if !self.has_opened.load(Relaxed) {
+            return Err(misuse(
+                "this region never opened; use it in a `with`, or call its `open` first",
+            ));
+        }
         if let Some(entered) = self.leave(py).and_then(|visit| visit.entered) {
             entered.call.end(py, timemark::Region::close);
         }
+        Ok(())
     }
 
     /// Ends this call without counting it.
@@ -211,8 +222,7 @@ impl Region {
         {
             cancel_within(py, &call)?;
         }
-        self.close(py);
-        Ok(())
+        self.close(py)
     }
 
     fn __call__<'py>(

@@ -15,7 +15,7 @@ use crate::error::{misuse, waiting};
 /// Each side is a `Profile`, a `Suite`, a `BenchResult` or a saved file, or a list of them.
 /// Give several runs a side where you can: their scatter then tells the noise. The options are:
 ///
-/// - `fail_above_share`: the relative threshold, 0.05.
+/// - `fail_above_share`: the relative threshold, 0.05, which is 5%.
 /// - `ignore_below`: the absolute threshold, 250e-9 seconds.
 /// - `strict`: a case that is too noisy to judge fails too.
 /// - `allow_missing`: a case that the new runs lack does not fail.
@@ -99,7 +99,8 @@ fn with_option(
         "any_device" => compare.any_device(value.is_truthy()?),
         _ => {
             return Err(misuse(format!(
-                "{name} is no option; see help(timemark.compare)"
+                "{name} is no option; give fail_above_share, ignore_below, strict, allow_missing \
+                 or any_device"
             )));
         }
     })

@@ -92,6 +92,6 @@ fn launches(regions: &[&RegionStats]) -> Option<String> {
     let (path, share) = (region.path(), percent(region.launch_bound()?));
     Some(format!(
         "{path} left its queue dry in {share} of its calls: it ends in a wait, or launches hold it \
-         back. To find out, turn on Profiler::time_kernels (CUDA), or benchmark its work."
+         back. To find out, turn on profiler.time_kernels (CUDA), or benchmark its work."
     ))
 }

@@ -23,7 +23,7 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
         notes.push(NO_REGION_NOTE.to_owned());
     }
     if sampled && profile.steps() == 0 {
-        notes.push("Sampling goes by steps, and none ended; call Profiler::step.".to_owned());
+        notes.push("Sampling goes by steps, and none ended; call profiler.step.".to_owned());
     }
     notes.extend(marks(regions));
     notes.extend(rates(regions));
@@ -72,7 +72,7 @@ pub(super) fn marks(regions: &[&RegionStats]) -> impl Iterator<Item = String> + 
     let any = |test: fn(&RegionStats) -> bool| regions.iter().any(|region| test(region));
     let sampled = any(RegionStats::is_sampled).then_some(ESTIMATE_NOTE);
     let too_deep = any(|region| region.tally.too_deep > 0).then_some(
-        "Calls deeper than Profiler::time_to_depth are counted, not timed. A row that has timed \
+        "Calls deeper than profiler.time_to_depth are counted, not timed. A row that has timed \
          calls too takes them at its mean (~).",
     );
     let partial = any(|region| region.is_partial() && region.timed() > 0)
@@ -158,7 +158,7 @@ pub(crate) fn problems<'a>(
     let limits = limits.map(|(limit, count)| {
         let times = counted(count, "time");
         format!(
-            "The profiler's {limit} limit was passed {times}; raise it with Profiler::with_limits."
+            "The profiler's {limit} limit was passed {times}; raise it where the profiler is made."
         )
     });
     limits.chain(errors.map(|(message, count)| match count {

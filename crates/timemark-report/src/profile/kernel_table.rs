@@ -94,7 +94,7 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
         }
     }
     table.notes.push(match table.rows.is_empty() {
-        true => format!("{NO_KERNEL_NOTE} Profiler::time_kernels or TIMEMARK_KERNELS=1."),
+        true => format!("{NO_KERNEL_NOTE} profiler.time_kernels or TIMEMARK_KERNELS=on."),
         false => "A region's kernels include those of its children on the same queue.".to_owned(),
     });
     table

@@ -69,7 +69,7 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
         ),
         None => {
             table.rows.clear();
-            "There is no history. It needs calls of Profiler::step, profiles that begin at the \
+            "There is no history. It needs calls of profiler.step, profiles that begin at the \
              same step, and files of a release that keeps it."
                 .to_owned()
         }

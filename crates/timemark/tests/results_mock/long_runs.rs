@@ -90,8 +90,8 @@ fn a_view_with_nothing_to_show_names_what_it_needs() {
     let process = Process::new();
     process.lane("compute", 0).kernel("work", ms(1));
     let profile = process.profiler.finish();
-    assert_shows(&profile.view(View::OverTime), &["Profiler::step"]);
-    assert_shows(&profile.view(View::Kernels), &["Profiler::time_kernels"]);
+    assert_shows(&profile.view(View::OverTime), &["profiler.step"]);
+    assert_shows(&profile.view(View::Kernels), &["profiler.time_kernels"]);
 }
 
 #[test]
