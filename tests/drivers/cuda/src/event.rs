@@ -74,6 +74,16 @@ exports! {
         Ok(())
     }
 
+    fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: c_uint) {
+        let record = lock(&Event::get(event)?.record).clone();
+        stream::Stream::get(stream)?.submit(move |steps| {
+            // No record is nothing to wait for, and a queue is in order by itself.
+            if let Some((stamp, _)) = record.clone().filter(|(stamp, _)| stamp.queue() != steps) {
+                steps.hold(move || stamp.times().is_some());
+            }
+        })
+    }
+
     fn cuEventQuery(handle: Handle) {
         capture::forbid("cuEventQuery")?;
         stream::report_fault()?;
