@@ -52,12 +52,8 @@ impl History {
         while self.shift < other.shift {
             self.coarsen();
         }
-        let coarser = self.shift - other.shift;
-        let needed = other.blocks.len().div_ceil(1 << coarser);
-        self.blocks
-            .resize(needed.max(self.blocks.len()), Block::default());
-        for (index, &block) in other.blocks.iter().enumerate() {
-            self.blocks[index >> coarser].merge(block);
+        for (steps, block) in other.iter() {
+            self.add(steps.start, block);
         }
     }
 
