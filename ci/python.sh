@@ -45,7 +45,8 @@ ruff check --no-cache
 ruff format --no-cache --check
 mypy --cache-dir "$work/mypy"
 cd "$work"
-python -m mypy.stubtest --mypy-config-file "$package/pyproject.toml" timemark._native
+python -m mypy.stubtest --mypy-config-file "$package/pyproject.toml" \
+    --allowlist "$package/stubtest-allowlist.txt" timemark
 
 step pytest
 # Apart, because PyTorch brings a real CUPTI into its process.
