@@ -88,7 +88,7 @@ c++ -std=c++17 "$crate"/examples/md_step/{main,opencl}.cpp "${flags[@]}" -lOpenC
 mpifort "$(pkg-config --variable fortran_source timemark)" "$crate/examples/heat.f90" "${flags[@]}"
 timeout 120 mpirun --allow-run-as-root --oversubscribe --host localhost -n 4 ./a.out
 "$target/debug/timemark" show heat-*.json | tee table
-grep -Eq '^ *stencil +4 +80 ' table || die "heat lacks its 80 calls on 4 ranks"
+grep -Eq '^  stencil +4 +80 ' table || die "heat lacks its 80 calls on 4 ranks"
 
 step clang-format, clang-tidy and fortitude
 cd "$crate"
