@@ -37,7 +37,7 @@ fn a_bad_file_is_refused_by_each_command_with_its_path_and_the_cause() {
             "more than `wall_ns`",
         ),
         (
-            r#"{"format":"timemark","profile":7,"version":3}"#.to_owned(),
+            r#"{"format":"timemark","profile":7,"version":4}"#.to_owned(),
             "upgrade timemark",
         ),
         (

@@ -18,7 +18,7 @@ use crate::table::printable;
 use crate::{Profile, Suite};
 
 const FORMAT: &str = "timemark";
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_NESTING: u32 = 64;
 

@@ -40,6 +40,29 @@ pub struct ProfileData {
     pub timeline: Option<TimelineData>,
     /// Whether it is a periodic save, from a run that had not ended.
     pub interim: bool,
+    /// Why the run failed, such as `exit status 1` or `ValueError: bad shape`.
+    pub failure: Option<String>,
+    /// The run that it is part of. Only a file that `TIMEMARK_SAVE` asked for has one.
+    pub run: Option<RunData>,
+}
+
+/// What tells the files of one run from those that an earlier run left in their folder. Times are
+/// microseconds since 1970.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RunData {
+    /// The same in all processes that are known to be of one run: `TIMEMARK_RUN`, or else a name
+    /// for the run's first process.
+    pub id: String,
+    /// When the run's first process began.
+    pub began_us: u64,
+    /// When this file was written.
+    pub saved_us: u64,
+    /// When the earlier run's file that this one replaced was written.
+    pub replaced_us: Option<u64>,
+    /// The file's name as `TIMEMARK_SAVE` gave it, with all but `{rank}` filled in.
+    pub series: String,
+    /// The name that the file was written under. One that was renamed since is no leftover.
+    pub name: String,
 }
 
 /// One error that the profiler met.

@@ -64,7 +64,10 @@ pub(super) fn gaps(profile: &Profile) -> Vec<String> {
     let interim = "The run had not ended when this was saved.";
     let interim = profile.is_interim().then(|| interim.to_owned());
     let problems = problems(profile.limits_passed(), profile.errors());
-    interim.into_iter().chain(problems).collect()
+    let failure = profile
+        .failure()
+        .map(|why| format!("The run failed: {why}"));
+    failure.into_iter().chain(interim).chain(problems).collect()
 }
 
 /// What `~` means, for each cause that `regions` have.

@@ -158,6 +158,12 @@ impl Profile {
         self.data.interim
     }
 
+    /// Why the run failed, such as `exit status 1`: a panic, an uncaught exception, an exit status
+    /// other than 0, or a signal. Only what a profiler prints or saves by itself can tell.
+    pub fn failure(&self) -> Option<&str> {
+        self.data.failure.as_deref()
+    }
+
     /// The distinct errors that the profiler met, the first first, each with how often it came.
     pub fn errors(&self) -> impl Iterator<Item = (&str, u64)> {
         self.data

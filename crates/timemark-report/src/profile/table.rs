@@ -122,6 +122,7 @@ fn with_title(mut table: Table, profile: &Profile) -> Table {
         ("steps", profile.steps().into()),
         ("wall_ms", ms(profile.wall())),
         ("interim", profile.is_interim().into()),
+        ("failure", profile.failure().into()),
     ];
     table
 }

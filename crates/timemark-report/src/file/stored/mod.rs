@@ -6,6 +6,7 @@
 mod parts;
 mod profile;
 mod row;
+mod run;
 mod suite;
 mod timeline;
 

@@ -6,6 +6,7 @@ use timemark_core::ErrorKind;
 
 use super::parts::KernelNames;
 use super::row::Row;
+use super::run::Run;
 use super::timeline::Timeline;
 use super::{Checked, Device, ensure, is_default};
 use crate::file::Named;
@@ -21,6 +22,10 @@ pub(crate) struct Profile {
     labels: Labels,
     #[serde(default, skip_serializing_if = "is_default")]
     interim: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    failure: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    run: Option<Run>,
     /// Seconds and nanoseconds. As one number, a tool that reads numbers as doubles would round it.
     start_unix: Option<(u64, u32)>,
     wall_ns: u64,
@@ -84,6 +89,8 @@ impl From<&ProfileData> for Profile {
         Self {
             labels: data.labels.clone(),
             interim: data.interim,
+            failure: data.failure.clone(),
+            run: data.run.clone().map(Run::from),
             start_unix: data
                 .start_unix_ns
                 .map(|ns| (ns / NS_PER_S, (ns % NS_PER_S) as u32)),
@@ -172,6 +179,8 @@ impl Profile {
                 .map(|timeline| timeline.read(row_count, &names))
                 .transpose()?,
             interim: self.interim,
+            failure: self.failure,
+            run: self.run.map(Run::read),
         };
         check_links(&data, file_bytes)?;
         Ok(crate::Profile::new(data))
