@@ -7,6 +7,7 @@ pub use crate::model::histogram::{Hints, Histogram};
 pub use crate::model::history::*;
 pub use crate::model::kernels::*;
 pub use crate::model::profile::*;
+pub use crate::model::role::Role;
 pub use crate::model::step_totals::*;
 pub use crate::model::tally::*;
 pub use crate::model::timeline::*;

@@ -2,6 +2,7 @@
 
 use timemark_core::{Clock, DeviceKind, ErrorKind, Throttle};
 
+use crate::raw::Role;
 use crate::{BenchMethod, BenchStop, BenchWarning, CacheMode, Loss};
 
 /// An enum whose variants have fixed names.
@@ -49,7 +50,14 @@ names!(Loss, "reason for a loss", {
     WrongThread: "wrong_thread",
     RingOverflow: "ring_overflow",
     Forgotten: "forgotten",
+    Records: "records",
     Other: "other"
+});
+names!(Role, "role of a row", {
+    Region: "region",
+    Outside: "outside",
+    Tracing: "tracing",
+    Overlap: "overlap"
 });
 names!(ErrorKind, "kind of error", {
     DriverMissing: "driver_missing",

@@ -20,6 +20,8 @@ pub enum Loss {
     RingOverflow,
     /// The profiler had been told to forget its queue.
     Forgotten,
+    /// The tracer's records were dropped, or had no time.
+    Records,
     /// A reason that a later release saved. Tables show its word.
     Other,
 }
@@ -35,6 +37,7 @@ impl fmt::Display for Loss {
             Self::WrongThread => "wrong thread",
             Self::RingOverflow => "ring overflow",
             Self::Forgotten => "queue forgotten",
+            Self::Records => "records lost",
             Self::Other => "another reason",
         })
     }

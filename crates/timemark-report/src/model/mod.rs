@@ -6,6 +6,7 @@ pub(crate) mod history;
 pub(crate) mod kernels;
 pub(crate) mod loss;
 pub(crate) mod profile;
+pub(crate) mod role;
 pub(crate) mod step_totals;
 pub(crate) mod tally;
 pub(crate) mod timeline;

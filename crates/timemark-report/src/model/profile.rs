@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use timemark_core::{Clock, DeviceInfo, ErrorKind};
 
 use super::history::History;
+use super::role::Role;
 use super::step_totals::StepTotals;
-use super::tally::Tally;
+use super::tally::{Sum, Tally};
 use super::timeline::TimelineData;
 
 /// The most levels of regions that a saved file may hold.
@@ -25,6 +26,11 @@ pub struct ProfileData {
     pub first_step: u64,
     /// How many steps ended in the window.
     pub steps: u64,
+    /// The wall time and count of the ended steps that sampling timed. Time while the profiler
+    /// was off is not in it.
+    pub timed_steps: Sum,
+    /// The same of the steps that sampling skipped.
+    pub skipped_steps: Sum,
     /// The devices, in the order of their first tracks.
     pub devices: Vec<DeviceData>,
     /// The tracks, in the order of creation. Each name stands once for each device.
@@ -100,6 +106,11 @@ pub struct TrackData {
     pub device: usize,
     /// Whether its marks gave an order to an out-of-order queue.
     pub ordered_by_marks: bool,
+    /// Whether it is on `Queue::all()`, and a tracer timed it. Its top rows then account for the
+    /// whole wall time. Traced tracks have an entry of their own among the devices.
+    pub traced: bool,
+    /// Why a track on `Queue::all()` found no tracer. Its rows are then the host's.
+    pub untraced_because: Option<String>,
 }
 
 /// One region on one track.
@@ -111,6 +122,8 @@ pub struct RowData {
     pub parent: Option<usize>,
     /// The user's name, which may hold any character, `/` too.
     pub name: String,
+    /// What it stands for. A row that is no region has one call for each step and each reading.
+    pub role: Role,
     /// What became of its calls. A row that only holds children may have none.
     pub tally: Tally,
     /// Its time in each of the window's latest steps. None is kept for a region in a graph.

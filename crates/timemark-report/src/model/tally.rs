@@ -23,6 +23,8 @@ pub struct Tally {
     pub carried: Sum,
     /// The timed calls on another queue than their parent's, which are no part of its time.
     pub beside_parent: Sum,
+    /// The timed calls that are a graph's replays. They have no host time.
+    pub replayed: u64,
     /// The host's own time from open to close, of the timed calls that are no graph's replays.
     pub host: Sum,
     /// The part of `host` that is of the calls in `apart`.
@@ -49,6 +51,12 @@ pub struct Tally {
     pub watched_busy_ns: u64,
     /// What the `watched` calls executed, where the vendor tells.
     pub kernels: Kernels,
+    /// The part of `kernels` that the calls launched outside their children.
+    pub own_kernels: Kernels,
+    /// The time in which any of `own_kernels` ran.
+    pub own_busy_ns: u64,
+    /// On a traced track, the idle time that is charged to the calls and to no child of theirs.
+    pub own_idle_ns: u64,
     /// What was launched on other queues of the device while the `watched` calls were open.
     pub elsewhere: Sum,
     /// The work that the program stated, over all calls that closed.
@@ -101,6 +109,9 @@ impl Tally {
             (&mut self.unsampled, other.unsampled),
             (&mut self.too_deep, other.too_deep),
             (&mut self.watched_busy_ns, other.watched_busy_ns),
+            (&mut self.own_busy_ns, other.own_busy_ns),
+            (&mut self.own_idle_ns, other.own_idle_ns),
+            (&mut self.replayed, other.replayed),
             (&mut self.captured, other.captured),
             (&mut self.open, other.open),
             (&mut self.pending, other.pending),
@@ -121,6 +132,7 @@ impl Tally {
         self.busy_apart.merge(other.busy_apart);
         self.watched.merge(other.watched);
         self.kernels.merge(&other.kernels);
+        self.own_kernels.merge(&other.own_kernels);
         self.elsewhere.merge(other.elsewhere);
         self.work.merge(other.work);
         self.timed_work.merge(other.timed_work);

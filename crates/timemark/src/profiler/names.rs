@@ -85,6 +85,7 @@ impl Names {
             name: key.1.into(),
             device,
             ordered_by_marks,
+            ..TrackData::default()
         });
         track.ordered_by_marks |= ordered_by_marks;
         root

@@ -152,6 +152,7 @@ impl Window {
                 tally: stats.take_tally(),
                 steps: stats.steps,
                 history: stats.history,
+                ..RowData::default()
             }
         });
         let since_start = |ns: i64| ns - self.start_ns;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use timemark_core::ErrorKind;
 
-use super::parts::KernelNames;
+use super::parts::{KernelNames, Sum};
 use super::row::Row;
 use super::run::Run;
 use super::timeline::Timeline;
@@ -31,6 +31,10 @@ pub(crate) struct Profile {
     wall_ns: u64,
     first_step: u64,
     steps: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    timed_steps: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    skipped_steps: Sum,
     devices: Vec<UsedDevice>,
     tracks: Vec<Track>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -54,6 +58,10 @@ struct Track {
     name: String,
     device: usize,
     ordered_by_marks: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    traced: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    untraced_because: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,6 +84,8 @@ impl From<&ProfileData> for Profile {
             name: track.name.clone(),
             device: track.device,
             ordered_by_marks: track.ordered_by_marks,
+            traced: track.traced,
+            untraced_because: track.untraced_because.clone(),
         });
         let errors = data.errors.iter().map(|error| Failure {
             kind: error.kind.map(|kind| kind.name().to_owned()),
@@ -97,6 +107,8 @@ impl From<&ProfileData> for Profile {
             wall_ns: data.wall_ns,
             first_step: data.first_step,
             steps: data.steps,
+            timed_steps: data.timed_steps.into(),
+            skipped_steps: data.skipped_steps.into(),
             devices: devices.collect(),
             tracks: tracks.collect(),
             kernel_names: names.into_list(),
@@ -138,6 +150,8 @@ impl Profile {
             name: track.name,
             device: track.device,
             ordered_by_marks: track.ordered_by_marks,
+            traced: track.traced,
+            untraced_because: track.untraced_because,
         });
         let start_unix_ns = self
             .start_unix
@@ -151,6 +165,8 @@ impl Profile {
             wall_ns: self.wall_ns,
             first_step: self.first_step,
             steps: self.steps,
+            timed_steps: self.timed_steps.into(),
+            skipped_steps: self.skipped_steps.into(),
             devices: devices.collect::<Checked<_>>()?,
             tracks: tracks.collect(),
             rows: self

@@ -9,13 +9,15 @@ use super::{Checked, ensure, is_default};
 use crate::Loss;
 use crate::file::Named;
 use crate::model::histogram::Totals;
-use crate::raw::{Histogram, RowData, Share, StepTotals, Tally};
+use crate::raw::{Histogram, Role, RowData, Share, StepTotals, Tally};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Row {
     name: String,
     track: usize,
     parent: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    role: Option<String>,
     calls: u64,
     timed: u64,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -57,6 +59,14 @@ pub(super) struct Row {
     watched_busy_ns: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     kernels: Kernels,
+    #[serde(default, skip_serializing_if = "is_default")]
+    own_kernels: Kernels,
+    #[serde(default, skip_serializing_if = "is_default")]
+    own_busy_ns: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    own_idle_ns: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    replayed: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     work: Work,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -117,6 +127,7 @@ impl Row {
             name: row.name.clone(),
             track: row.track,
             parent: row.parent,
+            role: (row.role != Role::Region).then(|| row.role.name().to_owned()),
             calls: tally.calls(),
             timed: tally.times.count(),
             unsampled: tally.unsampled,
@@ -145,6 +156,10 @@ impl Row {
             too_deep: tally.too_deep,
             watched_busy_ns: tally.watched_busy_ns,
             kernels: Kernels::new(&tally.kernels, names),
+            own_kernels: Kernels::new(&tally.own_kernels, names),
+            own_busy_ns: tally.own_busy_ns,
+            own_idle_ns: tally.own_idle_ns,
+            replayed: tally.replayed,
             steps_known_from: (!kept.is_empty()).then_some(kept.start),
             step_runs: runs.collect(),
             history: History::from(&row.history),
@@ -160,9 +175,11 @@ impl Row {
     pub(super) fn read(self, window: Range<u64>, names: &[Arc<str>]) -> Checked<RowData> {
         let known_from = self.steps_known_from.unwrap_or(u64::MAX).max(window.start);
         let named = |cause| format!("in the region {:?}, {cause}", self.name);
+        let role = self.role.as_deref().map(Role::from_name).transpose();
         Ok(RowData {
             track: self.track,
             parent: self.parent,
+            role: role.map_err(named)?.unwrap_or_default(),
             tally: self.tally(names).map_err(named)?,
             steps: StepTotals::new(known_from..window.end, self.step_totals().map_err(named)?),
             history: self.history.read().map_err(named)?,
@@ -215,6 +232,10 @@ impl Row {
             too_deep: self.too_deep,
             watched_busy_ns: self.watched_busy_ns,
             kernels: self.kernels.read(names)?,
+            own_kernels: self.own_kernels.read(names)?,
+            own_busy_ns: self.own_busy_ns,
+            own_idle_ns: self.own_idle_ns,
+            replayed: self.replayed,
         };
         for (field, stated, found) in [
             ("timed", self.timed, tally.times.count()),
