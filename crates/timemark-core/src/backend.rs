@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     Conditions, EmptyKernel, Error, ErrorKind, Gate, HostClock, KernelRecorder, KernelSink,
-    Position, QueueInfo, Result, Scratch, StampRing,
+    Position, QueueInfo, Result, Scratch, StampRing, TraceSink, Tracer,
 };
 
 /// One vendor's queue.
@@ -89,6 +89,19 @@ pub trait QueueBackend: Send + Sync + Sized + 'static {
     fn position(&self, mark: &Self::Mark) -> Option<Position> {
         let _ = mark;
         None
+    }
+
+    /// Starts to tell `sink` of all that this vendor's devices execute. May block, but not for a
+    /// device.
+    fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>> {
+        let _ = sink;
+        Ok(None)
+    }
+
+    /// The [`Launch::queue`](crate::Launch::queue) of what the calling thread launches on this
+    /// queue. It is asked at each mark, and only while a tracer lives.
+    fn traced_queue(&self) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     // Benchmarks and the self-check.

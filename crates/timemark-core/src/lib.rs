@@ -16,8 +16,10 @@ mod error;
 mod graph;
 mod host_clock;
 mod kernels;
+mod moment;
 mod queue_info;
 mod reading;
+mod tracer;
 
 pub use backend::{AsQueue, QueueBackend};
 pub use benchmark::{EmptyKernel, Gate, Scratch};
@@ -28,5 +30,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use graph::{Replay, StampRing};
 pub use host_clock::HostClock;
 pub use kernels::{KernelRecord, KernelRecorder, KernelSink, Position};
+pub use moment::{Moment, host_ns, thread_number};
 pub use queue_info::{Clock, QueueInfo};
 pub use reading::duration_from_reading;
+pub use tracer::{Activity, Capture, Launch, TraceSink, Tracer};

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use timemark_core::HostClock;
+use timemark_core::{HostClock, host_ns};
 
 /// The host's clock: the real one, or one that a mock steers.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ impl HostTime {
     #[inline(always)]
     pub(crate) fn now_ns(&self) -> i64 {
         match self {
-            Self::Real => monotonic_ns(),
+            Self::Real => host_ns(),
             Self::Steered(clock) => nanos(clock.now()),
         }
     }
@@ -38,21 +38,6 @@ impl HostTime {
             Self::Steered(clock) => clock.sleep(duration),
         }
     }
-}
-
-/// The clock of `Instant`, which cannot be had as a number without a dear subtraction.
-#[cfg(target_os = "linux")]
-#[inline(always)]
-fn monotonic_ns() -> i64 {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    now.tv_sec * 1_000_000_000 + i64::from(now.tv_nsec as i32)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn monotonic_ns() -> i64 {
-    use std::{sync::LazyLock, time::Instant};
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    nanos(EPOCH.elapsed())
 }
 
 /// `time` in nanoseconds, capped at 34 years so that sums of a few cannot overflow.

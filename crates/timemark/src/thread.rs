@@ -4,21 +4,12 @@
 //! `thread_local` crate panics there.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-use crate::lock::lock;
+pub(crate) use timemark_core::thread_number as id;
 
-/// Cheaper than `ThreadId`, and like it never reused. The first is 1.
-#[inline]
-pub(crate) fn id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    thread_local!(static ID: Cell<u64> = const { Cell::new(0) });
-    if ID.get() == 0 {
-        ID.set(NEXT.fetch_add(1, Relaxed));
-    }
-    ID.get()
-}
+use crate::lock::lock;
 
 /// A small number, from 1. A new thread takes over that of one that is ending or has ended, so
 /// memory follows the threads that are alive.
