@@ -242,7 +242,7 @@ struct timemark_profiler *timemark_profiler_new(void);
 struct timemark_profiler *timemark_profiler_with_limits(const struct timemark_limits *limits);
 
 // A profiler that is set up by the `TIMEMARK_*` variables. It prints and saves as they ask, in
-// `timemark_finish` or else when it is freed.
+// `timemark_finish`, when it is freed, or at exit.
 struct timemark_profiler *timemark_profiler_from_env(void);
 
 // The process's own profiler, set up by those variables too. At exit it prints and saves as they

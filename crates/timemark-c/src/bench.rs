@@ -4,7 +4,7 @@ use std::time::Duration;
 use timemark::{Bench, BenchError, CacheMode};
 
 use crate::bench_result::timemark_bench_result;
-use crate::guard::{act, act_on, free, given, make};
+use crate::guard::{act, act_on, call_back, free, given, make};
 use crate::queue::timemark_queue;
 use crate::status::{Failure, timemark_status};
 use crate::text::Text;
@@ -174,7 +174,8 @@ unsafe extern "C" fn timemark_bench_run_with_setup(
     data: *mut c_void,
 ) -> Option<Box<timemark_bench_result>> {
     // SAFETY: C passes functions that take `data`.
-    let call = |callback: timemark_work| match callback.map(|callback| unsafe { callback(data) }) {
+    let run = |callback: unsafe extern "C" fn(_) -> _| call_back(|| unsafe { callback(data) });
+    let call = |callback: timemark_work| match callback.map(run) {
         None | Some(0) => Ok(()),
         Some(code) => Err(code),
     };

@@ -1,21 +1,67 @@
-//! The one guard against panics, in a form for each thing that an entry returns.
+//! What each entry runs under, in a form for each thing that one returns.
+//!
+//! It stops a panic. It also knows when a signal handler, or the `exit` that one calls, comes in
+//! while its thread is inside another entry. That entry may hold a lock and will not go on, so then
+//! nothing is recorded, changed or freed.
 
 use std::any::{Any, type_name};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::ptr;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::time::Duration;
+
+use timemark::process;
 
 use crate::status::{Failure, Outcome, timemark_status};
 use crate::text::Text;
 
+struct Entries {
+    is_inside: Cell<bool>,
+    count: Cell<u64>,
+}
+
+thread_local! {
+    static ENTRIES: Entries = const { Entries { is_inside: Cell::new(false), count: Cell::new(0) } };
+}
+
 #[inline]
 fn guard<T>(body: impl FnOnce() -> Outcome<T>) -> Result<T, timemark_status> {
-    // The library's locks ignore poison, so its handles stay usable after a panic.
-    catch_unwind(AssertUnwindSafe(body))
-        .unwrap_or_else(|payload| Err(bug(&*payload)))
-        .map_err(Failure::record)
+    ENTRIES.with(|entries| {
+        entries.within(true, || {
+            // The library's locks ignore poison, so its handles stay usable after a panic.
+            let outcome = catch_unwind(AssertUnwindSafe(body));
+            entries.count.set(entries.count.get() + 1);
+            if entries.count.get().is_power_of_two() {
+                process::stay_first();
+            }
+            (outcome.unwrap_or_else(|payload| Err(bug(&*payload)))).map_err(Failure::record)
+        })
+    })
+}
+
+impl Entries {
+    #[inline]
+    fn within<T>(&self, is_inside: bool, body: impl FnOnce() -> T) -> T {
+        let before = self.is_inside.replace(is_inside);
+        compiler_fence(SeqCst);
+        let result = body();
+        compiler_fence(SeqCst);
+        self.is_inside.set(before);
+        result
+    }
+}
+
+#[inline]
+fn is_interrupted() -> bool {
+    ENTRIES.with(|entries| entries.is_inside.get())
+}
+
+/// For the program's own function that an entry calls, and which may call others.
+pub(crate) fn call_back<T>(function: impl FnOnce() -> T) -> T {
+    ENTRIES.with(|entries| entries.within(false, function))
 }
 
 #[cold]
@@ -32,6 +78,11 @@ fn bug(payload: &dyn Any) -> Failure {
 /// For an entry that returns a status.
 #[inline]
 pub(crate) fn act(body: impl FnOnce() -> Outcome) -> timemark_status {
+    if is_interrupted() {
+        // A failure would be thrown in C++, perhaps from a destructor.
+        std::mem::forget(body);
+        return timemark_status::TIMEMARK_OK;
+    }
     guard(body).err().unwrap_or(timemark_status::TIMEMARK_OK)
 }
 
@@ -45,6 +96,18 @@ pub(crate) fn act_on<H>(handle: Option<H>, body: impl FnOnce(H)) -> timemark_sta
 #[inline]
 pub(crate) fn make<T>(body: impl FnOnce() -> Outcome<T>) -> Option<Box<T>> {
     guard(body).ok().map(Box::new)
+}
+
+/// As [`make`], for what takes a profiler's locks. An interrupted thread gets `instead`.
+#[inline]
+pub(crate) fn make_or<T>(
+    instead: impl FnOnce() -> Option<T>,
+    body: impl FnOnce() -> Outcome<T>,
+) -> Option<Box<T>> {
+    match is_interrupted() {
+        true => instead().map(Box::new),
+        false => make(body),
+    }
 }
 
 /// For an entry that returns a figure or a text of `handle`.

@@ -7,7 +7,6 @@
 
 #![expect(non_camel_case_types, reason = "types bear their names in C")]
 
-mod global;
 mod guard;
 mod stack;
 mod status;

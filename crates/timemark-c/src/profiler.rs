@@ -1,10 +1,9 @@
 use std::ptr;
-use std::sync::LazyLock;
 
-use timemark::Profiler;
+use timemark::process::{self, PerProcess};
+use timemark::{Profile, Profiler};
 
-use crate::global;
-use crate::guard::{act, act_on, free, given, make, read};
+use crate::guard::{act, act_on, free, given, make, make_or, read};
 use crate::limits::timemark_limits;
 use crate::profile::timemark_profile;
 use crate::queue::timemark_queue;
@@ -13,15 +12,32 @@ use crate::text::Text;
 
 /// Times named, nested regions on any number of queues. Recording never waits for a device, and
 /// what goes wrong on one is counted in the profile.
-pub(crate) struct timemark_profiler(pub(crate) Profiler);
+pub(crate) struct timemark_profiler(pub(crate) Profiler, Owner);
 
-static GLOBAL: LazyLock<timemark_profiler> =
-    LazyLock::new(|| timemark_profiler(global::profiler()));
+#[derive(PartialEq)]
+enum Owner {
+    Caller,
+    Process,
+}
+
+impl From<Profiler> for timemark_profiler {
+    fn from(profiler: Profiler) -> Self {
+        Self(profiler, Owner::Caller)
+    }
+}
+
+fn profile(
+    profiler: Option<&timemark_profiler>,
+    read: fn(&Profiler) -> Profile,
+) -> Option<Box<timemark_profile>> {
+    let unreadable = || Some(process::unreadable_profile().into());
+    make_or(unreadable, || Ok(read(&given(profiler)?.0).into()))
+}
 
 /// A profiler that is on, unless the variable `TIMEMARK` is `off`.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_profiler_new() -> Option<Box<timemark_profiler>> {
-    make(|| Ok(timemark_profiler(Profiler::new())))
+    make(|| Ok(Profiler::new().into()))
 }
 
 /// As `timemark_profiler_new`, with other limits.
@@ -29,26 +45,24 @@ extern "C" fn timemark_profiler_new() -> Option<Box<timemark_profiler>> {
 extern "C" fn timemark_profiler_with_limits(
     limits: Option<&timemark_limits>,
 ) -> Option<Box<timemark_profiler>> {
-    make(|| {
-        Ok(timemark_profiler(Profiler::with_limits(
-            given(limits)?.0.clone(),
-        )))
-    })
+    make(|| Ok(Profiler::with_limits(given(limits)?.0.clone()).into()))
 }
 
 /// A profiler that is set up by the `TIMEMARK_*` variables. It prints and saves as they ask, in
-/// `timemark_finish` or else when it is freed.
+/// `timemark_finish`, when it is freed, or at exit.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_profiler_from_env() -> Option<Box<timemark_profiler>> {
-    make(|| Ok(timemark_profiler(Profiler::from_env())))
+    make(|| Ok(Profiler::from_env().into()))
 }
 
 /// The process's own profiler, set up by those variables too. At exit it prints and saves as they
 /// ask, unless nothing has happened since its last `timemark_finish`. Freeing it does nothing.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_profiler_global() -> *mut timemark_profiler {
+    static GLOBAL: PerProcess<timemark_profiler> = PerProcess::new();
     read(Some(&GLOBAL), |global| {
-        Some(ptr::from_ref(&**global).cast_mut())
+        let make = || timemark_profiler(Profiler::global().clone(), Owner::Process);
+        Some(ptr::from_ref(global.get_or_init(make)).cast_mut())
     })
 }
 
@@ -152,7 +166,7 @@ extern "C" fn timemark_profiler_forget(
 extern "C" fn timemark_profiler_snapshot(
     profiler: Option<&timemark_profiler>,
 ) -> Option<Box<timemark_profile>> {
-    make(|| Ok(given(profiler)?.0.snapshot().into()))
+    profile(profiler, Profiler::snapshot)
 }
 
 /// The calls that finished since the last take or reset. Does not wait for a device.
@@ -160,7 +174,7 @@ extern "C" fn timemark_profiler_snapshot(
 extern "C" fn timemark_profiler_take(
     profiler: Option<&timemark_profiler>,
 ) -> Option<Box<timemark_profile>> {
-    make(|| Ok(given(profiler)?.0.take().into()))
+    profile(profiler, Profiler::take)
 }
 
 /// Blocks until the regions closed so far have run, and returns the profile. Recording may go on.
@@ -168,13 +182,13 @@ extern "C" fn timemark_profiler_take(
 extern "C" fn timemark_finish(
     profiler: Option<&timemark_profiler>,
 ) -> Option<Box<timemark_profile>> {
-    make(|| Ok(given(profiler)?.0.finish().into()))
+    profile(profiler, Profiler::finish)
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn timemark_profiler_free(profiler: *mut timemark_profiler) {
-    let is_global = LazyLock::get(&GLOBAL).is_some_and(|global| ptr::eq(profiler, global));
-    if !profiler.is_null() && !is_global {
+    // SAFETY: C passes null or a live handle.
+    if unsafe { profiler.as_ref() }.is_some_and(|profiler| profiler.1 == Owner::Caller) {
         // SAFETY: every handle but the global one is a box, which C gives up here.
         free(Some(unsafe { Box::from_raw(profiler) }));
     }

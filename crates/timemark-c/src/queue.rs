@@ -2,7 +2,6 @@ use std::ffi::c_void;
 
 use timemark::{Device, Queue};
 
-use crate::global;
 use crate::guard::{free, make, read};
 use crate::text::Text;
 
@@ -11,7 +10,6 @@ pub(crate) struct timemark_queue(pub(crate) Queue);
 
 impl From<Queue> for timemark_queue {
     fn from(queue: Queue) -> Self {
-        global::finish_before_the_driver_of(&queue);
         Self(queue)
     }
 }

@@ -2,7 +2,7 @@ use std::ffi::c_void;
 
 use timemark::Region;
 
-use crate::guard::{act, act_on, free, given, make};
+use crate::guard::{act, act_on, free, given, make_or};
 use crate::queue::timemark_queue;
 use crate::status::timemark_status;
 use crate::text::Text;
@@ -19,7 +19,10 @@ extern "C" fn timemark_track_region(
     track: Option<&timemark_track>,
     name: Text<'_>,
 ) -> Option<Box<timemark_region>> {
-    make(|| Ok(timemark_region(given(track)?.track.region(&name.lossy()))))
+    make_or(
+        || None,
+        || Ok(timemark_region(given(track)?.track.region(&name.lossy()))),
+    )
 }
 
 /// As `timemark_track_region`, but the region is timed on another queue.
@@ -29,10 +32,13 @@ extern "C" fn timemark_track_region_on(
     queue: Option<&timemark_queue>,
     name: Text<'_>,
 ) -> Option<Box<timemark_region>> {
-    make(|| {
-        let (track, queue) = (&given(track)?.track, &given(queue)?.0);
-        Ok(timemark_region(track.region_on(queue, &name.lossy())))
-    })
+    make_or(
+        || None,
+        || {
+            let (track, queue) = (&given(track)?.track, &given(queue)?.0);
+            Ok(timemark_region(track.region_on(queue, &name.lossy())))
+        },
+    )
 }
 
 /// Opens a region that has no parent and is no parent, for a task that others overtake.
@@ -41,7 +47,10 @@ extern "C" fn timemark_track_detached(
     track: Option<&timemark_track>,
     name: Text<'_>,
 ) -> Option<Box<timemark_region>> {
-    make(|| Ok(timemark_region(given(track)?.track.detached(&name.lossy()))))
+    make_or(
+        || None,
+        || Ok(timemark_region(given(track)?.track.detached(&name.lossy()))),
+    )
 }
 
 /// Closes `region` and opens its sibling under the same handle, with one mark for both.

@@ -1,9 +1,9 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use timemark::{Region, Track};
+use timemark::{Profiler, Queue, Region, Track};
 
-use crate::guard::{act, act_on, given, make};
+use crate::guard::{act, act_on, given, make_or};
 use crate::profiler::timemark_profiler;
 use crate::queue::timemark_queue;
 use crate::status::timemark_status;
@@ -25,12 +25,15 @@ extern "C" fn timemark_track_new(
     queue: Option<&timemark_queue>,
 ) -> Option<Box<timemark_track>> {
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-    make(|| {
-        let track = given(profiler)?.0.track(&name.lossy(), &given(queue)?.0);
-        Ok(timemark_track {
-            track,
-            id: NEXT_ID.fetch_add(1, Relaxed),
-        })
+    let handle = |track| timemark_track {
+        track,
+        id: NEXT_ID.fetch_add(1, Relaxed),
+    };
+    let unused = || Some(handle(Profiler::new().track("", &Queue::host())));
+    make_or(unused, || {
+        Ok(handle(
+            given(profiler)?.0.track(&name.lossy(), &given(queue)?.0),
+        ))
     })
 }
 

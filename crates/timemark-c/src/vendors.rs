@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use timemark::Region;
+use timemark::{Error, ErrorKind, Queue, Region};
 
 use crate::guard::make;
 use crate::queue::timemark_queue;
@@ -12,25 +12,28 @@ use crate::status::{Failure, Outcome};
 macro_rules! borrow {
     ($feature:literal, $($constructor:ident)::+($($argument:expr),+)) => {
         make(|| {
-            #[cfg(feature = $feature)]
-            {
-                // SAFETY: C passes a live handle or a default one, and keeps it alive.
-                let backend = unsafe { timemark::$($constructor)::+($($argument),+) }?;
-                Ok(timemark::Queue::from_backend(backend).into())
-            }
-            #[cfg(not(feature = $feature))]
-            {
-                _ = ($($argument),+,);
-                Err(Failure::not_compiled($feature))
-            }
+            let borrowed = Queue::borrowed(|| {
+                #[cfg(feature = $feature)]
+                {
+                    // SAFETY: C passes a live handle or a default one, and keeps it alive.
+                    unsafe { timemark::$($constructor)::+($($argument),+) }.map(Queue::from_backend)
+                }
+                #[cfg(not(feature = $feature))]
+                {
+                    _ = ($($argument),+,);
+                    Err(Error::new(ErrorKind::NotCompiled, "").with_backend($feature))
+                }
+            });
+            Ok(borrowed?.into())
         })
     };
 }
 
 const CURRENT: Option<usize> = None;
 
-fn index(device: c_int) -> Outcome<Option<usize>> {
-    let negative = |_| Failure::misuse(format!("there is no device {device}; count from 0"));
+fn index(device: c_int) -> timemark::Result<Option<usize>> {
+    let message = || format!("there is no device {device}; count from 0");
+    let negative = |_| Error::new(ErrorKind::Misuse, message());
     usize::try_from(device).map(Some).map_err(negative)
 }
 

@@ -1,10 +1,9 @@
 //! The saved results that a command is given.
 
 use std::error::Error;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use timemark::{Profile, Saved, Suite};
+use timemark::{Folder, Profile, Saved, Suite};
 
 /// The path that the library reads from stdin.
 const STDIN: &str = "-";
@@ -18,7 +17,7 @@ pub(crate) fn check_stdin<'a>(
     }
 }
 
-/// `paths`, with each folder replaced by the JSON files in it.
+/// `paths`, with each folder replaced by the results in it.
 pub(crate) fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Box<dyn Error>> {
     check_stdin(paths.iter())?;
     let mut files = Vec::new();
@@ -27,24 +26,23 @@ pub(crate) fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Box<dyn Error>> {
             files.push(path.clone());
             continue;
         }
-        let entries =
-            fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut found: Vec<_> =
-            entries.map_err(|error| format!("cannot read {path:?}: {error}"))?;
-        found.retain(|file| is_result(file));
-        if found.is_empty() {
-            return Err(format!("the folder {path:?} holds no .json file").into());
+        let folder = Folder::read(path)?;
+        if folder.results().is_empty() {
+            return Err(format!("the folder {path:?} holds no .json file with a result").into());
         }
-        found.sort();
-        files.append(&mut found);
+        if let [first, more @ ..] = folder.left_out() {
+            let more = match more.len() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            eprintln!(
+                "timemark: left out {first:?}{more}: a folder stands for the profiles of the \
+                 latest run under each path; name a file to read it"
+            );
+        }
+        files.extend_from_slice(folder.results());
     }
     Ok(files)
-}
-
-/// As with a shell's `*.json`, hidden files are left out: macOS puts its own beside a copy.
-fn is_result(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".json")
 }
 
 /// The first of some files, which tells what kind the others must be.

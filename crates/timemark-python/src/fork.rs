@@ -1,20 +1,15 @@
 //! What a forked child may not touch: the drivers do not survive a fork, and another thread may
 //! have held a lock at that moment.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
 use pyo3::prelude::*;
-use pyo3::types::IntoPyDict;
+use timemark::process::Birth;
 
 use crate::error::misuse;
-
-/// How many forks lie between this process and the one that imported timemark.
-static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 /// A value for the process that made it alone. A forked child neither sees nor drops it.
 pub(crate) struct Unshared<T> {
     value: Option<T>,
-    generation: u32,
+    birth: Birth,
     drop: fn(T),
 }
 
@@ -22,7 +17,7 @@ impl<T> Unshared<T> {
     pub(crate) fn new(value: T) -> Self {
         Self {
             value: Some(value),
-            generation: GENERATION.load(Relaxed),
+            birth: Birth::now(),
             drop,
         }
     }
@@ -38,8 +33,7 @@ impl<T> Unshared<T> {
     }
 
     pub(crate) fn get(&self) -> Option<&T> {
-        let is_ours = self.generation == GENERATION.load(Relaxed);
-        self.value.as_ref().filter(|_| is_ours)
+        self.value.as_ref().filter(|_| self.birth.is_here())
     }
 
     /// The value, or an error that calls it a `what`.
@@ -64,19 +58,4 @@ impl<T> Drop for Unshared<T> {
             end(value);
         }
     }
-}
-
-#[pyfunction]
-fn note_fork() {
-    GENERATION.fetch_add(1, Relaxed);
-}
-
-pub(crate) fn watch(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    let py = module.py();
-    // Windows has no fork.
-    if let Some(register) = py.import("os")?.getattr_opt("register_at_fork")? {
-        let hooks = [("after_in_child", wrap_pyfunction!(note_fork, module)?)];
-        register.call((), Some(&hooks.into_py_dict(py)?))?;
-    }
-    Ok(())
 }

@@ -9,6 +9,7 @@
 
 mod bench;
 mod convert;
+mod ending;
 mod error;
 mod fork;
 mod profiler;
@@ -36,6 +37,7 @@ mod _native {
     use crate::{
         _run_command,
         bench::{_sample, Bench, bench_once},
+        ending::_end,
         profiler::{Profiler, Region, Track, global_profiler},
         queue::{Mark, Queue},
         results::{BenchResult, Profile, RegionStats, Suite, Table, TrackStats, compare, load},
@@ -43,7 +45,6 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        crate::fork::watch(module)
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

@@ -15,7 +15,8 @@ const NS_PER_S: u64 = 1_000_000_000;
 ///
 /// Profiles are of one job if their `job_id` and `world_size` labels agree, no rank repeats, and
 /// they ran at one time. Where ranks repeat, the files' folders and then their start times part
-/// them. A profile with no `rank` is a job by itself.
+/// them. What the processes of one run saved by themselves is one job, with ranks or without. Any
+/// other profile with no `rank` is a job by itself.
 ///
 /// ```no_run
 /// use timemark_report::{Jobs, Profile};
@@ -98,6 +99,9 @@ pub(crate) struct Identity {
     /// Its start and its end by the system's clock. A suite has none.
     ran_ns: Option<(u64, u64)>,
     rank: Option<u64>,
+    /// If it is not 0, `rank` counts from the first on this node.
+    node: u64,
+    run: Option<String>,
     size: Option<u64>,
     job_id: Option<String>,
     host: Option<String>,
@@ -106,7 +110,11 @@ pub(crate) struct Identity {
 
 impl Identity {
     pub(crate) fn new(labels: &Labels, path: Option<&Path>) -> Self {
-        let rank = Member::of(labels).rank;
+        let on_node = labels.get("rank").and_then(|rank| {
+            let (node, rank) = rank.split_once('.')?;
+            Some((node.parse().ok()?, Some(rank.parse().ok()?)))
+        });
+        let (node, rank) = on_node.unwrap_or((0, Member::of(labels).rank));
         let size = labels
             .get(WORLD_SIZE)
             .and_then(|size| size.trim().parse().ok());
@@ -114,6 +122,8 @@ impl Identity {
         Self {
             ran_ns: None,
             rank,
+            node,
+            run: None,
             size: size.filter(|&size| rank.is_some_and(|rank| rank < size)),
             job_id: labels.get(JOB_ID).cloned(),
             host: labels.get("host").cloned(),
@@ -127,6 +137,7 @@ impl Identity {
             ran_ns: data
                 .start_unix_ns
                 .map(|ns| (ns, ns.saturating_add(data.wall_ns))),
+            run: data.run.as_ref().map(|run| run.id.clone()),
             ..Self::new(&data.labels, path)
         }
     }
@@ -140,7 +151,10 @@ impl Identity {
 type Group<'a> = Vec<(usize, &'a Identity)>;
 
 pub(crate) fn group<'a>(results: impl IntoIterator<Item = &'a Identity>) -> Vec<Job> {
-    let mut all: Group = results.into_iter().enumerate().collect();
+    let results = with_whole_ranks(results.into_iter().cloned().collect());
+    let leaders = leaders(&results);
+    let mut all: Group = results.iter().enumerate().collect();
+    all.retain(|&(index, _)| leaders[index] == index);
     all.sort_by_key(|(_, result)| result.start_ns());
     let mut unsorted = part_by(all, |index, result| match result.rank {
         Some(_) => Ok((&result.job_id, result.size)),
@@ -153,8 +167,56 @@ pub(crate) fn group<'a>(results: impl IntoIterator<Item = &'a Identity>) -> Vec<
             None => jobs.push(job(&group)),
         }
     }
+    let mut followers: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for (index, leader) in leaders.into_iter().enumerate() {
+        followers.entry(leader).or_default().push(index);
+    }
+    for job in &mut jobs {
+        let members = job.members.iter().flat_map(|leader| &followers[leader]);
+        job.members = members.copied().collect();
+        job.members.sort_unstable();
+        if job.ranks.is_empty() && job.members.len() > 1 {
+            job.name = format!("a job ({} profiles)", grouped(job.members.len() as u64));
+        }
+    }
     jobs.sort_by_key(|job| job.members[0]);
     jobs
+}
+
+/// Numbers the ranks that knew only their place on a node. All nodes of a job have as many.
+fn with_whole_ranks(mut results: Vec<Identity>) -> Vec<Identity> {
+    let mut last_on_a_node = BTreeMap::new();
+    for result in results.iter().filter(|result| result.node > 0) {
+        let last = last_on_a_node.entry(result.size).or_insert(0);
+        *last = result.rank.unwrap_or(0).max(*last);
+    }
+    for result in results.iter_mut().filter(|result| result.node > 0) {
+        let each = last_on_a_node[&result.size].saturating_add(1);
+        let before = result.node.saturating_mul(each);
+        result.rank = result.rank.map(|rank| rank.saturating_add(before));
+    }
+    results
+}
+
+/// For each result, the one that stands for it: the first of its run and rank, since a rank's
+/// children inherit its number. One with no rank goes with any rank of its run.
+fn leaders(results: &[Identity]) -> Vec<usize> {
+    let mut runs: BTreeMap<_, BTreeMap<Option<u64>, usize>> = BTreeMap::new();
+    for (index, result) in results.iter().enumerate() {
+        if let Some(run) = &result.run {
+            let ranks = runs.entry(run).or_default();
+            ranks.entry(result.rank).or_insert(index);
+        }
+    }
+    let leader = |result: &Identity| {
+        let ranks = runs.get(result.run.as_ref()?)?;
+        match result.rank {
+            Some(_) => ranks.get(&result.rank),
+            None => ranks.values().next_back(),
+        }
+    };
+    let results = results.iter().enumerate();
+    Vec::from_iter(results.map(|(index, result)| *leader(result).unwrap_or(&index)))
 }
 
 fn part_by<'a, K: Ord>(
@@ -176,7 +238,9 @@ fn split<'a>(group: &Group<'a>) -> Option<Vec<Group<'a>>> {
     let by_rank = part_by(group.clone(), |_, result| result.rank);
     let several = |parts: &Vec<Group>| parts.len() > 1;
     if by_rank.len() == group.len() {
-        return Some(by_pauses(group)).filter(several);
+        let run = &group[0].1.run;
+        let is_one_run = run.is_some() && group.iter().all(|(_, result)| result.run == *run);
+        return Some(by_pauses(group)).filter(|parts| !is_one_run && several(parts));
     }
     // A folder may hold a job, or else the files of one rank or one host.
     let by_folder = part_by(group.clone(), |_, result| &result.folder);
@@ -230,8 +294,7 @@ fn by_pauses<'a>(group: &Group<'a>) -> Vec<Group<'a>> {
 fn job(group: &Group) -> Job {
     let first = group[0].1;
     let ranks = BTreeSet::from_iter(group.iter().filter_map(|(_, result)| result.rank));
-    let mut members = Vec::from_iter(group.iter().map(|&(index, _)| index));
-    members.sort_unstable();
+    let members = Vec::from_iter(group.iter().map(|&(index, _)| index));
     let id = first
         .job_id
         .as_ref()

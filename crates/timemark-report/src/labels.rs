@@ -5,6 +5,7 @@ use std::env;
 use std::sync::Arc;
 
 use crate::launcher::Place;
+use crate::run;
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
@@ -13,13 +14,13 @@ pub(crate) const JOB_ID: &str = "job_id";
 
 /// Adds `host`, `pid` and, under a launcher, `rank`, `world_size` and `job_id`, where the user has
 /// not set them.
-pub(crate) fn add_process(labels: &mut Labels) {
+pub fn add_process(labels: &mut BTreeMap<String, String>) {
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     let mut found = vec![("host", host), ("pid", std::process::id().to_string())];
     if let Some(place) = Place::read(|name| env::var(name).ok()) {
-        found.push(("rank", place.rank.to_string()));
+        found.push(("rank", place.rank()));
         found.extend(place.size.map(|size| (WORLD_SIZE, size.to_string())));
-        found.extend(place.job_id.map(|id| (JOB_ID, id)));
+        found.extend(place.job_id.or_else(run::given_id).map(|id| (JOB_ID, id)));
     }
     for (key, value) in found {
         labels.entry(key.to_owned()).or_insert(value);

@@ -3,12 +3,22 @@
 /// A process's place in its job.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
-    pub(crate) rank: u64,
+    /// Counted from the first rank of `node`, which is 0 under all launchers but one.
+    rank: u64,
+    node: u64,
     pub(crate) size: Option<u64>,
     pub(crate) job_id: Option<String>,
 }
 
 impl Place {
+    /// Its label `rank`: `3`, or `1.3` for the fourth on the second node.
+    pub(crate) fn rank(&self) -> String {
+        match self.node {
+            0 => self.rank.to_string(),
+            node => format!("{node}.{}", self.rank),
+        }
+    }
+
     /// Launchers nest and their variables are inherited, so the innermost must tell. MPI starts
     /// inside Slurm, and torchrun inside either, unless its variables came from further out.
     pub(crate) fn read(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
@@ -17,6 +27,7 @@ impl Place {
         let place = |rank, size, ids: &[&str]| {
             Some(Self {
                 rank: number(rank)?,
+                node: 0,
                 size: number(size),
                 job_id: ids.iter().find_map(|id| text(id)),
             })
@@ -29,6 +40,7 @@ impl Place {
             let job_id = text("SLURM_JOB_ID").zip(step);
             Self {
                 rank,
+                node: 0,
                 size: number("SLURM_STEP_NUM_TASKS").or(tasks),
                 job_id: job_id.map(|(job, step)| format!("{job}.{step}")),
             }
@@ -43,6 +55,12 @@ impl Place {
 
         // Alone, a name as plain as `RANK` may mean anything.
         let torch = place("RANK", "WORLD_SIZE", &["TORCHELASTIC_RUN_ID"]);
+        let torch = torch.or_else(|| {
+            // Lightning's own launcher gives no rank, nor how many ranks a node has.
+            let place = place("LOCAL_RANK", "WORLD_SIZE", &[])?;
+            let node = number("NODE_RANK").unwrap_or(0);
+            Some(Self { node, ..place })
+        });
         let Some(mut torch) = torch.filter(|torch| torch.size.is_some()) else {
             return mpi.or(slurm);
         };
@@ -74,7 +92,11 @@ mod tests {
         });
         place.map_or_else(String::new, |place| {
             let size = place.size.map_or("?".to_owned(), |size| size.to_string());
-            format!("{}/{size} {}", place.rank, place.job_id.unwrap_or_default())
+            format!(
+                "{}/{size} {}",
+                place.rank(),
+                place.job_id.unwrap_or_default()
+            )
         })
     }
 
@@ -88,6 +110,9 @@ mod tests {
         for (variables, place) in [
             (&[][..], ""),
             (&["RANK=4"], ""),
+            (&["LOCAL_RANK=3 NODE_RANK=0 WORLD_SIZE=4"], "3/4 "),
+            (&["LOCAL_RANK=1 NODE_RANK=2 WORLD_SIZE=6"], "2.1/6 "),
+            (&["LOCAL_RANK=1"], ""),
             (&[BATCH], "0/? "),
             (&[SRUN], "1/2 77.5"),
             (&[SRUN, "PMI_RANK=2 PMI_SIZE=3"], "2/3 "),

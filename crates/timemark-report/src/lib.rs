@@ -31,6 +31,7 @@ mod profile;
 mod ranks;
 #[doc(hidden)]
 pub mod raw;
+mod run;
 mod table;
 mod trace;
 mod tree;
@@ -38,7 +39,7 @@ mod units;
 
 pub use bench::{BenchMethod, BenchResult, BenchStop, BenchWarning, CacheMode, Suite};
 pub use compare::{Change, Compare, Comparison, Verdict};
-pub use file::Saved;
+pub use file::{Folder, Saved};
 pub use jobs::{Job, Jobs};
 pub use kernel::KernelStats;
 pub use model::loss::Loss;

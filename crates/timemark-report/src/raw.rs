@@ -1,6 +1,7 @@
 //! How the `timemark` crate hands its measurements over. Not public API: it changes freely.
 
-pub use crate::file::Named;
+pub use crate::file::{Claim, Named, at_home, unknown_key};
+pub use crate::labels::add_process;
 pub use crate::median::Median;
 pub use crate::model::bench::*;
 pub use crate::model::histogram::{Hints, Histogram};
@@ -12,4 +13,10 @@ pub use crate::model::step_totals::*;
 pub use crate::model::tally::*;
 pub use crate::model::timeline::*;
 pub use crate::path::push_name;
+pub use crate::run::Run;
 pub use crate::units::Scaled;
+
+/// As `Profile::from`, which also reads the environment for the process's labels.
+pub fn labelled_profile(data: ProfileData) -> crate::Profile {
+    crate::Profile::new(data)
+}

@@ -97,8 +97,9 @@
 //!   mostly measures its marks. [`Bench`] takes that floor off.
 //! - A time that is not known is never zero: it is `None`, an [`Error`], or a counted [`Loss`].
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+mod absent;
 mod backends;
 mod bench;
 pub mod check;
@@ -110,6 +111,8 @@ mod lock;
 mod mark;
 #[cfg(feature = "mock")]
 pub mod mock;
+#[doc(hidden)]
+pub mod process;
 mod profiler;
 mod queue;
 mod region_timer;
@@ -129,7 +132,7 @@ pub use timemark_core::{
 };
 pub use timemark_report::{
     BenchMethod, BenchResult, BenchStop, BenchWarning, ByRank, CacheMode, Change, Compare,
-    Comparison, DeviceStats, Job, Jobs, KernelStats, LastingChange, Loss, Profile, Ranks,
+    Comparison, DeviceStats, Folder, Job, Jobs, KernelStats, LastingChange, Loss, Profile, Ranks,
     RegionStats, Saved, Sort, Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats,
     Verdict, View,
 };

@@ -6,6 +6,7 @@ follow the current stream of PyTorch or CuPy unless they are given a `Queue`.
 Times are seconds, and a time that is not known is `None`.
 """
 
+from . import _ending as _ending
 from ._errors import BenchWarning, DeviceError, Error, FileError, MisuseError
 from ._instrument import Instrumentation, instrument
 from ._native import (

@@ -3,14 +3,16 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyCFunction, PyDict};
+use pyo3::types::PyDict;
 use timemark::Limits;
+use timemark::process::PerProcess;
 
 use super::callback::deliver;
 use super::nesting::Nesting;
 use super::recorder::Recorder;
 use super::track::Track;
 use crate::convert::{count, duration, size};
+use crate::ending::{self, interruptible};
 use crate::error::misuse;
 use crate::fork::Unshared;
 use crate::queue::{Choice, Recent};
@@ -43,18 +45,6 @@ impl From<timemark::Profiler> for Profiler {
 }
 
 impl Profiler {
-    /// Has it finished at exit if it is still alive, since Python need not drop it then.
-    fn finishing_at_exit(self, py: Python<'_>) -> PyResult<Self> {
-        let profiler = Arc::downgrade(&self.profiler);
-        let finish = PyCFunction::new_closure(py, None, None, move |arguments, _| {
-            if let Some(profiler) = profiler.upgrade().as_deref().and_then(Unshared::get) {
-                arguments.py().detach(|| _ = profiler.finish());
-            }
-        })?;
-        py.import("atexit")?.call_method1("register", (finish,))?;
-        Ok(self)
-    }
-
     /// Runs `call` without the GIL, since it may wait for a lock, a driver or a file.
     fn tell(&self, py: Python<'_>, call: impl FnOnce(&timemark::Profiler) + Send) {
         if let Some(profiler) = self.profiler.get() {
@@ -68,7 +58,7 @@ impl Profiler {
         read: fn(&timemark::Profiler) -> timemark::Profile,
     ) -> PyResult<Profile> {
         let profiler = self.profiler.require("profiler")?;
-        Ok(Profile(py.detach(|| read(profiler))))
+        interruptible(py, || Profile(read(profiler)))
     }
 
     fn nesting(&self, name: &str) -> Arc<Nesting> {
@@ -104,7 +94,8 @@ impl Profiler {
     /// It prints and saves as they say in `finish`, or else when it is dropped or the program exits.
     #[staticmethod]
     fn from_env(py: Python<'_>) -> PyResult<Self> {
-        Self::from(py.detach(timemark::Profiler::from_env)).finishing_at_exit(py)
+        let profiler = py.detach(timemark::Profiler::from_env);
+        ending::watch(py).map(|()| profiler.into())
     }
 
     /// A track on `queue`, which may also be a framework's stream.
@@ -212,9 +203,10 @@ impl Profiler {
         let py = queue.py();
         let wrapped = Choice::new(py, Some(queue), &self.streams)?.now(py)?;
         let queue = wrapped.queue()?;
-        self.tell(py, |profiler| profiler.forget(queue));
+        let profiler = self.profiler.get();
+        let waited = interruptible(py, || profiler.map(|profiler| profiler.forget(queue)));
         self.streams.forget(queue);
-        Ok(())
+        waited.map(drop)
     }
 
     /// Discards every call so far, and restarts the wall time: for the end of a warm-up.
@@ -234,7 +226,7 @@ impl Profiler {
 
     /// Waits until the regions closed so far have run, and returns the profile.
     ///
-    /// After 10 s without progress it gives up, and the profile names the region that is stuck.
+    /// After 10 minutes without progress it gives up, and the profile names the region that is stuck.
     fn finish(&self, py: Python<'_>) -> PyResult<Profile> {
         self.read(py, timemark::Profiler::finish)
     }
@@ -243,10 +235,11 @@ impl Profiler {
 /// The one `Profiler.from_env()` of the whole process. It is finished when the program exits.
 #[pyfunction]
 pub(crate) fn global_profiler(py: Python<'_>) -> PyResult<&Py<Profiler>> {
-    static GLOBAL: PyOnceLock<Py<Profiler>> = PyOnceLock::new();
-    GLOBAL.get_or_try_init(py, || {
+    static GLOBAL: PerProcess<PyOnceLock<Py<Profiler>>> = PerProcess::new();
+    GLOBAL.get_or_init(PyOnceLock::new).get_or_try_init(py, || {
         let profiler = Profiler::from(py.detach(timemark::Profiler::global).clone());
-        Py::new(py, profiler.finishing_at_exit(py)?)
+        ending::watch(py)?;
+        Py::new(py, profiler)
     })
 }
 

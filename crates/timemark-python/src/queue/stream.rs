@@ -77,7 +77,7 @@ impl<'py> Stream<'py> {
             },
         ) = (self.owner.py(), self.address);
         let owner = self.owner.unbind();
-        let queue = waiting(py, || {
+        let borrow = || {
             let raw = ptr::with_exposed_provenance_mut(handle);
             // SAFETY: a handle comes from its owner, which the queue keeps alive, or from PyTorch,
             // which destroys none. For a raw one the user vouches, as `Queue`'s docstring asks.
@@ -89,7 +89,8 @@ impl<'py> Stream<'py> {
                     Vendor::OpenCl => Queue::keeping(OpenClQueue::from_raw(raw)?, owner),
                 }
             })
-        })?;
+        };
+        let queue = waiting(py, || Queue::borrowed(borrow))?;
         Ok(Arc::new(Wrapped::device(queue)))
     }
 }

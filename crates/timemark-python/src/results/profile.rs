@@ -77,6 +77,12 @@ impl Profile {
         self.0.is_interim()
     }
 
+    /// Why the run failed, if a profile that was saved by itself tells so.
+    #[getter]
+    fn failure(&self) -> Option<&str> {
+        self.0.failure()
+    }
+
     /// The errors that the profiler met, each with how often it came.
     #[getter]
     fn errors<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use timemark_core::{Error, ErrorKind, Result};
 
+use super::template::{at_home, expand};
 use super::{MAX_BYTES, Saved, check_size, decode, foreign, is_result};
 use crate::labels::Labels;
 use crate::table::printable;
@@ -13,17 +14,17 @@ use crate::table::printable;
 /// The path that stands for stdin or stdout.
 const STANDARD: &str = "-";
 
-fn at(action: &str, path: &Path, error: &Error) -> Error {
+pub(super) fn at(action: &str, path: &Path, error: &Error) -> Error {
     let path = printable(&path.to_string_lossy());
     let named = Error::new(error.kind(), format!("cannot {action} {path}: {error}"));
     error.io_kind().into_iter().fold(named, Error::with_io_kind)
 }
 
-fn io_error(error: io::Error) -> Error {
+pub(super) fn io_error(error: io::Error) -> Error {
     Error::new(ErrorKind::Io, error.to_string()).with_io_kind(error.kind())
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     let (source, size): (Box<dyn Read>, _) = if path.as_os_str() == STANDARD {
         (Box::new(io::stdin()), 0)
     } else {
@@ -39,16 +40,29 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Whether the file may hold JSON, which spares reading a large one that does not.
+pub(super) fn begins_an_object(path: &Path) -> bool {
+    let mut first = [0];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut first));
+    read.is_ok() && first == *b"{"
+}
+
 /// Reads the file at `path`, of which `select` takes the kind that is wanted.
 pub(crate) fn load<T>(path: &Path, select: fn(Saved) -> Result<T>) -> Result<T> {
-    let loaded = read(path).and_then(|bytes| select(decode(&bytes)?));
+    let loaded = read(&at_home(path)).and_then(|bytes| select(decode(&bytes)?));
     loaded.map_err(|error| at("read", path, &error))
 }
 
 /// Expands `template`, and puts a result's `bytes` at that path, whole or not at all.
 pub(crate) fn save(template: &Path, labels: &Labels, bytes: &[u8]) -> Result<PathBuf> {
-    check_size(bytes.len() as u64).map_err(|error| at("write", template, &error))?;
-    put(target(template, labels)?, |out| out.write_all(bytes))
+    let path = target(template, labels)?;
+    put_result(&path, bytes, true).map(|()| path)
+}
+
+/// Unless it `replaces`, a file at `path` is the error `AlreadyExists`.
+pub(super) fn put_result(path: &Path, bytes: &[u8], replaces: bool) -> Result<()> {
+    check_size(bytes.len() as u64).map_err(|error| at("write", path, &error))?;
+    put(path, replaces, |out| out.write_all(bytes))
 }
 
 /// As [`save`], for what `write` makes from results. That cannot be turned back into one, and so
@@ -64,14 +78,14 @@ pub(crate) fn replace(
         let cause = "it is a saved result, which this would replace; give another name";
         return Err(refused(&path, io::ErrorKind::AlreadyExists, cause));
     }
-    put(path, write)
+    put(&path, true, write).map(|()| path)
 }
 
 fn refused(path: &Path, kind: io::ErrorKind, cause: &str) -> Error {
     at("write", path, &io_error(io::Error::new(kind, cause)))
 }
 
-fn target(template: &Path, labels: &Labels) -> Result<PathBuf> {
+pub(super) fn target(template: &Path, labels: &Labels) -> Result<PathBuf> {
     let text = template.to_string_lossy();
     if text.ends_with(std::path::is_separator) {
         let cause = "it names a folder; add a file's name";
@@ -84,36 +98,44 @@ fn target(template: &Path, labels: &Labels) -> Result<PathBuf> {
         );
         return Err(refused(template, io::ErrorKind::InvalidInput, &cause));
     }
-    Ok(expand(template, labels))
+    Ok(expand(&at_home(template), labels))
 }
 
 fn put(
-    path: PathBuf,
+    path: &Path,
+    replaces: bool,
     write: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>,
-) -> Result<PathBuf> {
+) -> Result<()> {
     let fill = |file: &mut dyn Write| {
         let mut out = BufWriter::with_capacity(1 << 16, file);
         write(&mut out)?;
         out.flush()
     };
-    match write_whole(&path, fill) {
+    match write_whole(path, replaces, fill) {
         // Whoever reads the pipe has seen enough.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(at("write", &path, &io_error(error)))
+            Err(at("write", path, &io_error(error)))
         }
-        _ => Ok(path),
+        _ => Ok(()),
     }
 }
 
-fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+/// Whether it is a pipe, a device or a redirected stream, which must be added to and not replaced.
+pub(super) fn is_stream(path: &Path) -> bool {
+    let streams = ["/dev/stdout", "/dev/stderr", "/dev/fd"];
+    streams.iter().any(|stream| path.starts_with(stream))
+        || fs::metadata(path).is_ok_and(|found| !found.is_file())
+}
+
+fn write_whole(
+    path: &Path,
+    replaces: bool,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     if path.as_os_str() == STANDARD {
         return fill(&mut io::stdout().lock());
     }
-    let old = fs::metadata(path).ok();
-    let streams = ["/dev/stdout", "/dev/stderr", "/dev/fd"];
-    let is_stream = streams.iter().any(|stream| path.starts_with(stream));
-    if is_stream || old.as_ref().is_some_and(|old| !old.is_file()) {
-        // A pipe, a device or a redirected stream must be added to and not replaced.
+    if is_stream(path) {
         return fill(&mut File::options().append(true).open(path)?);
     }
     // Through a link, it is the target that is replaced.
@@ -121,60 +143,29 @@ fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>)
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
     // `create_new` gives the usual permissions, where the default would be private to the user.
-    let new = tempfile::Builder::new()
+    let mut new = tempfile::Builder::new()
         .prefix(".timemark")
         .make_in(folder, |path| File::create_new(path))?;
-    if let Some(old) = old {
+    if let Ok(old) = fs::metadata(&path) {
         new.as_file().set_permissions(old.permissions())?;
     }
     fill(&mut new.as_file())?;
     // A network file system may report a full disk only here.
     new.as_file().sync_data()?;
+    if !replaces {
+        new = match new.persist_noclobber(&path) {
+            // Some file systems can only replace.
+            Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => failed.file,
+            placed => return Ok(placed.map(drop)?),
+        };
+    }
     new.persist(&path)?;
     Ok(())
-}
-
-fn expand(template: &Path, labels: &Labels) -> PathBuf {
-    let expand_part = |part: &str| {
-        let keys = [("rank", "0"), ("host", "unknown"), ("pid", "0")];
-        keys.iter().fold(part.to_owned(), |part, (key, default)| {
-            let value = labels.get(*key).map_or(*default, String::as_str);
-            // A label must not lead into another folder.
-            let value = value.replace(['/', '\\'], "_").replace("..", "_");
-            part.replace(&format!("{{{key}}}"), &value)
-        })
-    };
-    map_text(template, expand_part)
-}
-
-/// `path` with its text changed. Between the text may stand bytes of another encoding.
-#[cfg(unix)]
-fn map_text(path: &Path, change: impl Fn(&str) -> String) -> PathBuf {
-    use std::os::unix::ffi::{OsStrExt, OsStringExt};
-    let chunks = path.as_os_str().as_bytes().utf8_chunks();
-    let chunks = chunks.map(|chunk| [change(chunk.valid()).as_bytes(), chunk.invalid()].concat());
-    std::ffi::OsString::from_vec(chunks.flatten().collect()).into()
-}
-
-#[cfg(not(unix))]
-fn map_text(path: &Path, change: impl Fn(&str) -> String) -> PathBuf {
-    path.to_str()
-        .map_or(path.to_owned(), |text| change(text).into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    #[cfg(unix)]
-    fn a_name_in_latin_1_gets_its_rank() {
-        use std::os::unix::ffi::OsStrExt;
-        let path = |bytes: &[u8]| PathBuf::from(std::ffi::OsStr::from_bytes(bytes));
-        let labels = Labels::from([("rank".to_owned(), "3".to_owned())]);
-        let expanded = expand(&path(b"out/d\xe9but-{rank}.json"), &labels);
-        assert_eq!(expanded, path(b"out/d\xe9but-3.json"));
-    }
 
     #[test]
     fn a_write_that_fails_halfway_leaves_the_old_file_and_no_other() {

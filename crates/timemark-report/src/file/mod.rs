@@ -1,16 +1,23 @@
 //! Saved results. Bytes pass through private structs, which check what they read.
 
+mod claim;
 mod disk;
+mod folder;
 mod foreign;
+mod head;
 mod names;
 mod stored;
+mod template;
 
 use std::path::Path;
 
+pub use claim::Claim;
 pub(crate) use disk::{load, replace, save};
+pub use folder::Folder;
 pub use names::Named;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
+pub use template::{at_home, unknown_key};
 use timemark_core::{Error, ErrorKind, Result};
 
 use crate::raw::ProfileData;

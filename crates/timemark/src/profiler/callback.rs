@@ -64,8 +64,11 @@ impl Callback {
     }
 
     /// Hands over the spans that `gather` appends. Inside a callback it leaves them for the outer
-    /// call. The caller holds no lock.
+    /// call, and on the keeper's thread for the program's. The caller holds no lock.
     pub(crate) fn deliver(&self, gather: impl Fn(&mut Vec<Span>)) {
+        if crate::process::is_keeper() {
+            return;
+        }
         if is_running() {
             return RUNNING.set(Running::AndReentered);
         }

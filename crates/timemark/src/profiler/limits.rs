@@ -35,7 +35,7 @@ impl Default for Limits {
             errors: 16,
             steps: 1024,
             graph_ring: 8192,
-            patience: Duration::from_secs(10),
+            patience: Duration::from_secs(600),
         }
     }
 }
@@ -89,7 +89,7 @@ impl Limits {
         }
     }
 
-    /// How long [`finish`](crate::Profiler::finish) waits without progress: 10 s.
+    /// How long [`finish`](crate::Profiler::finish) waits without progress: 10 minutes.
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }

@@ -53,6 +53,11 @@ impl Link {
         self.forgotten.load(Relaxed)
     }
 
+    /// Takes its context for lost, since the driver is about to shut down.
+    pub(crate) fn leave(&self) {
+        self.context.lost.store(true, Relaxed);
+    }
+
     pub(crate) fn forget(&self) {
         self.forgotten.store(true, Relaxed);
     }

@@ -17,7 +17,6 @@ mod align;
 mod call;
 mod callback;
 mod device;
-mod environment;
 mod handle;
 mod limits;
 mod link;
@@ -30,31 +29,30 @@ mod seats;
 mod settings;
 mod shared;
 mod snapshot;
+mod source;
 mod span;
 mod timer;
 mod track;
 mod wait;
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 
-use timemark_report::raw::ProfileData;
 use timemark_report::{Loss, Profile};
 
 use self::device::Devices;
-use self::environment::Environment;
 pub use self::handle::Track;
 pub use self::limits::Limits;
-use self::output::Output;
+use self::output::{Environment, Output, Source};
 pub use self::region::Region;
 use self::seats::TrackState;
 use self::shared::Shared;
 use self::snapshot::Reader;
 pub use self::span::Span;
-use self::timer::Flush;
 use self::track::Then;
 use crate::Queue;
+use crate::process::PerProcess;
 
 /// Times named, nested regions on any number of queues and devices.
 ///
@@ -83,8 +81,8 @@ pub struct Profiler(Arc<Inner>);
 struct Inner {
     shared: Arc<Shared>,
     devices: Arc<Devices>,
-    reader: Reader,
-    output: Output,
+    reader: Arc<Reader>,
+    output: Option<Arc<Output>>,
 }
 
 impl Profiler {
@@ -108,8 +106,8 @@ impl Profiler {
     /// | Variable | Does |
     /// |---|---|
     /// | `TIMEMARK=off` | Records, prints and saves nothing. |
-    /// | `TIMEMARK_SAVE=out/run-{rank}.json` | Saves there at the end, and from [`step`](Self::step) as the run goes on. |
-    /// | `TIMEMARK_SAVE_EVERY=60s` | How often. 60 s is the default. |
+    /// | `TIMEMARK_SAVE=out/run-{rank}.json` | Saves there as the run goes on, and at its end. |
+    /// | `TIMEMARK_SAVE_EVERY=60s` | The longest time between two saves. 60 s is the default. |
     /// | `TIMEMARK_PRINT=on` | Prints the table on stderr at the end. |
     /// | `TIMEMARK_KERNELS=on` | [`time_kernels`](Self::time_kernels) |
     /// | `TIMEMARK_GRAPHS=on` | [`time_graphs`](Self::time_graphs) |
@@ -117,19 +115,18 @@ impl Profiler {
     /// | `TIMEMARK_TIMELINE=100000` | [`keep_timeline`](Self::keep_timeline) |
     /// | `TIMEMARK_DEPTH=2` | [`time_to_depth`](Self::time_to_depth) |
     ///
-    /// The end is [`finish`](Self::finish), or else the drop of the last handle, which then waits as
-    /// `finish` does. A bad value or a failed save is reported once on stderr and in the profile,
-    /// and the program goes on. The child of a `fork` neither prints nor saves its copy.
+    /// The end is [`finish`](Self::finish), the drop of the last handle, the process's exit, or a
+    /// signal that ends it. What goes out is all since the last [`reset`](Self::reset). A bad value
+    /// or a failed save is reported once on stderr and in the profile, and the program goes on. The
+    /// child of a `fork` neither prints nor saves its copy.
     pub fn from_env() -> Self {
         let mut environment = Environment::default();
         let mut inner = Inner::new(Limits::default(), &mut environment);
-        let is_on = inner.shared.settings.is_enabled();
-        let (output, variables) = (&mut inner.output, &mut environment);
-        output.path = variables.path("TIMEMARK_SAVE").filter(|_| is_on);
-        output.every = variables
-            .duration("TIMEMARK_SAVE_EVERY")
-            .unwrap_or(output.every);
-        output.print = variables.switch("TIMEMARK_PRINT") == Some(true) && is_on;
+        let variables = &mut environment;
+        if inner.shared.settings.is_enabled() {
+            variables.check_names();
+            inner.output = Output::start(variables, inner.reader.clone());
+        }
 
         let profiler = Self(Arc::new(inner));
         profiler.time_kernels(variables.switch("TIMEMARK_KERNELS") == Some(true));
@@ -149,11 +146,11 @@ impl Profiler {
         profiler
     }
 
-    /// One profiler [`from_env`](Self::from_env) for the whole process. Rust never drops it, so
-    /// call [`finish`](Self::finish) at the end of `main`.
+    /// One profiler [`from_env`](Self::from_env) for the whole process, which ends when that does.
+    /// The child of a `fork` gets one of its own.
     pub fn global() -> &'static Self {
-        static GLOBAL: LazyLock<Profiler> = LazyLock::new(Profiler::from_env);
-        &GLOBAL
+        static GLOBAL: PerProcess<Profiler> = PerProcess::new();
+        GLOBAL.get_or_init(Self::from_env)
     }
 
     /// Creates a track on `queue`. Tracks of one name and device share their rows, and tracks of
@@ -163,6 +160,7 @@ impl Profiler {
         if self.0.shared.follow(queue.host_time()) {
             self.0.reader.restart_clock();
         }
+        self.0.output().inspect(|output| output.visit());
         Track(Arc::new(TrackState::new(&self.0.devices, name, queue)))
     }
 
@@ -183,7 +181,7 @@ impl Profiler {
                 .lanes()
                 .filter(|(_, lane)| Arc::ptr_eq(&lane.link, &link))
         };
-        wait::wait_for(lanes(), shared);
+        wait::wait_for(lanes(), shared, &|_| false);
         link.forget();
         lanes().for_each(|(_, lane)| lane.abandon_pending(Loss::Forgotten));
         devices.tidy();
@@ -271,14 +269,14 @@ impl Profiler {
         self.0.reader.label(key.to_owned(), value.to_string());
     }
 
-    /// Ends one step of the program's main loop, reads any graphs' replays, and saves if the
-    /// environment asks and it is time. Waits for no device, nor for another thread's snapshot.
+    /// Ends one step of the program's main loop, and reads any graphs' replays. Waits for no device,
+    /// nor for a save or another thread's snapshot.
     pub fn step(&self) {
         let Inner {
             shared,
             devices,
             reader,
-            output,
+            ..
         } = &*self.0;
         if self.is_enabled() {
             reader.end_step(shared.sampler.advance());
@@ -290,7 +288,7 @@ impl Profiler {
                 device.tend(&lane, lane.try_collect_replays());
             }
         }
-        output.save_if_due(reader);
+        self.0.output().inspect(|output| output.visit());
     }
 
     /// Counts the regions that have finished, and lets go of the queues of dropped tracks.
@@ -306,31 +304,52 @@ impl Profiler {
     /// device.
     #[must_use]
     pub fn snapshot(&self) -> Profile {
-        self.0.reader.read(Then::Keep).into()
+        let data = self.0.reader.read_and(Then::Keep);
+        self.0.devices.tidy();
+        data.into()
     }
 
     /// The calls that finished since the last `take` or `reset`. Open and pending ones go to the
     /// next window, so windows add up to the whole. Does not wait for a device.
     #[must_use]
     pub fn take(&self) -> Profile {
-        self.0.reader.read(Then::Take).into()
+        let take = || self.0.reader.read_and(Then::Take);
+        let data = match self.0.output() {
+            Some(output) => output.keep(&*self.0.reader, take),
+            None => take(),
+        };
+        self.0.devices.tidy();
+        data.into()
     }
 
     /// Discards every call opened so far, and restarts the wall time: for the end of a warm-up.
     /// Does not wait for a device, so graph replays still in flight count afterwards.
     pub fn reset(&self) {
-        self.0.reader.read(Then::Discard);
+        let reset = || _ = self.0.reader.read_and(Then::Discard);
+        match self.0.output() {
+            Some(output) => output.reset(reset),
+            None => reset(),
+        }
+        self.0.devices.tidy();
     }
 
     /// Blocks until the regions closed so far have run, and returns the profile. Recording may
     /// go on afterwards.
     ///
-    /// After 10 s without progress it gives up, and the profile names the region that is stuck.
+    /// After 10 minutes without progress it gives up, and the profile names the region that is stuck.
     /// A profiler [`from_env`](Self::from_env) prints and saves here, if anything has happened since
     /// it last did.
     #[must_use]
     pub fn finish(&self) -> Profile {
-        self.0.finish(false).into()
+        let has_waited = self.0.reader.wait(&|_| false);
+        let mut data = self.0.reader.read();
+        self.0.devices.tidy();
+        if let Some(output) = self.0.output().filter(|_| has_waited) {
+            output.finish();
+            // With that of a save that failed.
+            data.errors = self.0.shared.problems.errors(false);
+        }
+        data.into()
     }
 }
 
@@ -340,8 +359,8 @@ impl Inner {
         let shared = Arc::new(Shared::new(limits, forced_off));
         let devices = Arc::new(Devices::new(shared.clone()));
         Self {
-            reader: Reader::new(devices.clone()),
-            output: Output::new(shared.clone()),
+            reader: Arc::new(Reader::new(devices.clone())),
+            output: None,
             devices,
             shared,
         }
@@ -353,23 +372,17 @@ impl Inner {
         }
     }
 
-    fn finish(&self, interim: bool) -> ProfileData {
-        wait::wait_for(self.devices.lanes(), &self.shared);
-        (self.devices.iter()).for_each(|device| device.kernels.flush(Flush::Forced));
-        let data = ProfileData {
-            interim,
-            ..self.reader.read(Then::Keep)
-        };
-        self.output.end(&data);
-        data
+    #[inline]
+    fn output(&self) -> Option<&Output> {
+        self.output.as_deref().filter(|output| output.is_here())
     }
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        if self.output.is_wanted() {
-            // A run that a panic cut short has not ended, and must not pass for a whole one.
-            self.finish(std::thread::panicking());
+        if let Some(output) = self.output() {
+            output.close(std::thread::panicking().then(|| "a panic".to_owned()));
+            self.devices.tidy();
         }
     }
 }

@@ -11,7 +11,7 @@ use super::device::{Devices, Gathered};
 use super::names::RowId;
 use super::shared::Shared;
 use super::track::{RowStats, Then};
-use crate::lock::{lock, try_lock};
+use crate::lock::lock;
 
 /// Reads profiles, one at a time.
 pub(super) struct Reader {
@@ -20,7 +20,7 @@ pub(super) struct Reader {
     /// wait for one.
     step_ends: Mutex<VecDeque<(u64, i64)>>,
     labels: Mutex<BTreeMap<String, String>>,
-    devices: Arc<Devices>,
+    pub(super) devices: Arc<Devices>,
 }
 
 /// The stretch of time that the next profile will cover.
@@ -61,18 +61,9 @@ impl Reader {
         }
     }
 
-    pub(super) fn read(&self, then: Then) -> ProfileData {
-        let data = self.read_window(&mut lock(&self.window), then);
-        self.devices.tidy();
-        data
-    }
-
-    /// The profile so far, unless another thread is reading one. It runs none of the user's code.
-    pub(super) fn try_read(&self) -> Option<ProfileData> {
-        Some(self.read_window(&mut *try_lock(&self.window)?, Then::Keep))
-    }
-
-    fn read_window(&self, window: &mut Window, then: Then) -> ProfileData {
+    /// It runs none of the user's code, so `Devices::tidy` should follow.
+    pub(super) fn read_and(&self, then: Then) -> ProfileData {
+        let window = &mut *lock(&self.window);
         let (shared, ends) = (&*self.devices.shared, then != Then::Keep);
         let (step, capacity) = (shared.sampler.step(), shared.settings.timeline_spans());
         let mut step_ends = std::mem::take(&mut *lock(&self.step_ends));

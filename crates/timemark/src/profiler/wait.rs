@@ -1,17 +1,19 @@
 //! Waits for what is pending, by polling: a driver's own wait cannot be given up on.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use timemark_core::{Error, ErrorKind};
+use timemark_report::raw::Scaled;
 
 use super::device::Device;
 use super::shared::Shared;
 use super::track::Lane;
-use crate::Mark;
+use crate::{Mark, process};
 
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
-const LONGEST_NAP: Duration = Duration::from_millis(1);
+const USUAL_NAP: Duration = Duration::from_millis(1);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
 
 /// What one lane had in flight when the wait began. Later regions cannot prolong it.
 struct Goal {
@@ -23,9 +25,15 @@ struct Goal {
     progress: u64,
 }
 
-pub(super) fn wait_for(lanes: impl Iterator<Item = (Arc<Device>, Arc<Lane>)>, shared: &Shared) {
+/// Waits until the patience is out or it `gives_up`, which is told how long nothing has moved. False
+/// if the user interrupted it.
+pub(super) fn wait_for(
+    lanes: impl Iterator<Item = (Arc<Device>, Arc<Lane>)>,
+    shared: &Shared,
+    gives_up: &dyn Fn(Duration) -> bool,
+) -> bool {
     let (mut goals, clock) = (Vec::from_iter(lanes.map(Goal::new)), shared.clock());
-    let mut moved_at = clock.now();
+    let (mut moved_at, mut asked_at) = (clock.now(), Instant::now());
     loop {
         let mut moved = false;
         goals.retain_mut(|goal| !goal.poll(&mut moved));
@@ -34,13 +42,23 @@ pub(super) fn wait_for(lanes: impl Iterator<Item = (Arc<Device>, Arc<Lane>)>, sh
             moved_at = now;
         }
         if goals.is_empty() {
-            return;
+            return true;
         }
         let stalled = now.saturating_sub(moved_at);
-        if stalled >= shared.limits.patience {
-            return goals.iter().for_each(|goal| goal.report_stuck(shared));
+        if stalled >= shared.limits.patience || gives_up(stalled) {
+            goals
+                .iter()
+                .for_each(|goal| goal.report_stuck(shared, stalled));
+            return true;
         }
-        clock.sleep((stalled / 8).clamp(SHORTEST_NAP, LONGEST_NAP));
+        if asked_at.elapsed() >= LONGEST_NAP {
+            asked_at = Instant::now();
+            if process::is_interrupted() {
+                return false;
+            }
+        }
+        let nap = (stalled / 8).min(USUAL_NAP).max(stalled / 1000);
+        clock.sleep(nap.clamp(SHORTEST_NAP, LONGEST_NAP));
     }
 }
 
@@ -71,15 +89,8 @@ impl Goal {
         now.collected >= self.collected && self.fence.is_none()
     }
 
-    fn report_stuck(
-        &self,
-        Shared {
-            names,
-            problems,
-            limits,
-            ..
-        }: &Shared,
-    ) {
+    fn report_stuck(&self, shared: &Shared, stalled: Duration) {
+        let names = &shared.names;
         let what = match self.lane.progress().oldest {
             Some(row) => format!(
                 "the region {:?} on the track {:?}",
@@ -88,12 +99,17 @@ impl Goal {
             ),
             None => "a graph on a queue".to_owned(),
         };
-        let message = format!(
-            "{what} of {} made no progress in {:?}; look for a kernel that hangs, or raise \
-             `Limits::patience`",
-            self.lane.link.queue.info().device(),
-            limits.patience
-        );
-        problems.note(Error::new(ErrorKind::Timeout, message));
+        let device = self.lane.link.queue.info().device();
+        let message = match stalled >= shared.limits.patience {
+            true => format!(
+                "{what} of {device} made no progress in {}; look for a kernel that hangs, or raise \
+                 the profiler's patience limit",
+                Scaled(shared.limits.patience)
+            ),
+            false => format!("{what} of {device} had not finished when the program ended"),
+        };
+        shared
+            .problems
+            .note(Error::new(ErrorKind::Timeout, message));
     }
 }

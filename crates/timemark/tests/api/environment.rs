@@ -76,6 +76,14 @@ fn each_variable_sets_its_setting_and_a_bad_value_is_reported_once() {
     assert_eq!(with("TIMEMARK_DEPTH", "1"), "[100, 0] None 0");
     assert_eq!(with("TIMEMARK_DEPTH", "Off"), plain);
     assert_eq!(with("TIMEMARK_TIMELINE", "7"), "[100, 100] Some(7) 0");
+    assert_eq!(with("TIMEMARK_TIMELINE", "1"), "[100, 100] Some(200) 0");
+    for (typo, cure) in [
+        ("TIMEMARK_KERNEL", "mean TIMEMARK_KERNELS?"),
+        ("timemark_save", "mean TIMEMARK_SAVE?"),
+        ("TIMEMARK_OUT", "may come SAVE,"),
+    ] {
+        assert_eq!(with(typo, "on").matches(cure).count(), 1);
+    }
     assert_eq!(with("TIMEMARK_GRAPHS", " ON "), "[100, 100] None 2");
     assert_eq!(with("TIMEMARK_GRAPHS", ""), plain);
     assert_eq!(

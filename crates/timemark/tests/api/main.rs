@@ -3,8 +3,12 @@
 mod allocation;
 mod child;
 mod device_names;
+#[cfg(target_os = "linux")]
+mod endings;
 mod environment;
 mod saving;
+#[cfg(target_os = "linux")]
+mod sharing;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 

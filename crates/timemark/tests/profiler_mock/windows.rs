@@ -84,7 +84,7 @@ fn finish_gives_up_on_a_stuck_device_and_names_the_region() {
     rig.track
         .time("step", || rig.kernel("hangs", Duration::MAX));
     let profile = rig.profiler.finish();
-    assert!((ms(10_000)..ms(10_100)).contains(&rig.mock.now()));
+    assert!((ms(600_000)..ms(600_100)).contains(&rig.mock.now()));
     assert_eq!(row(&profile, "fine").total(), Some(ms(1)));
     assert_eq!(row(&profile, "step/hangs").pending(), 1);
     assert!(errors(&profile)[0].contains("\"step/hangs\""), "{profile}");

@@ -11,6 +11,7 @@ mod suite;
 mod timeline;
 
 pub(super) use profile::Profile;
+pub(super) use run::Run;
 use serde::{Deserialize, Serialize};
 pub(super) use suite::Suite;
 use timemark_core::{Clock, DeviceInfo, DeviceKind};
