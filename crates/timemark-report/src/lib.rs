@@ -43,8 +43,10 @@ pub use file::{Folder, Saved};
 pub use jobs::{Job, Jobs};
 pub use kernel::KernelStats;
 pub use model::loss::Loss;
+pub use model::role::Role;
 pub use profile::{
-    DeviceStats, LastingChange, Profile, RegionStats, StepBlock, TimelineSpan, TrackStats, View,
+    DeviceStats, LastingChange, Profile, RegionMethod, RegionStats, StepBlock, TimelineSpan,
+    TrackStats, View,
 };
 pub use ranks::{ByRank, Ranks, Spread};
 pub use table::{Sort, Table};

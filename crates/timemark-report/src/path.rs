@@ -1,9 +1,14 @@
 //! Region paths: names joined by `/`, with a `\` before each `/` and `\` inside a name.
 
-/// Appends the name of a child to `path`. A top-level name has no `parent`.
+use crate::model::role::Role;
+
+/// Appends the name of a child to `path`. A top-level name has no `parent`. One that reads as a row
+/// of ours, such as `(outside)`, begins with a `\`.
 pub fn push_name(path: &mut String, has_parent: bool, name: &str) {
     if has_parent {
         path.push('/');
+    } else if Role::REMAINDERS.map(Role::row_name).contains(&Some(name)) {
+        path.push('\\');
     }
     for c in name.chars() {
         if matches!(c, '/' | '\\') {

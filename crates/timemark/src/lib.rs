@@ -133,8 +133,8 @@ pub use timemark_core::{
 pub use timemark_report::{
     BenchMethod, BenchResult, BenchStop, BenchWarning, ByRank, CacheMode, Change, Compare,
     Comparison, DeviceStats, Folder, Job, Jobs, KernelStats, LastingChange, Loss, Profile, Ranks,
-    RegionStats, Saved, Sort, Spread, StepBlock, Suite, Table, TimelineSpan, Trace, TrackStats,
-    Verdict, View,
+    RegionMethod, RegionStats, Role, Saved, Sort, Spread, StepBlock, Suite, Table, TimelineSpan,
+    Trace, TrackStats, Verdict, View,
 };
 #[cfg(feature = "tracing")]
 pub use tracing_layer::{SpanRoute, TracingLayer};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
+use timemark::Role;
 
 use super::sweeps::Case;
 use super::{Group, Region, largest, left_out_note, length, name, time};
@@ -62,6 +63,7 @@ pub(super) fn regions(groups: &[Group], steps: u64) -> Markup {
     let scale = bars().map(Bar::end).fold(f64::MIN_POSITIVE, f64::max);
     let has_idle = bars().any(|bar| bar.region.stats.idle().is_some());
     let is_sampled = bars().any(|bar| bar.region.stats.is_estimate());
+    let has_overlap = bars().any(|bar| bar.region.stats.role() == Role::Overlap);
     let lacks_idle = bars().any(|bar| bar.region.stats.idle().is_none());
     html! {
         @if !groups.is_empty() {
@@ -69,7 +71,8 @@ pub(super) fn regions(groups: &[Group], steps: u64) -> Markup {
             p .hint {
                 @if steps > 0 { "Time in a step." } @else { "Time in all." }
                 " Children lie under their parent."
-                @if is_sampled { " ~ is an estimate, which under sampling reads high." }
+                @if is_sampled { " ~ is an estimate from the steps that were timed." }
+                @if has_overlap { " (overlap) is counted in several bars, and is taken off their sum." }
             }
             @if has_idle {
                 p .hint {
@@ -97,6 +100,7 @@ fn region_row(bar: &Bar<'_>, scale: f64, steps: u64) -> Markup {
     } else {
         ""
     };
+    let is_overlap = stats.role() == Role::Overlap;
     html! {
         (name(stats))
         svg .bar {
@@ -109,9 +113,9 @@ fn region_row(bar: &Bar<'_>, scale: f64, steps: u64) -> Markup {
         }
         div .value {
             @if let Some(total) = bar.region.total {
-                (mark) (time(total.div_f64(steps.max(1) as f64)))
+                (mark) @if is_overlap { "-" } (time(total.div_f64(steps.max(1) as f64)))
             } @else if stats.calls() > 0 { "?" }
-            @if let Some(idle) = stats.idle() {
+            @if let Some(idle) = stats.idle().filter(|_| !is_overlap) {
                 small { (format!("{:.0}% idle", 100.0 * idle)) }
             }
         }

@@ -73,10 +73,16 @@ pub(crate) fn profile(profile: &Profile, fold: bool, depth: usize) -> Charts {
         }
     };
     let groups = match fold {
-        true => vec![group(None, profile.regions())],
+        true => vec![group(
+            None,
+            [profile.regions(), profile.remainders()].concat(),
+        )],
         false => Vec::from_iter(profile.tracks().iter().map(|track| {
             let heading = format!("{} ({})", track.name(), track.device().id());
-            group(Some(heading), track.regions())
+            group(
+                Some(heading),
+                [track.regions(), track.remainders()].concat(),
+            )
         })),
     };
     let devices = profile
@@ -84,6 +90,7 @@ pub(crate) fn profile(profile: &Profile, fold: bool, depth: usize) -> Charts {
         .into_iter()
         .map(|device| device.info().to_string());
     let mut facts = Vec::from_iter(devices);
+    facts.dedup();
     facts.extend((profile.steps() > 0).then(|| format!("{} steps", profile.steps())));
     facts.push(format!("wall {}", time(profile.wall())));
     facts.extend(
@@ -91,6 +98,8 @@ pub(crate) fn profile(profile: &Profile, fold: bool, depth: usize) -> Charts {
             .is_interim()
             .then(|| "the run had not ended".to_owned()),
     );
+    let is_untraced = (profile.tracks().iter()).any(|track| track.untraced_because().is_some());
+    facts.extend(is_untraced.then(|| "no device was traced".to_owned()));
     let has_kernels = groups
         .iter()
         .flat_map(|group| &group.regions)
@@ -110,7 +119,7 @@ pub(crate) fn profile(profile: &Profile, fold: bool, depth: usize) -> Charts {
 
 /// The charts of a job, down to `depth` levels of regions.
 pub(crate) fn job(ranks: &Ranks, grid: &ByRank, depth: usize) -> Charts {
-    let spreads = ranks.regions().into_iter();
+    let spreads = ranks.regions().into_iter().chain(ranks.remainders());
     let regions = spreads
         .filter(|spread| spread.stats().depth() < depth)
         .map(|spread| Region {

@@ -29,6 +29,18 @@ impl Profile {
         regions.map(|stats| RegionStats::new(stats, slf)).collect()
     }
 
+    /// The rows of traced tracks that are no regions: `(outside)`, `(timemark)` and `(overlap)`.
+    fn remainders(slf: &Bound<'_, Self>) -> Vec<RegionStats> {
+        let rows = slf.borrow().0.remainders().into_iter();
+        rows.map(|stats| RegionStats::new(stats, slf)).collect()
+    }
+
+    /// How much longer the steps that sampling skipped took than the timed ones explain.
+    #[getter]
+    fn unexplained(&self) -> Option<f64> {
+        convert::seconds(self.0.unexplained())
+    }
+
     /// The track called `name`. `None` also if several devices have one: `tracks` has each.
     fn track(slf: &Bound<'_, Self>, name: &str) -> Option<TrackStats> {
         let profile = &slf.borrow().0;
@@ -200,6 +212,25 @@ impl TrackStats {
     #[getter]
     fn device<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         convert::device(py, &self.read(py, |track| track.device().clone()))
+    }
+
+    /// Whether it is on all queues, and a tracer timed it.
+    #[getter]
+    fn is_traced(&self, py: Python<'_>) -> bool {
+        self.read(py, |track| track.is_traced())
+    }
+
+    /// Why a track on all queues found no tracer, so that its times are the host's.
+    #[getter]
+    fn untraced_because(&self, py: Python<'_>) -> Option<String> {
+        self.read(py, |track| track.untraced_because().map(str::to_owned))
+    }
+
+    /// Its rows that are no regions, with which its top regions add up to the wall time.
+    fn remainders(slf: &Bound<'_, Self>) -> Vec<RegionStats> {
+        let rows = slf.get().read(slf.py(), |track| track.remainders());
+        let rows = rows.into_iter();
+        rows.map(|stats| RegionStats::new(stats, slf)).collect()
     }
 
     /// The region at `path` on this track alone.

@@ -39,6 +39,18 @@ impl RegionStats {
         self.0.depth()
     }
 
+    /// `region`, or for a remainder `outside`, `tracing` or `overlap`, which is taken off a sum.
+    #[getter]
+    fn role(&self) -> &'static str {
+        self.0.role().name()
+    }
+
+    /// How it was measured: `host`, `marks`, `stamps` or `traced`. `None` if it folds several.
+    #[getter]
+    fn method(&self) -> Option<&'static str> {
+        self.0.method().map(Named::name)
+    }
+
     /// What its times measure: `span` or `busy`. `None` if it folds both.
     #[getter]
     fn clock(&self) -> Option<&'static str> {
@@ -55,6 +67,12 @@ impl RegionStats {
     #[getter]
     fn timed(&self) -> u64 {
         self.0.timed()
+    }
+
+    /// The timed calls that are a graph's replays.
+    #[getter]
+    fn replayed(&self) -> u64 {
+        self.0.replayed()
     }
 
     /// The calls left untimed on purpose: by sampling, by depth, or in a graph's capture.
@@ -146,7 +164,7 @@ impl RegionStats {
         seconds(self.0.host())
     }
 
-    /// The time that the device spent executing, over the `busy_calls`.
+    /// The time that the device spent executing, over the calls that `total` is of.
     #[getter]
     fn busy(&self) -> Option<f64> {
         seconds(self.0.busy())
@@ -164,10 +182,34 @@ impl RegionStats {
         self.0.idle()
     }
 
-    /// What its queue ran in it and its children, the longest first, with `time_kernels` on.
+    /// What its queue ran in it and its children, the longest first, if kernels were recorded.
     #[getter]
     fn kernels<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         convert::kernels(py, &self.0.kernels())
+    }
+
+    /// The `idle` share of its `total`.
+    #[getter]
+    fn idle_time(&self) -> Option<f64> {
+        seconds(self.0.idle_time())
+    }
+
+    /// The part of `busy` that it launched outside its children.
+    #[getter]
+    fn self_busy(&self) -> Option<f64> {
+        seconds(self.0.self_busy())
+    }
+
+    /// The part of `idle_time` that was charged to no child, if it is traced.
+    #[getter]
+    fn self_idle_time(&self) -> Option<f64> {
+        seconds(self.0.self_idle_time())
+    }
+
+    /// Those of its `kernels` that it launched outside its children.
+    #[getter]
+    fn self_kernels<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        convert::kernels(py, &self.0.self_kernels())
     }
 
     /// The share of calls that closed on a queue that had run dry, and so measure the host.

@@ -2,8 +2,7 @@
 
 use timemark_core::{Clock, DeviceKind, ErrorKind, Throttle};
 
-use crate::raw::Role;
-use crate::{BenchMethod, BenchStop, BenchWarning, CacheMode, Loss};
+use crate::{BenchMethod, BenchStop, BenchWarning, CacheMode, Loss, RegionMethod, Role};
 
 /// An enum whose variants have fixed names.
 pub trait Named: Sized {
@@ -58,6 +57,12 @@ names!(Role, "role of a row", {
     Outside: "outside",
     Tracing: "tracing",
     Overlap: "overlap"
+});
+names!(RegionMethod, "method", {
+    Host: "host",
+    Marks: "marks",
+    Stamps: "stamps",
+    Traced: "traced"
 });
 names!(ErrorKind, "kind of error", {
     DriverMissing: "driver_missing",

@@ -37,7 +37,7 @@ impl fmt::Display for Loss {
             Self::WrongThread => "wrong thread",
             Self::RingOverflow => "ring overflow",
             Self::Forgotten => "queue forgotten",
-            Self::Records => "records lost",
+            Self::Records => "no records",
             Self::Other => "another reason",
         })
     }

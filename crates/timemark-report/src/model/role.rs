@@ -15,6 +15,8 @@ pub enum Role {
 }
 
 impl Role {
+    pub(crate) const REMAINDERS: [Self; 3] = [Self::Outside, Self::Tracing, Self::Overlap];
+
     /// The name of its row. A region has the program's.
     pub fn row_name(self) -> Option<&'static str> {
         match self {

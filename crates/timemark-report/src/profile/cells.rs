@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::RegionStats;
-use crate::units::{self, fixed, millis, or_unknown, percent, time_text};
+use crate::Role;
+use crate::units::{self, fixed, grouped, millis, or_unknown, percent, time_text};
 
 /// The headings of [`rate_cells`].
 pub(crate) const RATE_HEADINGS: [&str; 3] = ["bandwidth", "compute", "items/s"];
@@ -54,10 +55,37 @@ pub(crate) fn marked(text: Option<String>, inexact: bool) -> String {
 /// The cells `busy` and `idle`, empty where the vendor told nothing.
 pub(crate) fn busy_cells(region: &RegionStats, scale: Scale) -> [String; 2] {
     let inexact = region.is_inexact() || region.busy_calls() < region.timed();
-    let busy = region
-        .busy()
-        .map(|_| scale.cell(region.whole_busy_ns(), inexact));
-    [busy, region.idle().map(percent)].map(Option::unwrap_or_default)
+    let busy = (region.busy_calls() > 0).then(|| scale.cell(region.whole_busy_ns(), inexact));
+    let busy = busy.map(|text| signed(region.role, text));
+    [busy.unwrap_or_default(), idle_cell(region)]
+}
+
+pub(crate) fn idle_cell(region: &RegionStats) -> String {
+    let idle = region.idle().filter(|_| region.role != Role::Overlap);
+    idle.map(percent).unwrap_or_default()
+}
+
+/// The cell `calls`, empty for a row that is no region.
+pub(crate) fn calls_cell(region: &RegionStats) -> String {
+    let calls = region.is_region().then(|| grouped(region.calls()));
+    calls.unwrap_or_default()
+}
+
+pub(crate) fn total_cell(region: &RegionStats, scale: Scale) -> String {
+    signed(
+        region.role,
+        scale.cell(region.total_ns(), region.is_inexact()),
+    )
+}
+
+/// The `text` of a time, with a minus if its row is to be taken off the others.
+pub(crate) fn signed(role: Role, mut text: String) -> String {
+    if let Some(at) = text.find(|c: char| c.is_ascii_digit() || c == '<')
+        && role == Role::Overlap
+    {
+        text.insert(at, '-');
+    }
+    text
 }
 
 /// A cell for each kind of work, empty where none was stated.

@@ -3,14 +3,15 @@ use std::time::Duration;
 
 use timemark_core::{Clock, DeviceInfo};
 
-use super::{Profile, RegionStats};
+use super::{Profile, RegionStats, regions_of};
 use crate::raw::DeviceData;
 
-/// One device of a [`Profile`].
+/// One device of a [`Profile`]. Its traced tracks have an entry apart from those with marks.
 #[derive(Clone)]
 pub struct DeviceStats<'a> {
     pub(super) profile: &'a Profile,
     pub(super) data: &'a DeviceData,
+    pub(super) traced: bool,
     pub(super) rows: Vec<usize>,
 }
 
@@ -23,6 +24,11 @@ impl<'a> DeviceStats<'a> {
     /// What the times of its regions measure.
     pub fn clock(&self) -> Clock {
         self.data.clock
+    }
+
+    /// Whether its tracks are traced. It may then stand for several devices, as `cuda:0+cuda:1`.
+    pub fn is_traced(&self) -> bool {
+        self.traced
     }
 
     /// The time during which at least one timed span ran on it: a union, not a sum of tracks.
@@ -48,7 +54,7 @@ impl<'a> DeviceStats<'a> {
 
     /// Its regions, folded over its tracks, with each parent before its children.
     pub fn regions(&self) -> Vec<RegionStats> {
-        self.profile.fold(self.rows.iter().copied())
+        regions_of(self.profile.fold(self.rows.iter().copied()))
     }
 }
 

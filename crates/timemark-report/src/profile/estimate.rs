@@ -52,6 +52,15 @@ impl Estimate {
         }
     }
 
+    /// The part of the total that was not measured, but taken at the mean.
+    pub(crate) fn others_ns(&self) -> u64 {
+        self.others_ns
+    }
+
+    pub(crate) fn with_others_ns(self, others_ns: u64) -> Self {
+        Self { others_ns, ..self }
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         self.measured.merge(other.measured);
         self.fair.merge(other.fair);

@@ -28,6 +28,10 @@ pub(super) fn self_ns(region: &RegionStats, children: &[&RegionStats]) -> Option
     if inner.is_empty() {
         return Some(total_ns);
     }
+    // Children's kernels may overlap, so a traced row's own time is no difference.
+    if let Some((busy_ns, idle_ns)) = region.self_busy_ns().zip(region.self_idle_ns()) {
+        return Some(busy_ns.saturating_add(idle_ns));
+    }
     if region.is_partial() || !region.is_mostly_own() {
         return None;
     }

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
-use timemark_core::DeviceKind;
-
-use super::estimate::Estimate;
 use super::history::Course;
-use super::{Profile, RegionStats};
-use crate::raw::Sum;
-use crate::{path, tree};
+use super::sampling::Estimates;
+use super::{Profile, RegionMethod, RegionStats};
+use crate::raw::{Sum, Tally};
+use crate::{Role, path, tree};
 
 impl Profile {
     /// Sorts the rows into `groups` lists, by the group of their track.
@@ -36,7 +34,7 @@ impl Profile {
         named.filter(|(_, rows)| !rows.is_empty()).collect()
     }
 
-    /// One region for each path among `rows`, depth first.
+    /// One region for each path among `rows`, depth first, and then the remainders.
     pub(crate) fn fold(&self, rows: impl Iterator<Item = usize>) -> Vec<RegionStats> {
         let mut by_path: HashMap<&str, usize> = HashMap::new();
         let mut regions: Vec<Option<RegionStats>> = Vec::new();
@@ -53,10 +51,14 @@ impl Profile {
             }
         }
         let order = tree::depth_first(parents.into_iter().enumerate());
-        order
-            .into_iter()
-            .filter_map(|index| regions[index].take())
-            .collect()
+        let regions = order.into_iter().filter_map(|index| regions[index].take());
+        let mut regions = Vec::from_iter(regions.filter(RegionStats::is_listed));
+        regions.sort_by_key(RegionStats::role);
+        regions
+    }
+
+    pub(super) fn remainders_among(&self, rows: impl Iterator<Item = usize>) -> Vec<RegionStats> {
+        self.fold(rows.filter(|&row| self.data.rows[row].role != Role::Region))
     }
 
     /// The region that `wanted` names among `rows`.
@@ -85,31 +87,54 @@ impl Profile {
 
     fn row_stats(&self, index: usize) -> RegionStats {
         let row = &self.data.rows[index];
-        let device = &self.data.devices[self.data.tracks[row.track].device];
-        let tally = &row.tally;
-        let busy = Sum {
-            ns: tally.busy_ns,
-            calls: tally.busy_calls,
-        };
-        let lack_busy = tally.timed().without(busy).calls;
+        let track = &self.data.tracks[row.track];
+        let device = &self.data.devices[track.device];
+        let tally = by_role(row.tally.clone(), row.role);
+        let Estimates { total, busy, host } = self.fits[row.track].apply(&tally, row.role);
         let has_history = !row.history.blocks.is_empty() || tally.timed().calls == 0;
+        let method = RegionMethod::of(&tally, track, device);
         RegionStats {
             path: self.paths[index].clone(),
             name: row.name.clone(),
             depth: self.depth_of(index),
-            tally: tally.clone(),
-            total: Estimate::new(tally.timed(), tally.apart, tally.unsampled),
-            host: Estimate::new(tally.host, tally.host_apart, tally.unsampled),
-            busy: Estimate::new(
-                busy,
-                tally.busy_apart,
-                lack_busy.saturating_add(tally.unsampled),
-            ),
+            role: row.role,
+            method: Some(method),
+            tally,
+            total,
+            host,
+            busy,
             course: has_history.then(|| Course::new(row.history.clone(), self.window())),
             steps: row.steps.clone(),
             window_steps: self.steps(),
             clock: Some(device.clock),
-            queued: device.info.kind() != DeviceKind::Host,
+            marked: matches!(method, RegionMethod::Marks | RegionMethod::Stamps),
+            knows_own_kernels: self.knows_own_kernels,
         }
     }
+}
+
+/// What follows from a remainder's role: none has host time, tracing's share is all idle, and the
+/// overlap is all busy.
+pub(super) fn by_role(tally: Tally, role: Role) -> Tally {
+    let all = |is_busy: bool, sum: Sum| Sum {
+        ns: if is_busy { sum.ns } else { 0 },
+        ..sum
+    };
+    let mut tally = match role {
+        Role::Region => return tally,
+        Role::Outside => tally,
+        Role::Tracing | Role::Overlap => {
+            let busy = all(role == Role::Overlap, tally.timed());
+            Tally {
+                busy_ns: busy.ns,
+                busy_calls: busy.calls,
+                busy_apart: all(role == Role::Overlap, tally.apart),
+                watched: tally.timed(),
+                watched_busy_ns: busy.ns,
+                ..tally
+            }
+        }
+    };
+    (tally.host, tally.host_apart) = Default::default();
+    tally
 }

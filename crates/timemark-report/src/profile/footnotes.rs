@@ -4,12 +4,18 @@ use std::time::Duration;
 
 use timemark_core::Clock;
 
-use super::{DeviceStats, Profile, RegionStats, advice, family, kernel_table};
+use super::{DeviceStats, Profile, RegionStats, advice, family, kernel_table, waiting};
+use crate::Role;
 use crate::units::{Scaled, counted, percent, ratio};
 
 pub(crate) const NO_REGION_NOTE: &str = "No region was recorded.";
 pub(crate) const ESTIMATE_NOTE: &str = "~ marks an estimate: sampling timed only some of the \
-    steps. Such totals read high, as only those steps pay for marks.";
+    steps. The others are taken at their mean, less what timing is seen to cost.";
+
+/// A total may pass the wall time by so much for no more than the clocks' error, or an estimate's.
+pub(crate) const OVER_WALL: f64 = 1.05;
+/// The note of a row that passes it by more.
+pub(crate) const SIDE_BY_SIDE: &str = "calls side by side";
 
 /// From this share of idle time on, the note on coverage tells it.
 const TOLD_IDLE: f64 = 0.1;
@@ -17,15 +23,21 @@ const TOLD_IDLE: f64 = 0.1;
 pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     let sampled = regions.iter().any(|region| region.is_sampled());
     let devices = profile.devices();
-    let used = devices.iter().filter(|device| !device.rows.is_empty());
-    let mut notes = Vec::from_iter(used.map(|device| coverage(profile, device, sampled)));
+    let mut notes = traced(profile);
+    let used = devices
+        .iter()
+        .filter(|it| !it.rows.is_empty() && !it.traced);
+    notes.extend(used.map(|device| coverage(profile, device, sampled)));
     if regions.is_empty() {
         notes.push(NO_REGION_NOTE.to_owned());
     }
     if sampled && profile.steps() == 0 {
-        notes.push("Sampling goes by steps, and none ended; call profiler.step.".to_owned());
+        notes.push("Sampling goes by steps, and none ended; call step after each.".to_owned());
     }
+    notes.extend(remainders(regions));
     notes.extend(marks(regions));
+    notes.extend(unexplained(profile));
+    notes.extend(side_by_side(profile, regions));
     notes.extend(rates(regions));
     notes.extend(kernel_table::scaling_note(regions.iter().copied()));
     notes.extend(advice::of(regions, profile.data.wall_ns));
@@ -59,6 +71,70 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     notes
 }
 
+/// The sentence of each traced track.
+fn traced(profile: &Profile) -> Vec<String> {
+    let mut tracks = profile.tracks();
+    tracks.retain(|track| track.is_traced() && !track.rows.is_empty());
+    let sentences = tracks.iter().filter_map(|track| {
+        let device = match tracks.len() {
+            1 => "the device".to_owned(),
+            _ => format!("the device of {}", track.name()),
+        };
+        waiting::sentence(&track.all_rows(), &device)
+    });
+    sentences.collect()
+}
+
+/// What the rows mean that a reader cannot guess.
+pub(crate) fn remainders(regions: &[&RegionStats]) -> Vec<String> {
+    let notes = [
+        (
+            Role::Tracing,
+            "(timemark) is idle time that tracing caused.",
+        ),
+        (
+            Role::Overlap,
+            "(overlap) takes off the time in which several regions' kernels ran at once.",
+        ),
+    ];
+    let shown = notes
+        .into_iter()
+        .filter(|(role, _)| regions.iter().any(|row| row.role == *role));
+    shown.map(|(_, note)| note.to_owned()).collect()
+}
+
+pub(super) fn unexplained(profile: &Profile) -> Option<String> {
+    super::unexplained_note(profile.unexplained()?, profile.wall())
+}
+
+/// Whether `region` took more than the window lasted, on the device or on the host.
+pub(super) fn passes_the_wall(profile: &Profile, region: &RegionStats) -> bool {
+    // An estimate that was not fitted to the wall time may pass it for that alone.
+    let is_fitted = profile.data.skipped_steps.calls > 0;
+    let (span_ns, host_ns) = match is_fitted {
+        true => (region.total_ns(), region.host.total_ns()),
+        false => (Some(region.tally.timed().ns), Some(region.tally.host.ns)),
+    };
+    let share = ratio(span_ns.max(host_ns).unwrap_or(0), profile.data.wall_ns);
+    share > Some(OVER_WALL) && region.tally.carried.calls == 0 && region.is_region()
+}
+
+fn side_by_side(profile: &Profile, regions: &[&RegionStats]) -> Option<String> {
+    let over = regions
+        .iter()
+        .filter(|region| passes_the_wall(profile, region));
+    let region = over.max_by_key(|region| region.total().max(region.host()))?;
+    let shared = match region.marked {
+        true => " Calls that share a queue each hold the others' work too.",
+        false => "",
+    };
+    Some(format!(
+        "{} passes the wall time: it sums calls that were open side by side, on several threads \
+         or queues.{shared}",
+        region.path()
+    ))
+}
+
 /// Why the profile may lack something, which every table of it tells.
 pub(super) fn gaps(profile: &Profile) -> Vec<String> {
     let interim = "The run had not ended when this was saved.";
@@ -75,7 +151,7 @@ pub(super) fn marks(regions: &[&RegionStats]) -> impl Iterator<Item = String> + 
     let any = |test: fn(&RegionStats) -> bool| regions.iter().any(|region| test(region));
     let sampled = any(RegionStats::is_sampled).then_some(ESTIMATE_NOTE);
     let too_deep = any(|region| region.tally.too_deep > 0).then_some(
-        "Calls deeper than profiler.time_to_depth are counted, not timed. A row that has timed \
+        "Calls deeper than the profiler's depth are counted, not timed. A row that has timed \
          calls too takes them at its mean (~).",
     );
     let partial = any(|region| region.is_partial() && region.timed() > 0)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::cells::{Scale, busy_cells};
+use super::cells::{Scale, busy_cells, calls_cell, total_cell};
 use super::view::Section;
 use super::{RegionStats, share_of};
 use crate::KernelStats;
@@ -12,12 +12,10 @@ use crate::table::{Row, Table, ms};
 use crate::units::{counted, grouped, percent, ratio, time_text};
 
 const FIELDS: &str = "region track device kernel calls total_ms mean_ms ms_per_step busy_share \
-    estimate recorded_calls";
+    estimate recorded_calls role short_name self_calls self_ms";
 
 /// The table of regions names at most so many kernels under a row.
 const NAMED: usize = 3;
-/// Beyond the first, it names only those with this share of the row's busy time.
-const NAMED_SHARE: f64 = 0.1;
 
 /// Some runs of kernels, with their time over all the calls of their region.
 pub(super) struct Line {
@@ -46,22 +44,12 @@ fn busy_share(kernel: &KernelStats, region: &RegionStats) -> Option<f64> {
     ratio(kernel.runs.ns, region.tally.watched_busy_ns)
 }
 
-/// A region's main kernels, and the others as one.
-pub(super) fn summary(region: &RegionStats) -> Vec<Line> {
-    let kernels = region.kernels();
-    let is_main = |kernel: &&KernelStats| {
-        kernel.name.is_some() && busy_share(kernel, region) >= Some(NAMED_SHARE)
-    };
-    let named = match kernels
-        .iter()
-        .take(NAMED)
-        .take_while(is_main)
-        .count()
-        .max(1)
-    {
-        // One other takes a line in any case.
-        named if named + 1 >= kernels.len() => kernels.len(),
-        named => named,
+/// The longest of some `kernels` of `region`, and the others as one.
+pub(super) fn summary(kernels: &[KernelStats], region: &RegionStats) -> Vec<Line> {
+    // One other takes a line in any case.
+    let named = match kernels.len() {
+        count if count > NAMED + 1 => NAMED,
+        count => count,
     };
     let (named, others) = kernels.split_at(named);
     let line = |kernel: &KernelStats| Line::new(&kernel.short_name(), kernel.runs, region);
@@ -76,6 +64,15 @@ pub(super) fn summary(region: &RegionStats) -> Vec<Line> {
         lines.push(Line::new(&name, runs, region));
     }
     lines
+}
+
+/// The runs of `kernel` that `region` launched outside its children.
+fn self_runs(kernel: &KernelStats, region: &RegionStats) -> Option<Sum> {
+    let own = &region.tally.own_kernels;
+    match own.named.get(kernel.name.as_ref()?) {
+        Some(&runs) => Some(runs),
+        None => (region.knows_own_kernels && own.rest.calls == 0).then(Sum::default),
+    }
 }
 
 /// Every kernel of every region.
@@ -94,8 +91,8 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
         }
     }
     table.notes.push(match table.rows.is_empty() {
-        true => format!("{NO_KERNEL_NOTE} profiler.time_kernels or TIMEMARK_KERNELS=on."),
-        false => "A region's kernels include those of its children on the same queue.".to_owned(),
+        true => format!("{NO_KERNEL_NOTE} a track on all queues or TIMEMARK_KERNELS=on."),
+        false => "A region's kernels include its children's, as its time does.".to_owned(),
     });
     table
         .notes
@@ -117,13 +114,14 @@ pub(super) fn scaling_note<'a>(
 }
 
 fn add_rows(table: &mut Table, section: &Section<'_>, region: &RegionStats, scale: Scale) {
-    let mut cells = vec![region.name.clone(), grouped(region.calls())];
+    let mut cells = vec![region.name.clone(), calls_cell(region)];
     if region.calls() > 0 {
-        cells.push(scale.cell(region.total_ns(), region.is_inexact()));
+        cells.push(total_cell(region, scale));
         cells.extend(busy_cells(region, scale));
     }
-    let row = Row::new(cells, Vec::new(), region.total(), region.calls());
+    let row = Row::of(region, cells, Vec::new());
     table.rows.push(row.nested(region.depth, section.indent()));
+    let recorded = region.is_region().then_some(region.tally.watched.calls);
     for kernel in region.kernels() {
         let line = Line::new(&kernel.short_name(), kernel.runs, region);
         let mean = kernel
@@ -141,6 +139,7 @@ fn add_rows(table: &mut Table, section: &Section<'_>, region: &RegionStats, scal
             share.map(percent).unwrap_or_default(),
             time_text(mean),
         ];
+        let own = self_runs(&kernel, region);
         let mut record = section.record(region);
         record.extend([
             ("kernel", kernel.name().into()),
@@ -150,7 +149,10 @@ fn add_rows(table: &mut Table, section: &Section<'_>, region: &RegionStats, scal
             ("ms_per_step", scale.ms_per_step(line.whole_ns).into()),
             ("busy_share", share.into()),
             ("estimate", line.inexact.into()),
-            ("recorded_calls", region.tally.watched.calls.into()),
+            ("recorded_calls", recorded.into()),
+            ("short_name", kernel.short_name().into()),
+            ("self_calls", own.map(|runs| runs.calls).into()),
+            ("self_ms", ms(own.map(|runs| Duration::from_nanos(runs.ns)))),
         ]);
         let row = Row::new(cells, record, Some(kernel.total()), kernel.calls());
         table

@@ -10,13 +10,17 @@ mod footnotes;
 mod history;
 mod kernel_table;
 mod lasting_change;
+mod method;
 mod over_time;
 mod record;
 mod region;
+mod sampling;
 mod span;
 mod table;
+mod title;
 mod track;
 pub(crate) mod view;
+mod waiting;
 mod work;
 
 use std::fmt;
@@ -26,19 +30,24 @@ use std::time::Duration;
 
 pub use device::DeviceStats;
 pub(crate) use estimate::share_of;
-pub(crate) use footnotes::{ESTIMATE_NOTE, NO_REGION_NOTE, problems};
+pub(crate) use footnotes::{
+    ESTIMATE_NOTE, NO_REGION_NOTE, OVER_WALL, SIDE_BY_SIDE, problems, remainders as remainder_notes,
+};
 pub use history::StepBlock;
 pub use lasting_change::LastingChange;
-pub(crate) use record::{region_notes, region_record, work_record};
+pub use method::RegionMethod;
+pub(crate) use record::{for_role, region_notes, region_record, work_record};
 pub use region::RegionStats;
+pub(crate) use sampling::unexplained_note;
 pub use span::TimelineSpan;
 use timemark_core::{ErrorKind, Result};
+pub(crate) use title::{clock_text, untraced_lines};
 pub use track::TrackStats;
 pub use view::View;
 
 use crate::labels::Member;
 use crate::raw::ProfileData;
-use crate::{Saved, Spread, Table, Trace, file, labels, path};
+use crate::{Role, Saved, Spread, Table, Trace, file, labels, path};
 
 /// What a profiler measured in one window. It displays as its [`table`](Self::table).
 ///
@@ -49,6 +58,10 @@ pub struct Profile {
     pub(crate) data: Box<ProfileData>,
     /// The path of each row.
     pub(crate) paths: Vec<String>,
+    /// How each track's estimates are cut to fit the wall time.
+    fits: Vec<sampling::Fit>,
+    /// Whether rows tell their own kernels from their children's, as no file before version 3 does.
+    knows_own_kernels: bool,
 }
 
 #[doc(hidden)]
@@ -66,23 +79,41 @@ impl Profile {
             let mut path = row
                 .parent
                 .map_or_else(String::new, |parent| paths[parent].clone());
-            path::push_name(&mut path, row.parent.is_some(), &row.name);
+            match row.role.row_name() {
+                Some(name) => path.push_str(name),
+                None => path::push_name(&mut path, row.parent.is_some(), &row.name),
+            }
             paths.push(path);
         }
-        let data = Box::new(data);
-        Self { data, paths }
+        let tallies = || data.rows.iter().map(|row| &row.tally);
+        let knows_own_kernels = tallies().any(|tally| tally.own_busy_ns > 0)
+            || tallies().all(|tally| tally.watched_busy_ns == 0);
+        Self {
+            fits: sampling::fits(&data),
+            data: Box::new(data),
+            paths,
+            knows_own_kernels,
+        }
     }
 
     /// The region at `path`, folded over every track that has it.
     ///
-    /// The escapes in a path may be left out where that is not ambiguous.
+    /// The escapes in a path may be left out where that is not ambiguous. The
+    /// [`remainders`](Self::remainders) are found by their names too.
     pub fn region(&self, path: &str) -> Option<RegionStats> {
         self.find(0..self.data.rows.len(), path)
     }
 
     /// Every region, folded over tracks, in program order with each parent before its children.
     pub fn regions(&self) -> Vec<RegionStats> {
-        self.fold(0..self.data.rows.len())
+        regions_of(self.fold(0..self.data.rows.len()))
+    }
+
+    /// The rows of traced tracks that are no regions, folded over tracks: `(outside)`, and
+    /// `(timemark)` and `(overlap)` where they have a time. Each has a [`Role`] of its own, and the
+    /// last is to be taken off any sum.
+    pub fn remainders(&self) -> Vec<RegionStats> {
+        self.remainders_among(0..self.data.rows.len())
     }
 
     /// The tracks, each with its own regions. Tracks of one name on one device are one.
@@ -113,11 +144,16 @@ impl Profile {
         let rows = self.group_rows(self.data.devices.len(), |track| {
             self.data.tracks[track].device
         });
-        let devices = self.data.devices.iter().zip(rows);
+        let mut traced = vec![false; rows.len()];
+        for track in &self.data.tracks {
+            traced[track.device] |= track.traced;
+        }
+        let devices = self.data.devices.iter().zip(traced).zip(rows);
         devices
-            .map(|(data, rows)| DeviceStats {
+            .map(|((data, traced), rows)| DeviceStats {
                 profile: self,
                 data,
+                traced,
                 rows,
             })
             .collect()
@@ -151,6 +187,12 @@ impl Profile {
     /// The window's length on the host's clock.
     pub fn wall(&self) -> Duration {
         Duration::from_nanos(self.data.wall_ns)
+    }
+
+    /// How much longer the steps that sampling skipped took than the timed ones explain: a stall,
+    /// or work that no timed step had. It is in no region. `None` unless both kinds of step ended.
+    pub fn unexplained(&self) -> Option<Duration> {
+        sampling::unexplained_ns(&self.data).map(Duration::from_nanos)
     }
 
     /// Whether it is a periodic save, from a run that had not ended.
@@ -299,6 +341,12 @@ impl Profile {
     pub(crate) fn window(&self) -> Range<u64> {
         self.data.first_step..self.data.first_step.saturating_add(self.data.steps)
     }
+}
+
+/// Those of `rows` that are the program's.
+fn regions_of(mut rows: Vec<RegionStats>) -> Vec<RegionStats> {
+    rows.retain(|row| row.role() == Role::Region);
+    rows
 }
 
 impl fmt::Display for Profile {

@@ -1,9 +1,9 @@
 //! The table of regions through a run.
 
-use super::cells::{Scale, marked};
+use super::cells::{Scale, marked, signed, total_cell};
 use super::estimate::Estimate;
 use super::view::Section;
-use super::{RegionStats, StepBlock};
+use super::{RegionStats, StepBlock, for_role};
 use crate::raw::Sum;
 use crate::table::{Row, Table};
 use crate::units::{counted, fixed, grouped};
@@ -17,7 +17,7 @@ const HEADINGS: [&str; 7] = [
     "over time",
     "notes",
 ];
-const FIELDS: &str = "region track device first_step steps ms_per_step calls timed estimate";
+const FIELDS: &str = "region track device first_step steps ms_per_step calls timed estimate role";
 
 /// The most characters of a sparkline.
 const PARTS: usize = 32;
@@ -33,12 +33,7 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
             if let Some((first, last)) = blocks.first().zip(blocks.last()) {
                 window = Some(first.steps().start..last.steps().end);
             }
-            let row = Row::new(
-                cells(region, &blocks, scale),
-                Vec::new(),
-                region.total(),
-                region.calls(),
-            );
+            let row = Row::of(region, cells(region, &blocks, scale), Vec::new());
             table.rows.push(row.nested(region.depth, section.indent()));
             for block in &blocks {
                 let mut record = section.record(region);
@@ -53,7 +48,7 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
                     ("timed", block.timed().into()),
                     ("estimate", (block.timed() < block.calls()).into()),
                 ]);
-                let row = Row::record(record);
+                let row = Row::record(for_role(region.role, record));
                 table
                     .rows
                     .push(row.nested(region.depth, section.indent() + 1));
@@ -69,8 +64,8 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
         ),
         None => {
             table.rows.clear();
-            "There is no history. It needs calls of profiler.step, profiles that begin at the \
-             same step, and files of a release that keeps it."
+            "There is no history. It needs steps that the program ended, profiles that begin \
+             at the same step, and files of a release that keeps it."
                 .to_owned()
         }
     });
@@ -108,13 +103,14 @@ fn cells(region: &RegionStats, blocks: &[StepBlock], scale: Scale) -> Vec<String
     let parts = (0..count).map(|part| ms_per_step(&blocks[edge(part)..edge(part + 1)], scale));
     let parts = Vec::from_iter(parts);
     let known = || parts.iter().flatten().copied();
-    cells.push(scale.cell(region.total_ns(), region.is_inexact()));
+    cells.push(total_cell(region, scale));
     let figures = [
         known().next(),
         known().next_back(),
         known().reduce(f64::max),
     ];
-    cells.extend(figures.map(|ms| marked(ms.map(|ms| fixed(ms, 3)), region.is_inexact())));
+    let figures = figures.map(|ms| marked(ms.map(|ms| fixed(ms, 3)), region.is_inexact()));
+    cells.extend(figures.map(|text| signed(region.role, text)));
     cells.push(sparkline(&parts));
     cells.extend(region.lasting_change().map(|change| change.to_string()));
     cells

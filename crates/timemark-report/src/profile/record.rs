@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::RegionStats;
-use crate::raw::Share;
+use super::{RegionStats, advice};
+use crate::Role;
+use crate::raw::{Named, Share};
 use crate::table::{Record, ms};
 use crate::units::{Scaled, grouped, percent, ratio};
 
@@ -18,24 +19,28 @@ const ANSWERED_SHARE: f64 = 0.9;
 pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<String> {
     let tally = &region.tally;
     let mut notes = Vec::new();
-    let each = region.per_call_ns().filter(|_| region.is_rare());
+    let each = region
+        .per_call_ns()
+        .filter(|_| region.is_rare() && region.is_region());
     notes.extend(each.map(|ns| format!("{} a call", Scaled(Duration::from_nanos(ns)))));
     notes.extend(region.lasting_change().map(|change| change.to_string()));
     // The idle share measures what this one guesses.
     if region.idle().is_none() {
-        let share = share_note(tally.launch_bound, region.timed(), region.queued);
+        let share = share_note(tally.launch_bound, region.timed(), region.marked);
         notes.extend(share.map(|share| format!("launch-bound {share}")));
     }
     let share = share_note(
         tally.overlapped,
         region.timed(),
-        region.queued && has_neighbours,
+        region.marked && has_neighbours,
     );
     notes.extend(share.map(|share| format!("overlapped {share}")));
     let elsewhere = region
         .share_elsewhere()
         .filter(|&share| share > NOTED_SHARE);
     notes.extend(elsewhere.map(|share| format!("work elsewhere {}", percent(share))));
+
+    notes.extend(advice::reads_its_floor(region).then(|| "marks only".to_owned()));
 
     let losses = region
         .losses()
@@ -118,10 +123,32 @@ pub(crate) fn region_record(region: &RegionStats) -> Record {
             "elsewhere_ms",
             ms(region.share_elsewhere().map(|_| elsewhere)),
         ),
+        ("role", region.role.name().into()),
+        ("method", region.method.map_or("mixed", Named::name).into()),
+        ("replayed", region.replayed().into()),
+        ("idle_ms", ms(region.idle_time())),
+        ("self_busy_ms", ms(region.self_busy())),
         ("change_step", change.map(|change| change.step()).into()),
         ("change_factor", change.map(|change| change.factor()).into()),
     ];
     record.extend(work_record(region));
+    record
+}
+
+/// The `record` of a row with that `role`. One that is no region has no calls, and the overlap's
+/// times are negative, so that a column can be summed.
+pub(crate) fn for_role(role: Role, mut record: Record) -> Record {
+    const OF_CALLS: &str = "calls timed skipped open pending lost too_deep replayed busy_calls \
+        overlap_known self_busy_ms";
+    if role != Role::Region {
+        record.retain(|(field, _)| !OF_CALLS.split(' ').any(|of_calls| of_calls == *field));
+    }
+    for (field, value) in record.iter_mut().filter(|_| role == Role::Overlap) {
+        let is_time = field.ends_with("_ms") || field.ends_with("ms_per_step");
+        if let Some(time) = value.as_f64().filter(|_| is_time || *field == "wall_share") {
+            *value = (0.0 - time).into();
+        }
+    }
     record
 }
 

@@ -6,21 +6,26 @@ use timemark_core::Clock;
 
 use super::estimate::Estimate;
 use super::history::Course;
-use super::{LastingChange, StepBlock};
+use super::{LastingChange, RegionMethod, StepBlock};
 use crate::model::step_totals::StepTotals;
-use crate::raw::{Share, Tally};
+use crate::raw::{Histogram, Share, Tally};
 use crate::units::ratio;
-use crate::{Loss, path};
+use crate::{Loss, Role, path};
 
 /// What became of one region's calls, on one track or folded over several.
 ///
 /// Always, `calls = timed + skipped + open + pending + lost`. The times come from the timed calls,
 /// and are `None` if there is none.
+///
+/// A row whose [`role`](Self::role) is not that of a region has a total, but no time of a call. It
+/// counts a call for each step and each reading.
 #[derive(Clone, PartialEq)]
 pub struct RegionStats {
     pub(super) path: String,
     pub(super) name: String,
     pub(super) depth: usize,
+    pub(super) role: Role,
+    pub(super) method: Option<RegionMethod>,
     pub(crate) tally: Tally,
     pub(super) total: Estimate,
     pub(super) host: Estimate,
@@ -32,8 +37,9 @@ pub struct RegionStats {
     /// The steps of the longest window that it is of.
     pub(super) window_steps: u64,
     pub(super) clock: Option<Clock>,
-    /// Whether any of it ran on a queue, and so could be launch-bound.
-    pub(super) queued: bool,
+    /// Whether any of it was timed on one queue, and so could be launch-bound.
+    pub(super) marked: bool,
+    pub(super) knows_own_kernels: bool,
 }
 
 impl RegionStats {
@@ -52,6 +58,16 @@ impl RegionStats {
         self.depth
     }
 
+    /// Whether it is a region, or one of a traced track's [remainders](super::Profile::remainders).
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// How it was measured. `None` if it folds tracks that differ in that.
+    pub fn method(&self) -> Option<RegionMethod> {
+        self.method
+    }
+
     /// What its times measure. `None` if it folds tracks with different clocks.
     pub fn clock(&self) -> Option<Clock> {
         self.clock
@@ -65,6 +81,11 @@ impl RegionStats {
     /// The calls that have a time.
     pub fn timed(&self) -> u64 {
         self.tally.times.count()
+    }
+
+    /// The timed calls that are a graph's replays, and so have no [`host`](Self::host) time.
+    pub fn replayed(&self) -> u64 {
+        self.tally.replayed
     }
 
     /// The calls left untimed on purpose: by sampling, as too deep, or during a graph's capture.
@@ -106,7 +127,8 @@ impl RegionStats {
 
     /// The time of the timed calls, and of those that sampling or the depth skipped, taken at the
     /// mean. A first call, which is always timed and often slow, stays out of that mean: where it
-    /// is the only one timed and others were skipped, the total is `None`.
+    /// is the only one timed and others were skipped, the total is `None`. The skipped calls' part
+    /// is then corrected for what timing cost the timed steps, and so that it fits the wall time.
     ///
     /// Open, pending and lost calls add nothing. Folded tracks are summed, even where they overlap.
     pub fn total(&self) -> Option<Duration> {
@@ -131,9 +153,8 @@ impl RegionStats {
 
     /// The mean time of a call.
     pub fn mean(&self) -> Option<Duration> {
-        Some(Duration::from_nanos(
-            self.tally.times.totals()?.total_ns / self.timed(),
-        ))
+        let total_ns = self.call_times()?.totals()?.total_ns;
+        Some(Duration::from_nanos(total_ns / self.timed()))
     }
 
     /// The shortest call.
@@ -143,7 +164,7 @@ impl RegionStats {
 
     /// The longest call.
     pub fn max(&self) -> Option<Duration> {
-        Some(Duration::from_nanos(self.tally.times.totals()?.max_ns))
+        Some(Duration::from_nanos(self.call_times()?.totals()?.max_ns))
     }
 
     /// The median call, to within 0.4%.
@@ -159,8 +180,7 @@ impl RegionStats {
     /// The time that a `share` of the calls, from 0 to 1, did not exceed, to within 0.4%.
     /// `None` for any other share.
     pub fn quantile(&self, share: f64) -> Option<Duration> {
-        self.tally
-            .times
+        self.call_times()?
             .quantile_ns(share)
             .filter(|_| (0.0..=1.0).contains(&share))
             .map(Duration::from_nanos)
@@ -202,6 +222,23 @@ impl RegionStats {
     /// Where its [`history`](Self::history) moved by 15% or more, and stayed so to the end.
     pub fn lasting_change(&self) -> Option<LastingChange> {
         LastingChange::find(&self.history())
+    }
+
+    fn call_times(&self) -> Option<&Histogram> {
+        self.is_region().then_some(&self.tally.times)
+    }
+
+    pub(crate) fn is_region(&self) -> bool {
+        self.role == Role::Region
+    }
+
+    pub(crate) fn is_traced(&self) -> bool {
+        self.method == Some(RegionMethod::Traced)
+    }
+
+    /// Tracing's share and the overlap are listed only where there is any.
+    pub(crate) fn is_listed(&self) -> bool {
+        matches!(self.role, Role::Region | Role::Outside) || self.tally.timed().ns > 0
     }
 
     pub(crate) fn parent_path(&self) -> Option<&str> {
@@ -266,7 +303,9 @@ impl RegionStats {
         self.steps.combine(&other.steps, u64::saturating_add);
         self.clock = self.clock.filter(|_| self.clock == other.clock);
         self.window_steps = self.window_steps.max(other.window_steps);
-        self.queued |= other.queued;
+        self.method = self.method.filter(|_| self.method == other.method);
+        self.marked |= other.marked;
+        self.knows_own_kernels &= other.knows_own_kernels;
     }
 }
 

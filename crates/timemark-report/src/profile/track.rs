@@ -2,7 +2,7 @@ use std::fmt;
 
 use timemark_core::DeviceInfo;
 
-use super::{Profile, RegionStats};
+use super::{Profile, RegionStats, regions_of};
 use crate::raw::TrackData;
 
 /// One track of a [`Profile`].
@@ -29,6 +29,16 @@ impl<'a> TrackStats<'a> {
         self.data.ordered_by_marks
     }
 
+    /// Whether it is on all queues, and a tracer timed it.
+    pub fn is_traced(&self) -> bool {
+        self.data.traced
+    }
+
+    /// Why a track on all queues found no tracer, so that its times are the host's.
+    pub fn untraced_because(&self) -> Option<&'a str> {
+        self.data.untraced_because.as_deref()
+    }
+
     /// The region at `path` on this track alone.
     pub fn region(&self, path: &str) -> Option<RegionStats> {
         self.profile.find(self.rows.iter().copied(), path)
@@ -36,6 +46,17 @@ impl<'a> TrackStats<'a> {
 
     /// Its regions, in program order with each parent before its children.
     pub fn regions(&self) -> Vec<RegionStats> {
+        regions_of(self.all_rows())
+    }
+
+    /// Its [`remainders`](Profile::remainders), with which its top regions add up to the wall time.
+    /// Empty unless it is traced.
+    pub fn remainders(&self) -> Vec<RegionStats> {
+        self.profile.remainders_among(self.rows.iter().copied())
+    }
+
+    /// Its regions, and then its remainders.
+    pub(super) fn all_rows(&self) -> Vec<RegionStats> {
         self.profile.fold(self.rows.iter().copied())
     }
 }

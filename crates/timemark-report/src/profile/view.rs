@@ -1,7 +1,8 @@
 //! The ways to lay out regions, of one profile or of a job.
 
 use super::cells::Scale;
-use super::{RegionStats, footnotes, kernel_table, over_time};
+use super::{RegionStats, footnotes, for_role, kernel_table, over_time};
+use crate::raw::Named;
 use crate::table::{Record, Row, Table};
 
 /// What a table tells of each region.
@@ -47,7 +48,17 @@ impl Section<'_> {
             ("region", region.path().into()),
             ("track", self.track.into()),
             ("device", self.device.into()),
+            ("role", region.role.name().into()),
         ]
+    }
+}
+
+impl Row {
+    /// The row of `region`, which is sorted by its total.
+    pub(crate) fn of(region: &RegionStats, cells: Vec<String>, record: Record) -> Self {
+        let record = for_role(region.role, record);
+        let row = Self::new(cells, record, region.total(), region.calls());
+        if region.is_region() { row } else { row.last() }
     }
 }
 

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use timemark_core::Clock;
 
-use super::RegionStats;
+use super::{RegionStats, share_of};
 use crate::KernelStats;
 use crate::raw::Work;
 use crate::units::ratio;
 
 impl RegionStats {
-    /// The time that the device spent executing, summed over the
-    /// [`busy_calls`](Self::busy_calls). Unlike [`total`](Self::total), it is never scaled up.
+    /// The time that the device spent executing, over the calls that [`total`](Self::total) is of.
+    /// Those beyond the [`busy_calls`](Self::busy_calls) are taken at the mean.
     pub fn busy(&self) -> Option<Duration> {
-        (self.tally.busy_calls > 0).then(|| Duration::from_nanos(self.tally.busy_ns))
+        self.whole_busy_ns().map(Duration::from_nanos)
     }
 
     /// The timed calls for which the vendor told a busy time.
@@ -28,25 +28,44 @@ impl RegionStats {
     /// events do not give. `None` if there is no such call.
     pub fn idle(&self) -> Option<f64> {
         let tally = &self.tally;
-        let mut busy = ratio(tally.watched_busy_ns, tally.watched.ns)?;
+        let timed = ratio(tally.watched_busy_ns, tally.watched.ns)?;
         // Among a sample, the calls that are timed in any case would weigh too much.
-        let fair = tally.watched.without(tally.apart);
-        if tally.busy_apart.calls == tally.apart.calls
-            && tally.watched.calls == tally.busy_calls
-            && let Some(weight) = ratio(tally.unsampled, fair.calls)
-        {
-            let fair_busy_ns = tally.watched_busy_ns.saturating_sub(tally.busy_apart.ns);
-            busy = (tally.watched_busy_ns as f64 + weight * fair_busy_ns as f64)
-                / (tally.watched.ns as f64 + weight * fair.ns as f64);
-        }
-        Some((1.0 - busy).max(0.0))
+        let is_like_total = self.is_estimate()
+            && tally.busy_apart.calls == tally.apart.calls
+            && tally.watched.calls == tally.busy_calls;
+        let totals = self.whole_busy_ns().zip(self.total_ns());
+        let whole = totals.and_then(|(busy_ns, ns)| ratio(busy_ns, ns));
+        Some((1.0 - whole.filter(|_| is_like_total).unwrap_or(timed)).max(0.0))
+    }
+
+    /// The [`idle`](Self::idle) share of its [`total`](Self::total). On a traced track it is the
+    /// time in which the device ran nothing, and that was charged to it or to its children.
+    pub fn idle_time(&self) -> Option<Duration> {
+        self.idle_ns().map(Duration::from_nanos)
+    }
+
+    /// The part of its [`busy`](Self::busy) time that it launched outside its children. `None`
+    /// unless kernels were recorded, and in a file before version 3.
+    pub fn self_busy(&self) -> Option<Duration> {
+        self.self_busy_ns().map(Duration::from_nanos)
+    }
+
+    /// The part of its [`idle_time`](Self::idle_time) that was charged to no child. `None` unless
+    /// it is traced.
+    pub fn self_idle_time(&self) -> Option<Duration> {
+        self.self_idle_ns().map(Duration::from_nanos)
+    }
+
+    /// Those of its [`kernels`](Self::kernels) that it launched outside its children.
+    pub fn self_kernels(&self) -> Vec<KernelStats> {
+        self.tally.own_kernels.stats()
     }
 
     /// The kernels, copies and fills that its queue ran in it and its children, the longest first.
     ///
     /// They are those of the calls that [`idle`](Self::idle) is taken over, and are not scaled up
-    /// under sampling. Beyond 64 names, the rest are summed in one last entry. Empty unless kernel
-    /// times were on.
+    /// under sampling. Beyond 64 names, the rest are summed in one last entry. Empty unless it is
+    /// traced, or kernel times were on.
     pub fn kernels(&self) -> Vec<KernelStats> {
         self.tally.kernels.stats()
     }
@@ -93,6 +112,29 @@ impl RegionStats {
         self.busy.total_ns()
     }
 
+    pub(super) fn idle_ns(&self) -> Option<u64> {
+        let total_ns = self.total_ns().filter(|_| self.tally.watched.calls > 0)?;
+        Some((self.idle().unwrap_or(0.0) * total_ns as f64).round() as u64)
+    }
+
+    pub(super) fn self_busy_ns(&self) -> Option<u64> {
+        let tally = &self.tally;
+        let is_known = self.knows_own_kernels && tally.watched.calls > 0;
+        let busy_ns = self.whole_busy_ns().filter(|_| is_known)?;
+        Some(share_of(
+            tally.own_busy_ns,
+            busy_ns,
+            tally.watched_busy_ns.max(1),
+        ))
+    }
+
+    pub(super) fn self_idle_ns(&self) -> Option<u64> {
+        let tally = &self.tally;
+        let idle_ns = self.idle_ns().filter(|_| self.is_traced())?;
+        let timed_ns = tally.watched.ns.saturating_sub(tally.watched_busy_ns);
+        Some(share_of(tally.own_idle_ns, idle_ns, timed_ns.max(1)))
+    }
+
     /// The share of the work launched meanwhile that ran on other queues. `None` unless kernels
     /// were recorded.
     pub(crate) fn share_elsewhere(&self) -> Option<f64> {
@@ -102,7 +144,7 @@ impl RegionStats {
             elsewhere_ns,
             elsewhere_ns.saturating_add(tally.watched_busy_ns),
         )
-        .filter(|_| recorded)
+        .filter(|_| recorded && !self.is_traced())
     }
 
     /// The work that has a time, with that time and its clock.

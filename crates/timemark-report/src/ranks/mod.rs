@@ -83,7 +83,12 @@ impl Ranks {
     /// Every region, with each device's tracks folded. They come in the first rank's order, with
     /// each parent before its children.
     pub fn regions(&self) -> Vec<Spread> {
-        self.folded.in_order().into_iter().cloned().collect()
+        self.folded_where(RegionStats::is_region)
+    }
+
+    /// The [`remainders`](Profile::remainders) of traced tracks, with each device's tracks folded.
+    pub fn remainders(&self) -> Vec<Spread> {
+        self.folded_where(|stats| !stats.is_region())
     }
 
     /// The table with the rows of each track name apart.
@@ -116,6 +121,11 @@ impl Ranks {
         self.roll.steps()
     }
 
+    fn folded_where(&self, test: fn(&RegionStats) -> bool) -> Vec<Spread> {
+        let all = self.folded.in_order().into_iter();
+        all.filter(|spread| test(spread.stats())).cloned().collect()
+    }
+
     fn add_member(&mut self, process: Member, profile: &Profile, path: Option<&Path>) {
         self.roll.add(&process, profile, path);
         let all = Vec::from_iter(0..profile.data.rows.len());
@@ -145,6 +155,7 @@ impl Group {
         for (path, mut rows) in by_path {
             let place = (process.clone(), rows[0]);
             rows.sort_by_key(|&row| device_of(row));
+            let mut is_counted = false;
             for own in rows.chunk_by(|&a, &b| device_of(a) == device_of(b)) {
                 let member = if own.len() == rows.len() {
                     process.clone()
@@ -154,7 +165,9 @@ impl Group {
                 let Some(stats) = profile.sum(own.iter().copied()) else {
                     continue;
                 };
-                let spread = Spread::new(&member, stats, profile.window());
+                let mut spread = Spread::new(&member, stats, profile.window());
+                spread.processes = u64::from(spread.members() > 0 && !is_counted);
+                is_counted |= spread.members() > 0;
                 self.insert(path, spread, place.clone());
             }
         }
@@ -175,7 +188,8 @@ impl Group {
 
     fn in_order(&self) -> Vec<&Spread> {
         let mut listed = Vec::from_iter(&self.0);
-        listed.sort_by_key(|&(path, listed)| (&listed.place, path));
+        listed.retain(|(_, row)| row.spread.stats().is_listed());
+        listed.sort_by_key(|&(path, row)| (row.spread.stats().role(), &row.place, path));
         let stats: Vec<&RegionStats> = listed.iter().map(|(_, row)| row.spread.stats()).collect();
         let index_of: HashMap<_, _> = stats.iter().map(|stats| stats.path()).zip(0..).collect();
         let parent = |stats: &&RegionStats| index_of.get(stats.parent_path()?).copied();

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::Profile;
 use crate::jobs::{self, Identity};
 use crate::labels::{self, Labels, Member};
-use crate::profile::problems;
+use crate::profile::{clock_text, problems, unexplained_note, untraced_lines};
 use crate::table::{Record, ms};
 use crate::units::{Scaled, counted, grouped};
 
@@ -28,6 +28,10 @@ pub(super) struct Roll {
     unfinished: BTreeSet<Member>,
     /// Each model of device with its clock, and how often it was used.
     devices: BTreeMap<String, u64>,
+    /// What the titles say of tracks that found no tracer.
+    untraced: BTreeSet<String>,
+    /// The most time that one process's timed steps do not explain, with its note.
+    unexplained: Option<(Duration, Member, String)>,
     /// Each first step and number of steps.
     windows: BTreeSet<(u64, u64)>,
     pub(super) longest_wall: Duration,
@@ -48,8 +52,17 @@ impl Roll {
         self.unfinished
             .extend(profile.data.interim.then(|| process.clone()));
         *self.processes.entry(process.clone()).or_default() += 1;
-        for device in &profile.data.devices {
-            let model = format!("{}   {} clock", device.info.name(), device.clock);
+        self.untraced.extend(untraced_lines(profile));
+        let unexplained = profile.unexplained().and_then(|time| {
+            Some((
+                time,
+                process.clone(),
+                unexplained_note(time, profile.wall())?,
+            ))
+        });
+        self.unexplained = self.unexplained.take().max(unexplained);
+        for device in profile.devices() {
+            let model = format!("{}   {}", device.info().name(), clock_text(&device));
             *self.devices.entry(model).or_default() += 1;
         }
         self.windows
@@ -81,20 +94,26 @@ impl Roll {
         Duration::from_nanos(ns as u64)
     }
 
-    fn profiles(&self) -> u64 {
+    pub(super) fn profiles(&self) -> u64 {
         self.processes.values().sum()
     }
 
-    pub(super) fn title(&self) -> Vec<String> {
+    /// The size of the job, such as `4 ranks`.
+    pub(super) fn size_text(&self) -> String {
         let ranked = self.processes.keys().all(|process| process.rank.is_some());
-        let noun = if ranked { "rank" } else { "profile" };
-        let mut job = vec![counted(self.profiles(), noun)];
+        counted(self.profiles(), if ranked { "rank" } else { "profile" })
+    }
+
+    pub(super) fn title(&self) -> Vec<String> {
+        let mut job = vec![self.size_text()];
         job.extend(self.steps().map(|steps| counted(steps, "step")));
         job.push(format!("longest wall {}", Scaled(self.longest_wall)));
         let devices = self.devices.iter();
         let devices = devices.map(|(model, &count)| format!("{} x {model}", grouped(count)));
         let labels = self.labels.as_ref().and_then(labels::summary);
-        devices.chain([job.join("   ")]).chain(labels).collect()
+        let untraced = self.untraced.iter().take(LISTED).cloned();
+        let lines = devices.chain([job.join("   ")]).chain(untraced);
+        lines.chain(labels).collect()
     }
 
     pub(super) fn about(&self) -> Record {
@@ -121,6 +140,8 @@ impl Roll {
             format!("{count} profiles are of {name}: are several runs mixed?")
         }));
         notes.extend(self.job_notes());
+        let unexplained = self.unexplained.iter();
+        notes.extend(unexplained.map(|(_, process, note)| format!("{}: {note}", process.name)));
         notes.extend(self.unfinished.first().map(|first| {
             let (count, name) = (grouped(self.unfinished.len() as u64), &first.name);
             format!("Saved before the run had ended: {count} of the profiles, the first of {name}.")

@@ -20,6 +20,8 @@ pub struct Spread {
     /// From the members' first step to their last.
     window: Range<u64>,
     members: u64,
+    /// The profiles of a job that the members are of.
+    pub(super) processes: u64,
     /// The most that one member took in an average kept step.
     own_step_ns: u64,
     /// The most that one member was busy.
@@ -81,6 +83,7 @@ impl Spread {
             busiest_ns: stats.whole_busy_ns(),
             window,
             members: u64::from(stats.calls() > 0),
+            processes: 0,
             totals: stats.whole_ns().map(|ns| Totals {
                 count: 1,
                 sum_ns: ns.into(),
@@ -98,6 +101,7 @@ impl Spread {
         self.window.start = self.window.start.min(other.window.start);
         self.window.end = self.window.end.max(other.window.end);
         self.members += other.members;
+        self.processes += other.processes;
         self.own_step_ns = self.own_step_ns.max(other.own_step_ns);
         self.busiest_ns = self.busiest_ns.max(other.busiest_ns);
         self.totals = match (self.totals.take(), other.totals) {

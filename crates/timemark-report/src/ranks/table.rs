@@ -5,7 +5,11 @@ use std::time::Duration;
 
 use super::Spread;
 use super::roll::Roll;
-use crate::profile::{ESTIMATE_NOTE, NO_REGION_NOTE, region_notes, region_record};
+use crate::profile::cells::{calls_cell, idle_cell, signed};
+use crate::profile::{
+    ESTIMATE_NOTE, NO_REGION_NOTE, OVER_WALL, SIDE_BY_SIDE, for_role, region_notes, region_record,
+    remainder_notes,
+};
 use crate::table::{Row, Table, ms};
 use crate::units::{fixed, grouped, millis, or_unknown, percent, prefixed, time_text};
 
@@ -34,7 +38,7 @@ const FIELDS: &str = "region track clock members timed_members calls timed skipp
     step_max_sum_ms step_max_mean_ms step_coverage mean_ms min_ms median_ms p99_ms max_ms busy_ms \
     busy_calls launch_bound overlapped fastest step_max_capped member_max_busy_ms host_ms idle \
     bytes flops items bytes_per_second flops_per_second items_per_second rate_clock \
-    slowest_relative_rate slowest_relative_work";
+    slowest_relative_rate slowest_relative_work role method absent_from";
 
 /// A region may be a wait if its members differ by this share of the slowest's time.
 const UNEVEN_SHARE: f64 = 0.1;
@@ -99,6 +103,9 @@ pub(super) fn of<'a>(
     ];
     let notes = notes.into_iter().filter(|&(applies, _)| applies);
     table.notes = notes.map(|(_, note)| note.to_owned()).collect();
+    table.notes.extend(remainder_notes(&Vec::from_iter(
+        all.iter().map(|spread| spread.stats()),
+    )));
     table.notes.extend(roll.notes());
     table
 }
@@ -114,7 +121,8 @@ impl<'a> Delays<'a> {
     /// The region's fastest member, if it was so late from an earlier region that the others
     /// would wait for it here.
     fn awaited(&mut self, spread: &'a Spread, roll: &Roll) -> Option<&'a str> {
-        let (fastest, longest) = (spread.fastest()?, spread.max()?);
+        let longest = spread.max().filter(|_| spread.stats().is_region())?;
+        let fastest = spread.fastest()?;
         let gap = longest - spread.min()?;
         let late = self
             .by_member
@@ -155,21 +163,26 @@ fn row(spread: &Spread, track: Option<&str>, roll: &Roll, awaited: Option<&str>)
     } else {
         ""
     };
-    let per_step =
-        |time: Duration, steps: u64| format!("{mark}{}", fixed(millis(time) / steps as f64, 3));
+    let figure = |text: String| signed(stats.role(), format!("{mark}{text}"));
+    let per_step = |time: Duration, steps: u64| figure(fixed(millis(time) / steps as f64, 3));
+    let absent = roll.profiles().saturating_sub(spread.processes);
+    // Alone among several, it has nothing to be even with.
+    let imbalance = spread
+        .imbalance()
+        .filter(|_| absent == 0 || spread.members() > 1);
     let total = |time: Option<Duration>| match (time, roll.steps()) {
         (Some(time), Some(steps)) => per_step(time, steps),
-        (Some(_), None) => format!("{mark}{}", time_text(time)),
+        (Some(_), None) => figure(time_text(time)),
         (None, _) => time_text(None),
     };
     let mut cells = vec![
         stats.name().to_owned(),
         grouped(spread.members()),
-        grouped(stats.calls()),
+        calls_cell(stats),
     ];
     if stats.calls() > 0 {
         cells.extend([spread.min(), spread.mean(), spread.max()].map(total));
-        cells.push(or_unknown(spread.imbalance().map(percent)));
+        cells.push(or_unknown(imbalance.map(percent)));
         cells.push(or_unknown(spread.slowest().map(str::to_owned)));
         let bound = if cap.is_some() { "<" } else { "" };
         let step_max = or_unknown(step_max.map(|time| format!("{bound}{}", per_step(time, 1))));
@@ -178,7 +191,7 @@ fn row(spread: &Spread, track: Option<&str>, roll: &Roll, awaited: Option<&str>)
         let fastest = spread.fastest().filter(|_| spread.timed_members() > 1);
         cells.push(fastest.unwrap_or_default().to_owned());
         cells.push(spread.max_busy().map(Some).map(total).unwrap_or_default());
-        cells.push(stats.idle().map(percent).unwrap_or_default());
+        cells.push(idle_cell(stats));
         cells.extend(pace.as_ref().map_or_else(Default::default, |pace| {
             [
                 prefixed(pace.rate, pace.unit),
@@ -187,6 +200,16 @@ fn row(spread: &Spread, track: Option<&str>, roll: &Roll, awaited: Option<&str>)
             ]
         }));
         let mut notes = Vec::from_iter(awaited.map(|name| format!("may be waiting for {name}")));
+        notes.extend((absent > 0 && stats.is_region()).then(|| {
+            format!(
+                "only on {} of {}",
+                grouped(spread.processes),
+                roll.size_text()
+            )
+        }));
+        let is_over = spread.max() > Some(roll.longest_wall.mul_f64(OVER_WALL));
+        let is_measured = !stats.is_inexact() && stats.tally.carried.calls == 0;
+        notes.extend((is_over && is_measured).then(|| SIDE_BY_SIDE.to_owned()));
         notes.extend(region_notes(stats, false));
         let untimed = spread.members() - spread.timed_members();
         notes.extend((untimed > 0).then(|| format!("no time on {}", grouped(untimed))));
@@ -203,7 +226,8 @@ fn row(spread: &Spread, track: Option<&str>, roll: &Roll, awaited: Option<&str>)
         ("member_min_ms", ms(spread.min())),
         ("member_mean_ms", ms(spread.mean())),
         ("member_max_ms", ms(spread.max())),
-        ("imbalance", spread.imbalance().into()),
+        ("imbalance", imbalance.into()),
+        ("absent_from", absent.into()),
         ("slowest", spread.slowest().into()),
         ("step_max_sum_ms", ms(step_max_sum)),
         ("step_max_mean_ms", ms(step_max)),
@@ -217,6 +241,12 @@ fn row(spread: &Spread, track: Option<&str>, roll: &Roll, awaited: Option<&str>)
             pace.map(|pace| pace.slowest_work).into(),
         ),
     ]);
-    Row::new(cells, record, spread.max(), stats.calls())
-        .nested(stats.depth(), usize::from(track.is_some()))
+    let row = Row::new(
+        cells,
+        for_role(stats.role(), record),
+        spread.max(),
+        stats.calls(),
+    );
+    let row = if stats.is_region() { row } else { row.last() };
+    row.nested(stats.depth(), usize::from(track.is_some()))
 }

@@ -103,6 +103,11 @@ impl Row {
         }
     }
 
+    /// The same row, after its siblings in any order of the table.
+    pub(crate) fn last(self) -> Self {
+        Self { key: None, ..self }
+    }
+
     pub(crate) fn nested(self, depth: usize, indent: usize) -> Self {
         Self {
             depth,

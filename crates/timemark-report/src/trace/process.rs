@@ -1,6 +1,6 @@
 //! One profile as one process of a trace.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use timemark_core::DeviceKind;
 use super::events::Events;
 use super::lanes::{Layout, Pool, Slack, Slice};
 use crate::Profile;
-use crate::kernel::short_name;
+use crate::kernel::short_names;
 use crate::raw::{DeviceData, SpanData, TimelineData, TrackData};
 
 /// Bounds on how far a device's span may move to clear a neighbour. Below the first lies the
@@ -215,7 +215,12 @@ impl Process<'_> {
                 .push(Slice::new(index, (kernel.start_ns, end_ns)));
         }
         let paths = Vec::from_iter(self.profile.paths.iter().map(|path| quoted(path)));
-        let mut names = HashMap::new();
+        let full = Vec::from_iter(BTreeSet::from_iter(
+            kernels.iter().map(|kernel| &*kernel.name),
+        ));
+        let names = full.iter().zip(short_names(&full));
+        let names = names.map(|(&full, short)| (full, [quoted(&short), quoted(full)]));
+        let names: HashMap<_, _> = names.collect();
         for (track, queues) in data.tracks.iter().zip(tracks) {
             let mut lanes = Lanes::new(pid, track, " kernels", &data.devices[track.device]);
             for mut slices in queues.into_values() {
@@ -227,8 +232,7 @@ impl Process<'_> {
                 let first_tid = lanes.add(count, events, numbers)?;
                 for slice in &slices {
                     let kernel = &kernels[slice.span];
-                    let both = || [quoted(&short_name(&kernel.name)), quoted(&kernel.name)];
-                    let [short, full] = names.entry(&*kernel.name).or_insert_with(both);
+                    let [short, full] = &names[&*kernel.name];
                     let event = events.begin("X", pid, first_tid + slice.lane as u64)?;
                     event.raw(r#","cat":"kernel","name":"#).raw(short);
                     self.write_interval(event, slice);
@@ -253,7 +257,11 @@ impl Process<'_> {
             &json!({ "sort_index": pid }),
         )?;
         let devices = self.profile.data.devices.iter();
-        let labels = Vec::from_iter(devices.map(|device| device.info.to_string())).join(", ");
+        let mut labels = Vec::from_iter(devices.map(|device| device.info.to_string()));
+        // A device has a second entry for its traced tracks.
+        let mut seen = BTreeSet::new();
+        labels.retain(|label| seen.insert(label.clone()));
+        let labels = labels.join(", ");
         events.describe(pid, pid, "process_labels", &json!({ "labels": labels }))?;
         events.name_lane(pid, pid, "steps")?;
         for &(step, end_ns) in &self.timeline.step_ends {

@@ -39,7 +39,7 @@ fn a_slowdown_is_placed_in_a_run_and_in_its_file_sampled_or_not() {
         for view in [View::Regions, View::OverTime] {
             let table = profile.view(view);
             assert_shows(&table, &[&change.to_string()]);
-            assert_eq!(table.to_string().contains("read high"), every > 1);
+            assert_eq!(table.to_string().contains("marks an estimate"), every > 1);
         }
     }
 }
@@ -90,8 +90,8 @@ fn a_view_with_nothing_to_show_names_what_it_needs() {
     let process = Process::new();
     process.lane("compute", 0).kernel("work", ms(1));
     let profile = process.profiler.finish();
-    assert_shows(&profile.view(View::OverTime), &["profiler.step"]);
-    assert_shows(&profile.view(View::Kernels), &["profiler.time_kernels"]);
+    assert_shows(&profile.view(View::OverTime), &["It needs steps"]);
+    assert_shows(&profile.view(View::Kernels), &["TIMEMARK_KERNELS"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::timeline::Timeline;
 use super::{Checked, Device, ensure, is_default};
 use crate::file::Named;
 use crate::labels::Labels;
-use crate::raw::{DeviceData, ErrorData, MAX_REGION_DEPTH, ProfileData, TrackData};
+use crate::raw::{DeviceData, ErrorData, MAX_REGION_DEPTH, ProfileData, Role, TrackData};
 
 const NS_PER_S: u64 = 1_000_000_000;
 /// Above what the paths of a profiler with the default limits can come to.
@@ -219,6 +219,10 @@ fn check_links(data: &ProfileData, file_bytes: u64) -> Checked<()> {
         let root = track_bytes
             .get(row.track)
             .ok_or_else(|| format!("the region {name:?} has no track"))?;
+        let fits_role = row.parent.is_none() && data.tracks[row.track].traced;
+        ensure(row.role == Role::Region || fits_role, || {
+            format!("{name:?} is no region, and no top row of a traced track")
+        })?;
         let (depth, bytes) = match row.parent {
             None => (0, *root),
             Some(parent) if parent < index && data.rows[parent].track == row.track => {

@@ -76,7 +76,7 @@ fn details(region: &RegionStats, scale: Scale) -> Option<(Vec<String>, Record)> 
         (region.flops(), "FLOP"),
         (region.items(), ""),
     ];
-    if region.busy().is_none() && amounts.iter().all(|(amount, _)| amount.is_none()) {
+    if region.busy_calls() == 0 && amounts.iter().all(|(amount, _)| amount.is_none()) {
         return None;
     }
     let closed = (region.calls() - region.open()).max(1);

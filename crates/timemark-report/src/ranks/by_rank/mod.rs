@@ -13,7 +13,7 @@ use cell::Cell;
 
 use super::roll::Roll;
 use crate::labels::Member;
-use crate::{Profile, RegionStats, Table, tree};
+use crate::{Profile, RegionStats, Role, Table, tree};
 
 /// The profiles of a job as a grid of ranks and regions. It displays as its
 /// [`table`](Self::table).
@@ -37,6 +37,7 @@ struct Listed {
     path: String,
     name: String,
     depth: usize,
+    role: Role,
     parent: Option<usize>,
 }
 
@@ -79,9 +80,12 @@ impl ByRank {
 
     /// Each region's track and path, with the time of each of the [`ranks`](Self::ranks): in a
     /// step or, if one has no steps, in all. It is `None` where a rank has no time for the region.
-    /// Lost and pending calls are taken at the mean.
+    /// Lost and pending calls are taken at the mean. Traced tracks' [remainders](Profile::remainders)
+    /// are left out.
     pub fn times(&self) -> impl Iterator<Item = (Option<&str>, &str, Vec<Option<Duration>>)> {
-        self.in_order().into_iter().map(|index| {
+        let rows = self.in_order().into_iter();
+        let regions = rows.filter(|&index| self.regions[index].role == Role::Region);
+        regions.map(|index| {
             let region = &self.regions[index];
             let times = self.times_ns(index).map(|ns| ns.map(Duration::from_nanos));
             (region.track.as_deref(), &*region.path, times.collect())
@@ -157,6 +161,7 @@ impl ByRank {
                 path,
                 name: region.name().to_owned(),
                 depth: region.depth(),
+                role: region.role(),
                 parent: parent.copied(),
             });
         }
@@ -171,7 +176,9 @@ impl ByRank {
         for (index, region) in self.regions.iter().enumerate() {
             first.entry(&region.track).or_insert(index);
         }
-        order.sort_by_cached_key(|&index| first[&self.regions[index].track]);
+        order.sort_by_cached_key(|&index| {
+            (first[&self.regions[index].track], self.regions[index].role)
+        });
         order
     }
 

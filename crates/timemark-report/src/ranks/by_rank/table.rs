@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use super::cell::DETAILS;
 use super::{ByRank, Rank};
+use crate::Role;
 use crate::median::Median;
-use crate::profile::cells::Scale;
-use crate::profile::{ESTIMATE_NOTE, NO_REGION_NOTE};
+use crate::profile::cells::{Scale, signed};
+use crate::profile::{ESTIMATE_NOTE, NO_REGION_NOTE, for_role};
+use crate::raw::Named;
 use crate::table::{Row, Table};
 use crate::units::ratio;
 
 const FIELDS: &str = "rank member region track steps calls timed estimate total_ms ms_per_step \
     over_median busy_ms_per_step idle bytes flops items bytes_per_second flops_per_second \
-    items_per_second rate_clock change_step change_factor";
+    items_per_second rate_clock change_step change_factor role";
 
 /// The most ranks side by side. Further ones follow below them.
 const COLUMNS: usize = 8;
@@ -76,7 +78,9 @@ struct Line<'a> {
 impl Line<'_> {
     fn times(&self, ranks: &[Rank]) -> Row {
         let (index, scale) = (self.index, Scale::of(self.stepped.into()));
-        let median = self.median_ns.map(|ns| scale.cell(Some(ns), false));
+        let role = self.grid.regions[index].role;
+        let text = |ns, inexact| signed(role, scale.cell(ns, inexact));
+        let median = self.median_ns.map(|ns| text(Some(ns), false));
         let mut cells = vec![
             self.grid.regions[index].name.clone(),
             median.unwrap_or_default(),
@@ -85,11 +89,16 @@ impl Line<'_> {
         for rank in ranks {
             cells.push(rank.cells.get(&index).map_or("-".to_owned(), |cell| {
                 most_calls = most_calls.max(cell.calls);
-                scale.cell(rank.time_ns(index, self.stepped), cell.inexact)
+                text(rank.time_ns(index, self.stepped), cell.inexact)
             }));
         }
         let time = self.median_ns.map(Duration::from_nanos);
-        Row::new(cells, Vec::new(), time, most_calls)
+        let row = Row::new(cells, Vec::new(), time, most_calls);
+        if role == Role::Region {
+            row
+        } else {
+            row.last()
+        }
     }
 
     fn details(&self, ranks: &[Rank]) -> impl Iterator<Item = Row> {
@@ -115,8 +124,9 @@ impl Line<'_> {
                 ("region", region.path.as_str().into()),
                 ("track", region.track.as_deref().into()),
                 ("over_median", over_median.into()),
+                ("role", region.role.name().into()),
             ]);
-            Some(Row::record(record))
+            Some(Row::record(for_role(region.role, record)))
         })
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use timemark_report::{BenchMethod, BenchStop, BenchWarning, CacheMode, Loss, Profile, Suite};
 
-const PROFILE: &[u8] = include_bytes!("fixtures/v1/profile.json");
-const SUITE: &[u8] = include_bytes!("fixtures/v1/suite.json");
+const PROFILE: &[u8] = include_bytes!("../fixtures/v1/profile.json");
+const SUITE: &[u8] = include_bytes!("../fixtures/v1/suite.json");
 
 fn us(micros: u64) -> Option<Duration> {
     Some(Duration::from_micros(micros))

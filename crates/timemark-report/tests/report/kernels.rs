@@ -1,85 +1,21 @@
-//! Busy time and kernels in tables and traces, from given measurements.
+//! Busy time and kernels in tables and traces.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use timemark_core::{Clock, DeviceInfo, DeviceKind};
-use timemark_report::raw::{
-    DeviceData, KernelSlice, ProfileData, RowData, Share, SpanData, Sum, TimelineData, TrackData,
-};
-use timemark_report::{ByRank, Profile, Ranks, Table, Trace, View};
+use timemark_report::raw::{KernelSlice, RowData, Share, SpanData, TimelineData};
+use timemark_report::{ByRank, Profile, Ranks, Trace, View};
+
+use crate::{assert_shows, column, data, profile, row};
 
 const CAST: &str = "void ops::cast<float>(float const*, int)";
-
-/// Ten calls of `span_us`, in each of which the `kernels` run once for so many microseconds.
-fn row(name: &str, span_us: u64, kernels: &[(&str, u64)]) -> RowData {
-    let sum = |us: u64| Sum {
-        ns: 10_000 * us,
-        calls: 10,
-    };
-    let mut row = RowData {
-        name: name.to_owned(),
-        ..RowData::default()
-    };
-    let tally = &mut row.tally;
-    (0..10).for_each(|_| tally.times.record(1000 * span_us));
-    for &(kernel, us) in kernels {
-        tally.kernels.add(&kernel.into(), sum(us));
-        tally.busy_ns += sum(us).ns;
-    }
-    if !kernels.is_empty() {
-        (tally.busy_calls, tally.watched) = (10, sum(span_us));
-        tally.watched_busy_ns = tally.busy_ns;
-    }
-    row
-}
 
 fn attention() -> RowData {
     row(
         "attn",
         1000,
-        &[("gemm", 250), (CAST, 120), ("a", 20), ("b", 10)],
+        &[("gemm", 250), (CAST, 120), ("a", 20), ("b", 6), ("c", 4)],
     )
-}
-
-fn data(rows: Vec<RowData>) -> ProfileData {
-    let device = DeviceData {
-        info: DeviceInfo::new("gpu:0", "GPU", DeviceKind::Accelerator),
-        clock: Clock::Span,
-        covered_ns: Some(10_000_000),
-        mark_cost_ns: Some(0),
-        alignment_error_ns: Some(6_000_000),
-    };
-    let track = TrackData {
-        name: "compute".to_owned(),
-        ..TrackData::default()
-    };
-    ProfileData {
-        wall_ns: 10_000_000,
-        steps: 10,
-        devices: vec![device],
-        tracks: vec![track],
-        rows,
-        ..ProfileData::default()
-    }
-}
-
-fn profile(row: RowData) -> Profile {
-    data(vec![row]).into()
-}
-
-#[track_caller]
-fn assert_shows(table: &Table, parts: &[&str]) {
-    let text = Vec::from_iter(table.to_string().split_whitespace()).join(" ");
-    for part in parts {
-        assert!(text.contains(part), "no {part:?} in\n{table}");
-    }
-}
-
-fn column(table: &Table, field: &str) -> Value {
-    let json: Value = serde_json::from_str(&table.to_json()).expect("it is JSON");
-    let rows = json["rows"].as_array().expect("it has rows");
-    rows.iter().map(|row| row[field].clone()).collect()
 }
 
 #[test]
@@ -89,14 +25,32 @@ fn a_row_gives_its_busy_time_its_idle_share_and_its_main_kernels() {
     assert_eq!(attn.busy(), Some(Duration::from_millis(4)));
     assert_eq!(attn.idle(), Some(0.6));
     let rows = "attn 10 1.000 0.400 60% 100.0 1.00 ms 1.00 ms \
-        > gemm 10 0.250 > cast<float> 10 0.120 > 2 other kernels 20 0.030";
+        > gemm 10 0.250 > cast<float> 10 0.120 > a 10 0.020 > 2 other kernels 20 0.010";
     assert_shows(&profile.table(), &[rows, "but are 60% idle"]);
     assert!(profile.table().to_html().contains("cast&lt;float&gt;"));
 
     let kernels = profile.view(View::Kernels);
     assert_shows(&kernels, &["> cast<float> 10 0.120 30% 120 us > a 10"]);
-    assert_eq!(column(&kernels, "kernel"), json!(["gemm", CAST, "a", "b"]));
-    assert_eq!(column(&kernels, "total_ms"), json!([2.5, 1.2, 0.2, 0.1]));
+    assert_eq!(
+        column(&kernels, "kernel"),
+        json!(["gemm", CAST, "a", "b", "c"])
+    );
+    assert_eq!(
+        column(&kernels, "total_ms"),
+        json!([2.5, 1.2, 0.2, 0.06, 0.04])
+    );
+}
+
+#[test]
+fn a_parents_own_kernels_stand_under_self() {
+    let mut parent = row("layer", 1000, &[("gemm", 400), ("add", 100)]);
+    let mut child = row("mlp", 600, &[("gemm", 400)]);
+    let own = row("", 0, &[("add", 100)]).tally;
+    (parent.tally.own_kernels, parent.tally.own_busy_ns) = (own.kernels, own.busy_ns);
+    child.parent = Some(0);
+    let table = Profile::from(data(vec![parent, child, row("after", 1, &[])])).table();
+    let rows = "> gemm 10 0.400 (self) 0.400 0.100 75% 40.0 > add 10 0.100 after";
+    assert_shows(&table, &[rows]);
 }
 
 #[test]
@@ -153,12 +107,12 @@ fn work_on_other_queues_points_to_the_tracks_stream() {
 }
 
 #[test]
-fn sampled_kernel_times_are_scaled_marked_and_said_to_read_high() {
+fn sampled_kernel_times_are_scaled_and_marked() {
     let mut data = data(vec![attention()]);
     (data.steps, data.rows[0].tally.unsampled) = (100, 90);
     let profile = Profile::from(data);
     for view in [View::Regions, View::Kernels] {
-        let parts = ["~1.000 ~0.400 60%", "> gemm 10 ~0.250", "read high"];
+        let parts = ["~1.000 ~0.400 60%", "> gemm 10 ~0.250", "marks an estimate"];
         assert_shows(&profile.view(view), &parts);
     }
 }
