@@ -57,10 +57,7 @@ done
 
 cp -r "$crate/tests" project
 mkdir project/manual
-# A block of the manual whose first line is a comment with a file's name is that file.
-awk '/^```/ { file = ""; first = !inside; inside = !inside; next }
-    first && /^(\/\/|#|!) [a-z]+\.[a-z0-9]+$/ { file = "project/manual/" $2 }
-    { first = 0 } file { print >file }' "$checkout/docs/c.md"
+files_of_the_page "$checkout/docs/c.md" project/manual
 
 # try_the_project FOLDER OPTION...
 try_the_project() {
@@ -89,6 +86,8 @@ mpifort "$(pkg-config --variable fortran_source timemark)" "$crate/examples/heat
 timeout 120 mpirun --allow-run-as-root --oversubscribe --host localhost -n 4 ./a.out
 "$target/debug/timemark" show heat-*.json | tee table
 grep -Eq '^  stencil +4 +80 ' table || die "heat lacks its 80 calls on 4 ranks"
+
+"$checkout/ci/released.sh" c
 
 step clang-format, clang-tidy and fortitude
 cd "$crate"

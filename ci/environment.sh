@@ -94,3 +94,10 @@ crates_in() {
 block_of_the_readme() {
     awk -v start="^\`\`\`$1" '/^```/ && inside { exit } inside; $0 ~ start { inside = 1 }' README.md
 }
+
+# files_of_the_page PAGE FOLDER: writes each block whose first line is a comment with a file's name.
+files_of_the_page() {
+    awk -v folder="$2" '/^```/ { file = ""; first = !inside; inside = !inside; next }
+        first && /^(\/\/|#|!) [a-z]+\.[a-z0-9]+$/ { file = folder "/" $2 }
+        { first = 0 } file { print >file }' "$1"
+}

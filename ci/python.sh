@@ -58,6 +58,8 @@ LD_LIBRARY_PATH=$cuda/lib64:$hip/lib64 NEUWARE_HOME=$mlu OCL_ICD_VENDORS=pocl.ic
 wait "$with_torch" || die "$(cat "$work/torch.log")"
 tail -1 "$work/torch.log"
 
+"$checkout/ci/released.sh" python
+
 step the package, from git
 pip uninstall --quiet --yes timemark
 (cd "$checkout" && repository_of_the_tree "$work/repository")

@@ -12,6 +12,7 @@ ci/lint.sh
 for vendor in none cuda cudarc cust hip opencl mlu all; do
     ci/vendor.sh "$vendor"
 done
+ci/released.sh rust
 ci/cudarc-versions.sh
 ci/mpi.sh
 ci/c.sh

@@ -44,12 +44,12 @@ jobs:
           - opencl-runtimes.sh
           - package.sh
           - python.sh
-          - semver.sh
+          - released.sh rust
           - valgrind.sh
     steps:
       - uses: actions/checkout@v4
         with:
-          # semver.sh needs the released commit.
+          # released.sh needs the released commit.
           fetch-depth: 0
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - if: matrix.script == 'mpi.sh'
