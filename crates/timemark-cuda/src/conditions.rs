@@ -65,10 +65,10 @@ impl Gpu {
         let throttles = THROTTLES
             .into_iter()
             .filter(|(bit, _)| reasons.intersects(*bit));
-        // Counted, since in a container the listed ids are not ours. This process has a context,
-        // so an empty list is one that the driver hides.
-        let processes = self.device.running_compute_processes().ok();
-        let others = processes.and_then(|listed| (listed.len() as u32).checked_sub(1));
+        // Never listed: driver 535 writes larger entries than the others, past the list's end.
+        // This process has a context, so a count of 0 is one that the driver hides.
+        let processes = self.device.running_compute_processes_count().ok();
+        let others = processes.and_then(|count| count.checked_sub(1));
         Conditions::default()
             .with_clock_mhz(clock_mhz)
             .with_throttles(throttles.map(|(_, throttle)| throttle))
