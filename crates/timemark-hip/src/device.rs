@@ -4,13 +4,14 @@ use std::ffi::{CStr, c_int};
 use std::fmt;
 
 use timemark_core::{DeviceInfo, DeviceKind, ErrorKind, Result};
-use timemark_hip_sys::{ATTRIBUTE_L2_BYTES, Hip};
+use timemark_hip_sys::{ATTRIBUTE_L2_BYTES, ATTRIBUTE_MAJOR, ATTRIBUTE_MINOR, Hip};
 
 use crate::error::{NO_DEVICE_CURE, error};
 use crate::runtime::{Called, Runtime};
 
-/// HIP tells only the L2's size. Behind it the Instinct MI300 series has this much Infinity Cache.
-/// Other cards have at most half as much, which the least flush of a benchmark outsizes.
+/// HIP tells only the L2's size. Behind it gfx94x and gfx95x, the Instinct MI300 and MI350 series,
+/// have this much Infinity Cache. Other cards have at most half as much, which the least
+/// flush of a benchmark outsizes.
 const MI300_CACHE_BYTES: u64 = 256 << 20;
 
 /// Describes every AMD GPU, as `hip:0`, `hip:1` and so on. It makes none current.
@@ -90,9 +91,11 @@ impl Device {
 
     pub(crate) fn describe(self) -> Result<DeviceInfo> {
         let name = self.name()?;
-        let cache_bytes = match name.contains("MI3") {
-            true => Some(MI300_CACHE_BYTES),
-            false => self.attribute(ATTRIBUTE_L2_BYTES),
+        let cache_bytes = match [ATTRIBUTE_MAJOR, ATTRIBUTE_MINOR].map(|part| self.attribute(part))
+        {
+            // Not by name, which is often only "AMD Radeon Graphics".
+            [Some(9), Some(4..)] => Some(MI300_CACHE_BYTES),
+            _ => self.attribute(ATTRIBUTE_L2_BYTES),
         };
         Ok(
             DeviceInfo::new(format!("{self:?}"), name, DeviceKind::Accelerator)

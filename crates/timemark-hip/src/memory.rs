@@ -37,9 +37,10 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // If we cannot wait, leaking is the safe choice.
-        if !self.address.is_null() && HipMark::drain(&self.stream).is_ok() {
-            // SAFETY: it is ours. `hipFree` waits for what other threads' own streams do with it.
+        // If we cannot wait, leaking is the safe choice. The program's stream may be gone by now.
+        let may_free = || self.stream.is_the_programs() || HipMark::drain(&self.stream).is_ok();
+        if !self.address.is_null() && may_free() {
+            // SAFETY: it is ours, and `hipFree` waits for every stream of the device.
             let free = |hip: &Hip| unsafe { hip.hipFree(self.address) };
             let _ = self.stream.device.call_beside_capture(free);
         }

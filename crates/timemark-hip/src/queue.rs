@@ -38,8 +38,8 @@ impl HipQueue {
     ///
     /// # Safety
     ///
-    /// `stream` is one of those three, or stays alive while the result can enqueue on it: as long as
-    /// a `Bench` that was given it, and until a `Profiler` has been told to `forget` it or is
+    /// `stream` is one of those three, or stays alive while the result can enqueue on it: while a
+    /// `Bench` runs on it, and until a `Profiler` has been told to `forget` it or is
     /// dropped. Marks and the result itself may be read and dropped later.
     pub unsafe fn from_raw(stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
@@ -64,6 +64,7 @@ impl HipQueue {
     fn new(stream: Stream) -> Result<Self> {
         let info = QueueInfo::new(stream.device.describe()?)
             .with_id(stream.id())
+            .with_ordered_by_marks(stream.raw.is_null())
             .with_per_thread(stream.raw == STREAM_PER_THREAD);
         let stream = Arc::new(stream);
         Ok(Self { stream, info })

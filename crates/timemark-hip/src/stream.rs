@@ -95,6 +95,11 @@ impl Stream {
         }
         Ok(())
     }
+
+    /// Whether the program may destroy it once it has done with timing.
+    pub(crate) fn is_the_programs(&self) -> bool {
+        !self.owned && !is_default(self.raw)
+    }
 }
 
 fn is_default(raw: sys::Stream) -> bool {

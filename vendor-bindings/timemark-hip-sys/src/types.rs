@@ -39,4 +39,8 @@ pub const EVENT_DISABLE_SYSTEM_FENCE: c_uint = 0x2000_0000;
 pub const MALLOC_SIGNAL_MEMORY: c_uint = 2;
 pub const WAIT_VALUE_AT_LEAST: c_uint = 0;
 pub const ATTRIBUTE_L2_BYTES: c_int = 19;
+/// The 9 of gfx942.
+pub const ATTRIBUTE_MAJOR: c_int = 23;
+/// The 4 of gfx942.
+pub const ATTRIBUTE_MINOR: c_int = 61;
 pub const ATTRIBUTE_CAN_WAIT_ON_VALUE: c_int = 10_013;

@@ -15,6 +15,7 @@
 //! | `VERSION` | What `hipRuntimeGetVersion` gives. |
 //! | `FAIL_CODE` | What a call returns when it is made to fail. 999 by default. |
 //! | `NO_WAIT_ON_VALUE` | The devices cannot wait on a value. |
+//! | `GFX` | The devices' architecture, such as 942. 908 by default. |
 //! | `EARLY_US` | Taken off every time between two events, which may then be negative. |
 //! | `LOCK_PAUSE_MS` | How long elapsed time holds its first lock before it takes the second. |
 //!

@@ -3,7 +3,7 @@
 use timemark::{Bench, BenchResult, BenchWarning, CacheMode};
 use timemark_tests::{Process, is_child};
 
-use super::{BOTH, V5, V7, on, with};
+use super::{BOTH, V5, V7, borrow, destroy, make, on, with};
 use crate::conformance::simulated::{launch, open};
 use crate::conformance::{MS, US, unstalled};
 
@@ -45,5 +45,28 @@ fn with_no_way_to_hold_a_stream_a_benchmark_is_ungated() {
         sim.set("NO_WAIT_ON_VALUE", 1.0);
         let result = bench(CacheMode::Warm);
         assert!(!result.gated() && result.raw() >= MS - US, "{result}");
+    });
+}
+
+#[test]
+fn the_cache_to_flush_goes_by_the_architecture_whatever_the_name() {
+    on(&[V7], |sim| {
+        for (architecture, mib) in [(908, 8), (942, 256), (950, 256), (1150, 8)] {
+            sim.set("GFX", architecture.into());
+            let device = &timemark::hip::devices().unwrap()[0];
+            assert_eq!(device.cache_bytes(), Some(mib << 20), "gfx{architecture}");
+        }
+    });
+}
+
+#[test]
+fn a_bench_may_outlive_its_stream() {
+    on(BOTH, |_| {
+        let stream = make("hipStreamCreateWithFlags", 1);
+        let queue = borrow(stream);
+        let bench = Bench::new(&queue).warm_up(MS).cache(CacheMode::Cold);
+        let result = bench.samples(3, 3).run("kernel", || launch(&queue, MS));
+        assert!(result.unwrap().raw() >= MS - US);
+        destroy(stream);
     });
 }

@@ -87,8 +87,11 @@ exports! {
 
     fn hipDeviceGetAttribute(out: Out<c_int>, attribute: c_int, index: c_int) {
         require(index)?;
+        let architecture = setting("GFX").unwrap_or(908.0) as c_int;
         match attribute {
             19 => give(out, 8 << 20),
+            23 => give(out, architecture / 100),
+            61 => give(out, architecture / 10 % 10),
             10_013 => give(out, can_wait_on_value().into()),
             _ => blame(INVALID_VALUE, "an unknown attribute"),
         }
