@@ -46,7 +46,7 @@ run() {
     if ! $sanitize; then
         timeout "$limit_s" "${tests[@]}"
     elif command -v compute-sanitizer >/dev/null; then
-        sanitized "${tests[@]}" --skip opencl
+        sanitized "${tests[@]}" --skip opencl --skip sanitized
     else
         echo "error: compute-sanitizer is not on the PATH; it comes with the CUDA toolkit" >&2
         exit 2

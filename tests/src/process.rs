@@ -53,9 +53,17 @@ impl Process {
 
     /// The calling test, alone. Call it on the test's own thread, which bears its name.
     pub fn this_test() -> Self {
+        Self::this_test_under(&[])
+    }
+
+    /// The same, run by `tool`: a program and its options.
+    pub fn this_test_under(tool: &[&str]) -> Self {
+        let this = env::current_exe().expect("the test has no path");
+        let words = Vec::from_iter(tool.iter().map(OsStr::new).chain([this.as_os_str()]));
         let thread = thread::current();
         let name = thread.name().expect("not on a test's thread");
-        let process = Self::new(env::current_exe().expect("the test has no path"))
+        let process = Self::new(words[0])
+            .args(&words[1..])
             .args([name, "--exact", "--include-ignored", "--nocapture"])
             .env(CHILD, "1");
         Self {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Conditions, EmptyKernel, Error, ErrorKind, Gate, HostClock, KernelRecorder, KernelSink,
+    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, KernelRecorder, KernelSink,
     Position, QueueInfo, Result, Scratch, StampRing, TraceSink, Tracer,
 };
 
@@ -108,6 +108,11 @@ pub trait QueueBackend: Send + Sync + Sized + 'static {
 
     /// Creates a gate on this queue. May block.
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {
+        Ok(None)
+    }
+
+    /// Creates a fence, with which a benchmark sees and times work on other queues. May block.
+    fn fence(&self) -> Result<Option<Box<dyn Fence>>> {
         Ok(None)
     }
 

@@ -24,6 +24,21 @@ pub trait Gate: Send + Sync {
     }
 }
 
+/// Orders a queue with all the others of its context, so that its marks can enclose their work.
+///
+/// Each method fails with [`ErrorKind::Capturing`](crate::ErrorKind::Capturing), and does nothing,
+/// if it knows that it would spoil a graph's capture.
+pub trait Fence: Send {
+    /// Makes the later work of every queue wait for what this queue holds now.
+    fn fork(&self) -> Result<()>;
+
+    /// Makes this queue's later work wait for what every queue holds now.
+    fn join(&self) -> Result<()>;
+
+    /// Blocks until what every queue holds now has run. `false` if `patience` ran out first.
+    fn wait_for_all(&self, patience: Duration) -> Result<bool>;
+}
+
 /// Device memory whose filling is real work: it warms a device, evicts its cache and tests its
 /// clock. Dropping it may block until its fills have run.
 pub trait Scratch: Send {

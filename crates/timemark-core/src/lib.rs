@@ -22,7 +22,7 @@ mod reading;
 mod tracer;
 
 pub use backend::{AsQueue, QueueBackend};
-pub use benchmark::{EmptyKernel, Gate, Scratch};
+pub use benchmark::{EmptyKernel, Fence, Gate, Scratch};
 pub use command::{AsCommand, Command};
 pub use conditions::{Conditions, Throttle};
 pub use device::{DeviceInfo, DeviceKind};

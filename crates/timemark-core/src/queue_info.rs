@@ -144,7 +144,8 @@ impl QueueInfo {
         self.per_thread
     }
 
-    /// Whether the queue is out of order, so that each mark adds an order that it did not have.
+    /// Whether each mark adds an order that the work did not have: on an out-of-order queue, or on
+    /// a null stream, which waits for every blocking stream and holds it up.
     pub fn is_ordered_by_marks(&self) -> bool {
         self.ordered_by_marks
     }

@@ -3,10 +3,10 @@ use std::sync::Arc;
 use timemark_core::{AsQueue, ErrorKind, Result};
 
 use crate::context::Context;
-use crate::driver;
-use crate::error::{Outcome, error};
+use crate::error::error;
 use crate::queue::CudaQueue;
 use crate::stream::{self, Stream};
+use crate::{driver, life};
 
 /// A cust stream of a primary context, which is what `cust::context::Context` opens.
 ///
@@ -20,16 +20,12 @@ impl AsQueue<CudaQueue> for Arc<cust::stream::Stream> {
         // SAFETY: `self` holds the stream, for as long as cust itself takes it to be alive.
         let (theirs, device) = unsafe { stream::locate(driver, raw) }?;
 
-        // Retaining a primary context that is not active would open it, only to refuse it.
-        let mut active = 0;
-        // SAFETY: the pointers are to a temporary and a local.
-        unsafe { driver.cuDevicePrimaryCtxGetState(device, &mut 0, &mut active) }.checked()?;
-        let primary = (active != 0).then(|| Context::primary(driver, device));
-        let Some(context) = primary.transpose()?.filter(|primary| primary.raw == theirs) else {
+        if life::active_primary(driver, device)? != Some(theirs) {
             let message = "this cust stream is not of a primary context, so it cannot be kept \
                 alive; use `cust::context::Context`, or `CudaQueue::from_raw`";
             return Err(error(ErrorKind::Unsupported, message));
-        };
+        }
+        let context = Context::primary(driver, device)?;
 
         let owner = Box::new(Arc::clone(self));
         // SAFETY: `owner` holds the stream, which is of that context.

@@ -1,6 +1,8 @@
 //! Starting the driver.
 
+use std::env;
 use std::ffi::c_int;
+use std::sync::LazyLock;
 
 use timemark_core::{ErrorKind, Result};
 use timemark_cuda_sys::{self as sys, Driver};
@@ -20,6 +22,15 @@ pub(crate) fn start() -> Result<&'static Driver> {
     // SAFETY: the flags must be 0.
     unsafe { driver.cuInit(0) }.checked()?;
     Ok(driver)
+}
+
+/// Whether compute-sanitizer runs this process. It fails the run for any call that does not
+/// succeed, except a query of pending work.
+#[inline]
+pub(crate) fn is_sanitized() -> bool {
+    static SANITIZED: LazyLock<bool> =
+        LazyLock::new(|| env::var_os("NV_SANITIZER_INJECTION_PORT_BASE").is_some());
+    *SANITIZED
 }
 
 pub(crate) fn version(driver: &Driver) -> Result<c_int> {

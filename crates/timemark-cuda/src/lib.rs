@@ -20,8 +20,9 @@
 //! - The driver is loaded at run time, and must be for CUDA 11.8 or later.
 //! - The driver gives times as `f32` milliseconds, which hold about seven digits.
 //! - The per-thread stream is another stream on each thread, so its marks pair only within one.
-//! - Resetting a context destroys the events of its marks. Drop timemark's objects first.
+//! - Once a context is reset or destroyed, its queues and marks give `ErrorKind::DeviceLost`.
 
+mod captures;
 #[cfg(feature = "nvml")]
 mod conditions;
 mod context;
@@ -35,7 +36,10 @@ mod device;
 mod driver;
 mod empty_kernel;
 mod error;
+mod fence;
 mod gate;
+mod last_use;
+mod life;
 mod lock;
 mod mark;
 mod memory;

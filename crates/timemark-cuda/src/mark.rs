@@ -1,18 +1,22 @@
+use std::ffi::c_uint;
 use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{Result, duration_from_reading};
-use timemark_cuda_sys::{CU_EVENT_DEFAULT, CUDA_ERROR_NOT_READY, CUevent, CallError, Driver};
+use timemark_cuda_sys::{
+    CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING, CUDA_ERROR_NOT_READY, CUevent, CallError, Driver,
+};
 
 use crate::context::{Context, relaxed};
+use crate::driver;
 use crate::error::Outcome;
 use crate::stream::Stream;
 
 /// A mark of a [`CudaQueue`](crate::CudaQueue): one CUDA event, which keeps its context alive.
 #[derive(Debug)]
 pub struct CudaMark {
-    raw: CUevent,
+    pub(crate) raw: CUevent,
     context: Arc<Context>,
     #[cfg(feature = "cupti")]
     pub(crate) position: Option<timemark_core::Position>,
@@ -26,10 +30,19 @@ unsafe impl Sync for CudaMark {}
 impl CudaMark {
     #[cold]
     pub(crate) fn create(context: &Arc<Context>) -> Result<Self> {
+        Self::with_flags(context, CU_EVENT_DEFAULT)
+    }
+
+    /// One that only orders work, and costs the device less.
+    pub(crate) fn untimed(context: &Arc<Context>) -> Result<Self> {
+        Self::with_flags(context, CU_EVENT_DISABLE_TIMING)
+    }
+
+    fn with_flags(context: &Arc<Context>, flags: c_uint) -> Result<Self> {
         context.bound(|driver| {
             let mut raw = ptr::null_mut();
             // SAFETY: the pointer is to a local.
-            unsafe { driver.cuEventCreate(&mut raw, CU_EVENT_DEFAULT) }.checked()?;
+            unsafe { driver.cuEventCreate(&mut raw, flags) }.checked()?;
             Ok(Self {
                 raw,
                 context: Arc::clone(context),
@@ -48,6 +61,10 @@ impl CudaMark {
     /// The time since `start`, or `None` while either is pending.
     #[inline]
     pub(crate) fn since(&self, start: &Self) -> Result<Option<Duration>> {
+        // A query costs ten times as much, but a sanitizer forgives it a pending event.
+        if driver::is_sanitized() && !(start.query()? && self.query()?) {
+            return Ok(None);
+        }
         (self.context).bound_if_need_be(|driver| self.read_since(driver, start))
     }
 
@@ -69,14 +86,13 @@ impl CudaMark {
         time.map_err(|error| error.with_backend("cuda"))
     }
 
-    /// Reports a fault in the work ahead of this mark, and submits that work if the driver holds
-    /// it in a batch. [`since`](Self::since) promises neither.
+    /// Whether the device has got there. It reports a fault in the work ahead, and submits that
+    /// work if the driver holds it in a batch. [`since`](Self::since) promises neither.
     #[cold]
-    pub(crate) fn query(&self) -> Result<()> {
+    pub(crate) fn query(&self) -> Result<bool> {
         self.context.beside_capture(|driver| {
             // SAFETY: the event is alive.
-            unsafe { driver.cuEventQuery(self.raw) }.succeeded_unless(CUDA_ERROR_NOT_READY)?;
-            Ok(())
+            unsafe { driver.cuEventQuery(self.raw) }.succeeded_unless(CUDA_ERROR_NOT_READY)
         })
     }
 

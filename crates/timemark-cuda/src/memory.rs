@@ -104,6 +104,7 @@ impl MappedMemory {
         })
     }
 
+    /// They are gone once the context has been reset or destroyed.
     pub(crate) fn words(&self) -> &[AtomicU64] {
         // SAFETY: the allocation holds `len` initialized words, is aligned for any type, and lives
         // as long as `self`. Atomics allow for the device's writes.

@@ -4,14 +4,15 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use timemark_core::{
-    EmptyKernel, ErrorKind, Gate, KernelRecorder, KernelSink, QueueBackend, QueueInfo, Result,
-    Scratch, StampRing,
+    EmptyKernel, ErrorKind, Fence, Gate, KernelRecorder, KernelSink, QueueBackend, QueueInfo,
+    Result, Scratch, StampRing,
 };
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 
-use crate::context::{self, Context};
+use crate::context::Context;
 use crate::empty_kernel::CudaEmptyKernel;
 use crate::error::error;
+use crate::fence::CudaFence;
 use crate::gate::CudaGate;
 use crate::mark::CudaMark;
 use crate::scratch::CudaScratch;
@@ -56,23 +57,23 @@ impl CudaQueue {
     ///
     /// # Safety
     ///
-    /// `stream` is a live stream or one of those handles. The stream and its context must outlive
-    /// the result, its marks, and every `Profiler`, `Bench` or `RegionTimer` that was given it. A
-    /// profiler keeps a queue after its `Track` is dropped.
+    /// `stream` is a live stream or one of those handles. It must stay alive while anything
+    /// places marks on it: for a profiler, until `forget`. Its context may be reset or destroyed,
+    /// and what was not yet read is then lost.
     pub unsafe fn from_raw(stream: *mut c_void) -> Result<Self> {
         let driver = driver::start()?;
         // SAFETY: the caller vouches for the stream.
         let (context, device) = unsafe { stream::locate(driver, stream) }?;
-        // SAFETY: the caller keeps the context alive.
+        // SAFETY: the context of a live stream is alive.
         let context = unsafe { Context::new(driver, context, device, None) }?;
         // SAFETY: the caller keeps the stream alive.
         Ok(Self::new(unsafe { Stream::borrow(context, stream, None) }))
     }
 
     /// As [`from_raw`](Self::from_raw), but a null, legacy or per-thread handle needs no current
-    /// context. It means that stream of the primary context of `cuda:{device}`, which this keeps
-    /// open and does not make current. With no `device` it means that of the current context, or
-    /// else of `cuda:0`, as it does to the CUDA runtime.
+    /// context. Unless one is current on `cuda:{device}`, it means that stream of the device's
+    /// primary context, which this keeps open and does not make current. With no `device` it means
+    /// that of the current context, or else of `cuda:0`, as it does to the CUDA runtime.
     ///
     /// # Errors
     ///
@@ -83,9 +84,8 @@ impl CudaQueue {
     /// As for [`from_raw`](Self::from_raw).
     pub unsafe fn from_raw_on(stream: *mut c_void, device: Option<usize>) -> Result<Self> {
         let driver = driver::start()?;
-        if stream::is_default(stream) && (device.is_some() || context::current(driver)?.is_null()) {
-            let device = device::by_index(driver, device.unwrap_or(0))?;
-            let context = Context::primary(driver, device)?;
+        if stream::is_default(stream) {
+            let context = Context::of_default_streams(driver, device)?;
             // SAFETY: every context has its default streams.
             return Ok(Self::new(unsafe { Stream::borrow(context, stream, None) }));
         }
@@ -99,6 +99,15 @@ impl CudaQueue {
             }
             _ => Ok(queue),
         }
+    }
+
+    /// Whether its handle still means this stream to the calling thread. It is for the Python
+    /// package, and is not public API.
+    #[doc(hidden)]
+    pub fn is_up_to_date(&self) -> bool {
+        let Stream { raw, context, .. } = &*self.stream;
+        context.require_alive().is_ok()
+            && (!stream::is_default(*raw) || context.has_the_default_streams())
     }
 
     pub(crate) fn new(stream: Stream) -> Self {
@@ -117,7 +126,8 @@ impl QueueBackend for CudaQueue {
     fn info(&self) -> QueueInfo {
         let context = &self.stream.context;
         QueueInfo::new(context.device.clone())
-            .with_context(context.raw.addr() as u64)
+            .with_context(context.id())
+            .with_ordered_by_marks(self.stream.is_null())
             .with_id(self.stream.id())
             .with_per_thread(self.stream.raw == CU_STREAM_PER_THREAD)
     }
@@ -192,6 +202,10 @@ impl QueueBackend for CudaQueue {
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {
         Ok(Some(Box::new(CudaGate::new(&self.stream)?)))
+    }
+
+    fn fence(&self) -> Result<Option<Box<dyn Fence>>> {
+        Ok(CudaFence::new(&self.stream)?.map(|fence| Box::new(fence) as _))
     }
 
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>> {

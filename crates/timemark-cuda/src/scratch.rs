@@ -2,6 +2,8 @@ use std::sync::Arc;
 
 use timemark_core::{Result, Scratch};
 
+use crate::last_use::LastUse;
+use crate::mark::CudaMark;
 use crate::memory::DeviceMemory;
 use crate::stream::Stream;
 
@@ -14,6 +16,7 @@ const SPACER_BYTES: usize = 4 << 20;
 pub(crate) struct CudaScratch {
     memory: DeviceMemory,
     fills: u64,
+    last_use: LastUse,
     stream: Arc<Stream>,
 }
 
@@ -23,6 +26,7 @@ impl CudaScratch {
             // The driver refuses an empty allocation.
             memory: DeviceMemory::new(&stream.context, bytes.max(1))?,
             fills: 0,
+            last_use: LastUse::new(CudaMark::untimed(&stream.context)?),
             stream: Arc::clone(stream),
         })
     }
@@ -30,20 +34,20 @@ impl CudaScratch {
 
 impl Scratch for CudaScratch {
     fn fill(&mut self) -> Result<()> {
-        self.stream.refuse_capture()?;
         // SAFETY: `drop` keeps the memory until the write has run.
         let zero = |bytes| unsafe { self.memory.zero(bytes, &self.stream) };
+        let enqueue = |bytes| self.last_use.after(&self.stream, 1, || zero(bytes));
         self.fills += 1;
         if self.fills.count_ones().is_multiple_of(2) {
-            zero(SPACER_BYTES)?;
+            enqueue(SPACER_BYTES)?;
         }
-        zero(usize::MAX)
+        enqueue(usize::MAX)
     }
 }
 
 impl Drop for CudaScratch {
     fn drop(&mut self) {
-        if self.stream.drain().is_err() {
+        if self.last_use.wait().is_err() {
             self.memory.abandon();
         }
     }

@@ -71,6 +71,8 @@ impl StampRing for CudaStampRing {
     }
 
     fn read(&mut self) -> Option<Replay> {
+        // A reset unmaps the records.
+        self.stream.context.require_alive().ok()?;
         self.reader.read(self.records.words().as_chunks().0)
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use timemark_core::{ErrorKind, Result};
 use timemark_cuda_sys::{self as sys, CUcontext, CUdevice, CUstream, Driver};
 
-use crate::context::{Context, Owner, with_current};
+use crate::captures::{self, Watch};
+use crate::context::{Context, Owner, current_device, with_current};
 use crate::error::{Outcome, error};
 
 // The driver counts its own ids up from 0, and before CUDA 12 has none.
@@ -16,7 +17,8 @@ const PER_THREAD_ID: u64 = u64::MAX - 1;
 pub(crate) struct Stream {
     pub(crate) raw: CUstream,
     created_by_us: bool,
-    // Declared before the context, so that it is dropped first.
+    // Dropped in this order.
+    watch: Watch,
     _owner: Option<Owner>,
     pub(crate) context: Arc<Context>,
 }
@@ -36,6 +38,8 @@ impl Stream {
             Ok(Self {
                 raw,
                 created_by_us: true,
+                // SAFETY: `drop` ends the watch before the stream.
+                watch: unsafe { Watch::new(context, Some(raw)) },
                 _owner: None,
                 context: Arc::clone(context),
             })
@@ -53,6 +57,8 @@ impl Stream {
         Self {
             raw,
             created_by_us: false,
+            // SAFETY: the owner outlives the watch.
+            watch: unsafe { Watch::new(&context, owner.as_ref().map(|_| raw)) },
             _owner: owner,
             context,
         }
@@ -92,14 +98,10 @@ impl Stream {
 
     #[inline]
     pub(crate) fn is_capturing(&self) -> Result<bool> {
-        self.call(|driver| {
-            let mut status = sys::CU_STREAM_CAPTURE_STATUS_NONE;
-            // SAFETY: the stream is alive, and the pointer is to a local.
-            let answered = unsafe { driver.cuStreamIsCapturing(self.raw, &mut status) }
-                // The null stream while a blocking stream captures: using it would spoil that.
-                .succeeded_unless(sys::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)?;
-            Ok(!answered || status != sys::CU_STREAM_CAPTURE_STATUS_NONE)
-        })
+        // SAFETY: the stream is alive.
+        let is_capturing = self.call(|driver| unsafe { captures::is_on(driver, self.raw) })?;
+        self.watch.saw(is_capturing);
+        Ok(is_capturing)
     }
 
     /// Guards work that must stay out of graphs, since they could outlive what it touches.
@@ -130,6 +132,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         if self.created_by_us {
+            self.watch.end();
             let _ = self.context.beside_capture(|driver| {
                 // SAFETY: the stream is ours. The driver keeps it until its work has run.
                 unsafe { driver.cuStreamDestroy_v2(self.raw) }.checked()
@@ -168,10 +171,7 @@ pub(crate) unsafe fn locate(driver: &Driver, raw: CUstream) -> Result<(CUcontext
         let message = "this stream has no context; make its context current before wrapping it";
         return Err(error(ErrorKind::Misuse, message));
     }
-    let mut device = 0;
-    // SAFETY: the pointer is to a local.
-    let ask = || unsafe { driver.cuCtxGetDevice(&mut device) }.checked();
     // SAFETY: the context of a live stream is alive.
-    unsafe { with_current(driver, context, ask) }?;
+    let device = unsafe { with_current(driver, context, || current_device(driver)) }?;
     Ok((context, device))
 }

@@ -142,8 +142,9 @@ pub use tracing_layer::{SpanRoute, TracingLayer};
 /// What a backend implements. [`Queue::from_backend`] takes one.
 pub mod backend {
     pub use timemark_core::{
-        AsCommand, AsQueue, Command, EmptyKernel, Gate, HostClock, KernelRecord, KernelRecorder,
-        KernelSink, Position, QueueBackend, Replay, Scratch, StampRing, duration_from_reading,
+        AsCommand, AsQueue, Command, EmptyKernel, Fence, Gate, HostClock, KernelRecord,
+        KernelRecorder, KernelSink, Position, QueueBackend, Replay, Scratch, StampRing,
+        duration_from_reading,
     };
 }
 

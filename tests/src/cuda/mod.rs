@@ -145,6 +145,15 @@ impl Gpu {
         })
     }
 
+    /// Resets the device, as `cudaDeviceReset` does. That takes the kernel with it.
+    pub fn reset(self) {
+        // SAFETY: that is the call's type.
+        let reset =
+            unsafe { other_call::<extern "C" fn(CUdevice) -> i32>("cuDevicePrimaryCtxReset_v2") };
+        assert_eq!(reset(self.device), 0, "no reset");
+        std::mem::forget(self);
+    }
+
     /// Blocks until `queue` is empty.
     pub fn wait(&self, queue: &Queue) -> Called {
         // SAFETY: the stream is alive.

@@ -27,6 +27,7 @@ calls! {
         fn cuStreamCreate(stream: *mut CUstream, flags: c_uint);
         fn cuStreamDestroy_v2(stream: CUstream);
         fn cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
+        fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
         fn cuStreamIsCapturing(stream: CUstream, status: *mut c_int);
         fn cuStreamSynchronize(stream: CUstream);
         fn cuEventCreate(event: *mut CUevent, flags: c_uint);
@@ -39,6 +40,9 @@ calls! {
     // Optional: only what uses one of these fails without it.
     false: {
         fn cuEventElapsedTime_v2(ms: *mut f32, start: CUevent, end: CUevent);
+        fn cuCtxGetId(context: CUcontext, id: *mut u64);
+        fn cuCtxRecordEvent(context: CUcontext, event: CUevent);
+        fn cuCtxWaitEvent(context: CUcontext, event: CUevent);
         fn cuStreamGetId(stream: CUstream, id: *mut u64);
         fn cuStreamGetGreenCtx(stream: CUstream, green: *mut CUgreenCtx);
         fn cuCtxFromGreenCtx(context: *mut CUcontext, green: CUgreenCtx);

@@ -73,6 +73,7 @@ pub const CUDA_ERROR_EXTERNAL_DEVICE: CUresult = 911;
 
 pub const CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: c_int = 38;
 pub const CU_EVENT_DEFAULT: c_uint = 0;
+pub const CU_EVENT_DISABLE_TIMING: c_uint = 2;
 pub const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
 pub const CU_STREAM_CAPTURE_MODE_GLOBAL: c_int = 0;
 pub const CU_STREAM_CAPTURE_MODE_RELAXED: c_int = 2;

@@ -57,9 +57,16 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
         .filter(|track| track.ordered_by_marks)
     {
         let name = &track.name;
-        notes.push(format!(
-            "The queue of {name} is out of order, and timing put its regions in order."
-        ));
+        let id = profile.data.devices[track.device].info.id();
+        notes.push(match id.starts_with("cuda") || id.starts_with("hip") {
+            true => format!(
+                "{name} is on stream 0, where each mark waits for every blocking stream and holds \
+                 it up, so those cannot overlap. Non-blocking streams, as PyTorch's are, still can."
+            ),
+            false => {
+                format!("The queue of {name} is out of order, and timing put its regions in order.")
+            }
+        });
     }
     if profile.timeline_dropped() > 0 {
         let dropped = counted(profile.timeline_dropped(), "span");

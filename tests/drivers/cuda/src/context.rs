@@ -1,5 +1,5 @@
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_int, c_uint};
 use std::mem::ManuallyDrop;
 use std::ptr;
@@ -13,11 +13,12 @@ use crate::{capture, device, stream};
 
 pub(crate) struct Context {
     pub(crate) device: c_int,
+    pub(crate) id: u64,
     address: OnceLock<usize>,
     destroyed: AtomicBool,
 }
 
-/// As in the real driver, a primary context can be made current after its last release.
+/// As in the real driver, a primary context keeps its handle through a reset or its last release.
 struct Primary {
     context: Arc<Context>,
     retains: u32,
@@ -25,6 +26,8 @@ struct Primary {
 
 static CONTEXTS: Handles<Context> = Handles::new("context");
 static PRIMARIES: Mutex<BTreeMap<c_int, Primary>> = Mutex::new(BTreeMap::new());
+/// The handles of destroyed contexts, whose id may still be asked for.
+static ENDED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 thread_local! {
     static STACK: RefCell<Vec<Arc<Context>>> = const { RefCell::new(Vec::new()) };
@@ -44,6 +47,7 @@ impl Context {
     fn create(device: c_int) -> Result<Arc<Self>> {
         let handle = CONTEXTS.insert(Self {
             device: device::check(device)?,
+            id: add("contexts", 1) as u64,
             address: OnceLock::new(),
             destroyed: AtomicBool::new(false),
         });
@@ -53,12 +57,30 @@ impl Context {
         Ok(context)
     }
 
-    pub(crate) fn get(handle: Handle) -> Result<Arc<Self>> {
+    /// The next life of a primary context.
+    fn restart(&self) -> Arc<Self> {
+        add(&format!("opened.{}", self.device), 1);
+        Arc::new(Self {
+            device: self.device,
+            id: add("contexts", 1) as u64,
+            address: self.address.clone(),
+            destroyed: AtomicBool::new(false),
+        })
+    }
+
+    fn primary(handle: Handle) -> Option<Arc<Self>> {
         let primaries = lock(&PRIMARIES);
         let mut known = primaries.values().map(|primary| &primary.context);
-        let primary = known.find(|context| context.handle() == handle).cloned();
-        let context = primary.or_else(|| CONTEXTS.get(handle));
+        known.find(|context| context.handle() == handle).cloned()
+    }
+
+    pub(crate) fn get(handle: Handle) -> Result<Arc<Self>> {
+        let context = Self::primary(handle).or_else(|| CONTEXTS.get(handle));
         context.ok_or(Fault::INVALID_CONTEXT)
+    }
+
+    fn is_destroyed(&self) -> bool {
+        self.destroyed.load(SeqCst)
     }
 
     pub(crate) fn handle(&self) -> Handle {
@@ -66,7 +88,7 @@ impl Context {
     }
 
     pub(crate) fn require_alive(&self) -> Result {
-        if self.destroyed.load(SeqCst) {
+        if self.is_destroyed() {
             return Err(Fault::CONTEXT_IS_DESTROYED.blame("a destroyed context is used"));
         }
         Ok(())
@@ -81,13 +103,15 @@ impl Context {
     }
 
     fn destroy(&self) {
-        self.destroyed.store(true, SeqCst);
-        CONTEXTS.remove(self.handle());
+        if !self.destroyed.swap(true, SeqCst) && lock(&ENDED).insert(self.handle().addr()) {
+            CONTEXTS.remove(self.handle());
+        }
     }
 }
 
 pub(crate) fn top() -> Option<Arc<Context>> {
-    with_stack(|stack| stack.last().cloned())
+    let top = with_stack(|stack| stack.last().cloned())?;
+    Context::primary(top.handle()).or(Some(top))
 }
 
 /// The context that a call needs to be current.
@@ -111,7 +135,10 @@ exports! {
     fn cuDevicePrimaryCtxRetain(out: Option<&mut Handle>, device: c_int) {
         static STARTING: Mutex<()> = Mutex::new(());
         let _starting = lock(&STARTING);
-        if let Some(primary) = lock(&PRIMARIES).get_mut(&device).filter(|found| found.retains > 0) {
+        if let Some(primary) = lock(&PRIMARIES).get_mut(&device) {
+            if primary.context.is_destroyed() {
+                primary.context = primary.context.restart();
+            }
             primary.retains += 1;
             return give(out, primary.context.handle());
         }
@@ -137,9 +164,29 @@ exports! {
         flags: Option<&mut c_uint>,
         active: Option<&mut c_int>,
     ) {
-        let retains = lock(&PRIMARIES).get(&device::check(device)?).map(|found| found.retains);
+        let primaries = lock(&PRIMARIES);
+        let primary = primaries.get(&device::check(device)?);
         give(flags, 0)?;
-        give(active, c_int::from(retains > Some(0)))
+        give(active, primary.is_some_and(|found| !found.context.is_destroyed()).into())
+    }
+
+    fn cuDevicePrimaryCtxReset_v2(device: c_int) {
+        if let Some(primary) = lock(&PRIMARIES).get(&device::check(device)?) {
+            primary.context.destroy();
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "recent")]
+    fn cuCtxGetId(handle: Handle, out: Option<&mut u64>) {
+        let has_ended = Context::primary(handle).map_or_else(
+            || lock(&ENDED).contains(&handle.addr()),
+            |primary| primary.is_destroyed(),
+        );
+        if has_ended {
+            return Err(Fault::CONTEXT_IS_DESTROYED);
+        }
+        give(out, Context::get(handle)?.id)
     }
 
     fn cuDevicePrimaryCtxSetFlags_v2(device: c_int, _flags: c_uint) {
@@ -191,7 +238,8 @@ exports! {
     }
 
     fn cuCtxGetDevice(out: Option<&mut c_int>) {
-        give(out, current()?.device)
+        // A fair question after a reset.
+        give(out, top().ok_or_else(|| Fault::INVALID_CONTEXT.blame("no context is current"))?.device)
     }
 
     fn cuCtxSynchronize() {

@@ -69,6 +69,7 @@ exports! {
         event.context.require_same(&stream.context)?;
         // The driver allows it, but the event then has no time.
         capture::forbid_on(&stream, "a timing event")?;
+        stream.wait_for_room();
         *lock(&event.record) = Some((stream.steps.stamp(), seconds("CLOCK_SKIP_S", 1.0)));
         stream.steps.work(seconds("EVENT_US", 1e-6));
         Ok(())
@@ -77,11 +78,36 @@ exports! {
     fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: c_uint) {
         let record = lock(&Event::get(event)?.record).clone();
         stream::Stream::get(stream)?.submit(move |steps| {
-            // No record is nothing to wait for, and a queue is in order by itself.
-            if let Some((stamp, _)) = record.clone().filter(|(stamp, _)| stamp.queue() != steps) {
-                steps.hold(move || stamp.times().is_some());
+            // No record is nothing to wait for.
+            if let Some((stamp, _)) = &record {
+                steps.follow(stamp);
             }
         })
+    }
+
+    #[cfg(feature = "recent")]
+    fn cuCtxRecordEvent(context: Handle, event: Handle) {
+        let (event, all) = (Event::get(event)?, timemark_sim::Queue::default());
+        event.context.require_same(&*Context::get(context)?)?;
+        if event.keeps_time {
+            return Err(Fault::INVALID_HANDLE.blame("a context's event has no true time"));
+        }
+        for stream in stream::all_of(&event.context) {
+            capture::forbid_on(&stream, "a context's event")?;
+            all.follow(&stream.steps.stamp());
+        }
+        *lock(&event.record) = Some((all.stamp(), Duration::ZERO));
+        Ok(())
+    }
+
+    #[cfg(feature = "recent")]
+    fn cuCtxWaitEvent(context: Handle, event: Handle) {
+        let (stamp, _) = Event::get(event)?.record()?;
+        for stream in stream::all_of(&*Context::get(context)?) {
+            capture::forbid_on(&stream, "a context's wait")?;
+            stream.steps.follow(&stamp);
+        }
+        Ok(())
     }
 
     fn cuEventQuery(handle: Handle) {

@@ -21,6 +21,8 @@
 //! | `KERNEL_FAULT` | Events stay pending, and only a query or a wait tells of the fault. |
 //! | `MIG` | Each device is a part of a GPU. |
 //! | `GREEN` | Every created stream is of a green context, as CUDA 12.4 to 12.9 treat one. |
+//! | `SANITIZER` | Any call that fails is a violation, but for a query of pending work. |
+//! | `QUEUE_STEPS` | Enqueuing blocks while a stream has more steps pending. A launch is two. |
 //! | `EVENT_US` | The device time that an event takes. 0 by default. |
 //! | `CLOCK_SKIP_S` | Added to the stamp of every event recorded from now on. |
 //!

@@ -73,7 +73,12 @@ pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
     } else {
         body()
     };
-    result.err().map_or(0, Fault::code)
+    let status = result.err().map_or(0, Fault::code);
+    let is_forgiven = status == 0 || name == "cuEventQuery" && status == Fault::NOT_READY.0;
+    if !is_forgiven && setting("SANITIZER").is_some() {
+        violation(format_args!("the sanitizer reports {status} from {name}"));
+    }
+    status
 }
 
 /// Exports each function under its own name, through [`call`].

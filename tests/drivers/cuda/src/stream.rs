@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::ffi::{c_int, c_uint};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::{self, ThreadId};
+use std::time::Duration;
 
 use timemark_sim::{Handles, Queue, add, lock, setting};
 
@@ -30,8 +31,8 @@ pub(crate) struct Stream {
     pub(crate) capture: Mutex<Option<Capture>>,
 }
 
-/// A context's address, and the thread if the stream is a per-thread one.
-type DefaultKey = (usize, Option<ThreadId>);
+/// A context's id, and the thread if the stream is a per-thread one.
+type DefaultKey = (u64, Option<ThreadId>);
 
 static STREAMS: Handles<Stream> = Handles::new("stream");
 static DEFAULTS: LazyLock<Mutex<HashMap<DefaultKey, Arc<Stream>>>> = LazyLock::new(Mutex::default);
@@ -56,7 +57,7 @@ impl Stream {
         let thread = (handle.addr() == PER_THREAD).then(|| thread::current().id());
         let kind = thread.map_or(Kind::Null, |_| Kind::Blocking);
         let mut defaults = lock(&DEFAULTS);
-        let entry = defaults.entry((context.handle().addr(), thread));
+        let entry = defaults.entry((context.id, thread));
         Ok(Arc::clone(
             entry.or_insert_with(|| Arc::new(Self::new(context, kind))),
         ))
@@ -65,6 +66,7 @@ impl Stream {
     /// Enqueues or captures `node`.
     pub(crate) fn submit(&self, node: impl Fn(&Queue) + Send + Sync + 'static) -> Result {
         capture::forbid_implicit(self)?;
+        self.wait_for_room();
         match &mut *lock(&self.capture) {
             Some(capture) => capture.nodes.push(Arc::new(node)),
             None => {
@@ -73,6 +75,13 @@ impl Stream {
             }
         }
         Ok(())
+    }
+
+    /// Blocks while the stream is full.
+    pub(crate) fn wait_for_room(&self) {
+        while setting("QUEUE_STEPS").is_some_and(|most| self.steps.pending() as f64 > most) {
+            thread::sleep(Duration::from_micros(20));
+        }
     }
 
     pub(crate) fn wait(&self) -> Result {
@@ -94,7 +103,7 @@ pub(crate) fn all() -> Vec<Arc<Stream>> {
 
 pub(crate) fn all_of(context: &Context) -> Vec<Arc<Stream>> {
     let mut streams = all();
-    streams.retain(|stream| stream.context.handle() == context.handle());
+    streams.retain(|stream| std::ptr::eq(&*stream.context, context));
     streams
 }
 

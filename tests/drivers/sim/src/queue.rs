@@ -28,7 +28,8 @@ struct State {
 enum Step {
     Work(Duration),
     Effect(Box<dyn FnOnce(Times) + Send>),
-    Hold(Arc<dyn Fn() -> bool + Send + Sync>),
+    /// Gives the time at which it opened, once it has.
+    Hold(Arc<dyn Fn() -> Option<Duration> + Send + Sync>),
 }
 
 /// A queue's clocks at one point in it.
@@ -70,7 +71,15 @@ impl Queue {
 
     /// Enqueues a gate, which holds later steps until a look finds `is_open` true.
     pub fn hold(&self, is_open: impl Fn() -> bool + Send + Sync + 'static) {
-        self.push(Step::Hold(Arc::new(is_open)));
+        self.push(Step::Hold(Arc::new(move || is_open().then(now))));
+    }
+
+    /// Makes later steps wait for `stamp`, and start the moment that it is reached.
+    pub fn follow(&self, stamp: &Stamp) {
+        if stamp.queue != *self {
+            let stamp = stamp.clone();
+            self.push(Step::Hold(Arc::new(move || Some(stamp.times()?.at))));
+        }
     }
 
     /// Enqueues a host function: it runs on another thread, and holds later steps meanwhile.
@@ -124,18 +133,18 @@ impl Queue {
                     times.busy += *duration;
                 }
                 Step::Effect(_) => {}
-                Step::Hold(is_open) => {
+                Step::Hold(opened) => {
                     // Asked without the lock, because it may look at other queues.
-                    let (is_open, place) = (Arc::clone(is_open), state.finished_steps);
+                    let (opened, place) = (Arc::clone(opened), state.finished_steps);
                     drop(state);
-                    if !is_open() {
+                    let Some(at) = opened() else {
                         return;
-                    }
+                    };
                     state = lock(&self.0);
                     if state.finished_steps != place {
                         continue;
                     }
-                    times.at = now();
+                    times.at = times.at.max(at);
                 }
             }
             state.times = times;

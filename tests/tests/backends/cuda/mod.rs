@@ -35,6 +35,8 @@ mod adapters;
 #[cfg(feature = "cudarc")]
 mod bench;
 #[cfg(target_os = "linux")]
+mod endings;
+#[cfg(target_os = "linux")]
 mod faults;
 mod graphs;
 #[cfg(target_os = "linux")]
