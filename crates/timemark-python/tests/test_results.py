@@ -117,3 +117,15 @@ def test_compare_refuses_what_it_cannot_judge(profile, quick_and_slow):
             timemark.compare(quick, other)
     with pytest.raises(timemark.MisuseError, match="give a number"):
         timemark.compare(quick, quick, fail_above_share="5%")
+
+
+def test_a_traced_track_has_remainders_beside_its_regions():
+    crates = Path(__file__).parents[2]
+    profile = timemark.Profile.load(crates / "timemark-report/tests/fixtures/v3/profile.json")
+    traced, _, untraced = profile.tracks()
+    assert (traced.is_traced, untraced.untraced_because) == (True, "no driver")
+    assert [row.role for row in traced.remainders()] == ["outside", "tracing", "overlap"]
+    assert {row.role for row in profile.regions()} == {"region"}
+    forward = pickle.loads(pickle.dumps(traced.region("forward")))
+    assert (forward.method, forward.self_busy, forward.idle_time) == ("traced", 0.001, 0.0001)
+    assert [kernel.name for kernel in forward.self_kernels] == ["add"]

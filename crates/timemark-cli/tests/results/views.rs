@@ -147,3 +147,16 @@ fn results_with_nothing_to_draw_still_make_a_page() {
         );
     }
 }
+
+#[test]
+fn a_page_draws_a_traced_tracks_remainders_and_takes_the_overlap_off() {
+    let traced = include_bytes!("../../../timemark-report/tests/fixtures/v3/profile.json");
+    let folder = Folder::with([("run.json", traced.to_vec())]);
+    for options in ["", " --fold", " --spread"] {
+        let page = folder.stdout(&format!("show run.json --format html{options}"));
+        let (charts, _) = page.split_once("<h2>Table").unwrap();
+        for part in [">(outside)<", ">(timemark)<", ">-100 us<"] {
+            assert!(charts.contains(part), "no {part} in {charts}");
+        }
+    }
+}
