@@ -10,13 +10,10 @@ pub use crate::model::kernels::*;
 pub use crate::model::profile::*;
 pub use crate::model::role::Role;
 pub use crate::model::step_totals::*;
+pub use crate::model::sum::Sum;
 pub use crate::model::tally::*;
 pub use crate::model::timeline::*;
 pub use crate::path::push_name;
+pub use crate::profile::labelled_profile;
 pub use crate::run::Run;
 pub use crate::units::Scaled;
-
-/// As `Profile::from`, which also reads the environment for the process's labels.
-pub fn labelled_profile(data: ProfileData) -> crate::Profile {
-    crate::Profile::new(data)
-}

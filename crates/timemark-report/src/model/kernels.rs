@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::tally::Sum;
+use super::sum::Sum;
 
 /// The names that one region or benchmark keeps.
 pub const MAX_KERNELS: usize = 64;

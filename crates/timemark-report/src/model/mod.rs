@@ -8,5 +8,6 @@ pub(crate) mod loss;
 pub(crate) mod profile;
 pub(crate) mod role;
 pub(crate) mod step_totals;
+pub(crate) mod sum;
 pub(crate) mod tally;
 pub(crate) mod timeline;

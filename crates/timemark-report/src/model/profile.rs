@@ -7,7 +7,8 @@ use timemark_core::{Clock, DeviceInfo, ErrorKind};
 use super::history::History;
 use super::role::Role;
 use super::step_totals::StepTotals;
-use super::tally::{Sum, Tally};
+use super::sum::Sum;
+use super::tally::Tally;
 use super::timeline::TimelineData;
 
 /// The most levels of regions that a saved file may hold.
@@ -130,4 +131,33 @@ pub struct RowData {
     pub steps: StepTotals,
     /// Its time over the whole window. A graph's replay counts in the step that read it.
     pub history: History,
+}
+
+impl RowData {
+    /// Its tally with what follows from a remainder's role: none has host time, tracing's share is
+    /// all idle, and the overlap is all busy.
+    pub(crate) fn tally_for_role(&self) -> Tally {
+        let (tally, role) = (self.tally.clone(), self.role);
+        let all = |is_busy: bool, sum: Sum| Sum {
+            ns: if is_busy { sum.ns } else { 0 },
+            ..sum
+        };
+        let mut tally = match role {
+            Role::Region => return tally,
+            Role::Outside => tally,
+            Role::Tracing | Role::Overlap => {
+                let busy = all(role == Role::Overlap, tally.timed());
+                Tally {
+                    busy_ns: busy.ns,
+                    busy_calls: busy.calls,
+                    busy_apart: all(role == Role::Overlap, tally.apart),
+                    watched: tally.timed(),
+                    watched_busy_ns: busy.ns,
+                    ..tally
+                }
+            }
+        };
+        (tally.host, tally.host_apart) = Default::default();
+        tally
+    }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::histogram::Histogram;
 use super::kernels::Kernels;
 use super::loss::Loss;
+use super::sum::Sum;
 
 /// What became of a region's calls. Each call is in `times`, `unsampled`, `captured`, `open`,
 /// `pending` or `lost`.
@@ -155,38 +156,6 @@ impl Share {
     pub fn record(&mut self, yes: bool) {
         self.yes += u64::from(yes);
         self.known += 1;
-    }
-}
-
-/// Some calls, and their time together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sum {
-    /// Their time.
-    pub ns: u64,
-    /// Their number.
-    pub calls: u64,
-}
-
-impl Sum {
-    /// Adds one call.
-    #[inline]
-    pub fn record(&mut self, ns: u64) {
-        self.merge(Self { ns, calls: 1 });
-    }
-
-    /// Adds the calls of `other`.
-    #[inline]
-    pub fn merge(&mut self, other: Self) {
-        self.ns = self.ns.saturating_add(other.ns);
-        self.calls = self.calls.saturating_add(other.calls);
-    }
-
-    /// Its calls that are not in `part`.
-    pub(crate) fn without(self, part: Self) -> Self {
-        Self {
-            ns: self.ns.saturating_sub(part.ns),
-            calls: self.calls.saturating_sub(part.calls),
-        }
     }
 }
 

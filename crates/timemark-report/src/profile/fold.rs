@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use super::history::Course;
 use super::sampling::Estimates;
 use super::{Profile, RegionMethod, RegionStats};
-use crate::raw::{Sum, Tally};
 use crate::{Role, path, tree};
 
 impl Profile {
@@ -89,7 +88,7 @@ impl Profile {
         let row = &self.data.rows[index];
         let track = &self.data.tracks[row.track];
         let device = &self.data.devices[track.device];
-        let tally = by_role(row.tally.clone(), row.role);
+        let tally = row.tally_for_role();
         let Estimates { total, busy, host } = self.fits[row.track].apply(&tally, row.role);
         let has_history = !row.history.blocks.is_empty() || tally.timed().calls == 0;
         let method = RegionMethod::of(&tally, track, device);
@@ -111,30 +110,4 @@ impl Profile {
             knows_own_kernels: self.knows_own_kernels,
         }
     }
-}
-
-/// What follows from a remainder's role: none has host time, tracing's share is all idle, and the
-/// overlap is all busy.
-pub(super) fn by_role(tally: Tally, role: Role) -> Tally {
-    let all = |is_busy: bool, sum: Sum| Sum {
-        ns: if is_busy { sum.ns } else { 0 },
-        ..sum
-    };
-    let mut tally = match role {
-        Role::Region => return tally,
-        Role::Outside => tally,
-        Role::Tracing | Role::Overlap => {
-            let busy = all(role == Role::Overlap, tally.timed());
-            Tally {
-                busy_ns: busy.ns,
-                busy_calls: busy.calls,
-                busy_apart: all(role == Role::Overlap, tally.apart),
-                watched: tally.timed(),
-                watched_busy_ns: busy.ns,
-                ..tally
-            }
-        }
-    };
-    (tally.host, tally.host_apart) = Default::default();
-    tally
 }

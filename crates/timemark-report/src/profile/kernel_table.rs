@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::cells::{Scale, busy_cells, calls_cell, total_cell};
-use super::view::Section;
+use super::section::Section;
 use super::{RegionStats, share_of};
 use crate::KernelStats;
 use crate::kernel::NO_KERNEL_NOTE;

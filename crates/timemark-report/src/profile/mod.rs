@@ -15,17 +15,18 @@ mod over_time;
 mod record;
 mod region;
 mod sampling;
+mod saving;
+pub(crate) mod section;
 mod span;
 mod table;
 mod title;
 mod track;
-pub(crate) mod view;
+mod view;
 mod waiting;
 mod work;
 
 use std::fmt;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use device::DeviceStats;
@@ -40,14 +41,14 @@ pub(crate) use record::{for_role, region_notes, region_record, work_record};
 pub use region::RegionStats;
 pub(crate) use sampling::unexplained_note;
 pub use span::TimelineSpan;
-use timemark_core::{ErrorKind, Result};
+use timemark_core::ErrorKind;
 pub(crate) use title::{clock_text, untraced_lines};
 pub use track::TrackStats;
 pub use view::View;
 
 use crate::labels::Member;
 use crate::raw::ProfileData;
-use crate::{Role, Saved, Spread, Table, Trace, file, labels, path};
+use crate::{Role, Spread, Table, labels, path};
 
 /// What a profiler measured in one window. It displays as its [`table`](Self::table).
 ///
@@ -70,6 +71,11 @@ impl From<ProfileData> for Profile {
         labels::add_process(&mut data.labels);
         Self::new(data)
     }
+}
+
+/// As `Profile::from`, which also reads the environment for the process's labels.
+pub fn labelled_profile(data: ProfileData) -> Profile {
+    Profile::new(data)
 }
 
 impl Profile {
@@ -288,53 +294,6 @@ impl Profile {
     /// As [`view`](Self::view), with one row for each path.
     pub fn folded_view(&self, view: View) -> Table {
         table::folded(self, view)
-    }
-
-    /// Writes the profile as JSON, and returns the path written. Blocks.
-    ///
-    /// `{rank}`, `{host}` and `{pid}` in `path` become those labels, and the rank is 0 if there is
-    /// none. The file appears whole or not at all.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be written, or would be too large to load. An older file then remains.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        file::save(path.as_ref(), &self.data.labels, &self.to_bytes())
-    }
-
-    /// Writes the timeline as a [`Trace`] of this profile alone, in the manner of
-    /// [`save`](Self::save). Blocks.
-    ///
-    /// # Errors
-    ///
-    /// If the profiler kept no timeline, or the file cannot be written.
-    pub fn save_trace(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        let mut trace = Trace::new();
-        trace.add(self)?;
-        trace.save(path)
-    }
-
-    /// Reads a saved profile. Blocks.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be read, is damaged, is of a newer version, or holds something else.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        file::load(path.as_ref(), Saved::into_profile)
-    }
-
-    /// What [`save`](Self::save) writes, for sending to another rank.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        file::encode_profile(&self.data)
-    }
-
-    /// Reads what [`to_bytes`](Self::to_bytes) gave.
-    ///
-    /// # Errors
-    ///
-    /// If the bytes are damaged, are of a newer version, or hold something else.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        file::decode(bytes)?.into_profile()
     }
 
     /// The numbers of the steps that ended in the window.

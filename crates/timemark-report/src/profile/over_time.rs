@@ -2,7 +2,7 @@
 
 use super::cells::{Scale, marked, signed, total_cell};
 use super::estimate::Estimate;
-use super::view::Section;
+use super::section::Section;
 use super::{RegionStats, StepBlock, for_role};
 use crate::raw::Sum;
 use crate::table::{Row, Table};

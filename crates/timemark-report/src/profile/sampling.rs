@@ -7,7 +7,6 @@
 use std::time::Duration;
 
 use super::estimate::Estimate;
-use super::fold::by_role;
 use crate::Role;
 use crate::raw::{ProfileData, Sum, Tally};
 use crate::units::{Scaled, percent, ratio};
@@ -118,7 +117,7 @@ fn outermost(data: &ProfileData) -> Vec<Outermost> {
         if within || !is_sampled {
             continue;
         }
-        let tally = by_role(row.tally.clone(), row.role);
+        let tally = row.tally_for_role();
         let all = Estimates::at_the_mean(&tally, row.role);
         let sign = if row.role == Role::Overlap { -1.0 } else { 1.0 };
         let track = &mut tracks[row.track];

@@ -6,8 +6,9 @@ use super::cells::{
     RATE_HEADINGS, Scale, busy_cells, calls_cell, marked, rate_cells, signed, total_cell,
 };
 use super::record::{region_notes, region_record};
+use super::section::{self, Section};
 use super::title::with_title;
-use super::view::{self, Section, View};
+use super::view::View;
 use super::{Profile, RegionMethod, RegionStats, TrackStats, family, footnotes, kernel_table};
 use crate::KernelStats;
 use crate::table::{Record, Row, Table, ms};
@@ -82,7 +83,7 @@ fn table(
         ];
         let headings = times.into_iter().chain(RATE_HEADINGS).chain(["notes"]);
         let mut table = Table::new(headings, FIELDS);
-        let regions = view::regions(sections);
+        let regions = section::regions(sections);
         let layout = Layout {
             profile,
             scale: Scale::of(profile.steps()),

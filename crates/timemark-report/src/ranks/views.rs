@@ -3,7 +3,7 @@
 use super::roll::Roll;
 use super::{Spread, table};
 use crate::profile::cells::Scale;
-use crate::profile::view::Section;
+use crate::profile::section::Section;
 use crate::{Table, View};
 
 /// `groups` gives the regions of each track name, or all of them under no name.
