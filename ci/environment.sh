@@ -7,7 +7,7 @@ target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 export CARGO_TARGET_DIR=$target
 export CARGO_PROFILE_DEV_DEBUG=${CARGO_PROFILE_DEV_DEBUG:-false}
 export CARGO_INCREMENTAL=${CARGO_INCREMENTAL:-0}
-unset TIMEMARK TIMEMARK_{DEVICE,SAVE,SAVE_EVERY,PRINT,KERNELS,GRAPHS,SAMPLE,TIMELINE,DEPTH}
+unset TIMEMARK TIMEMARK_{DEVICE,SAVE,SAVE_EVERY,PRINT,KERNELS,GRAPHS,SAMPLE,TIMELINE,DEPTH,RUN}
 
 # The features that one program can hold and still start with no driver, which leaves out cust.
 every_vendor=cudarc,hip,opencl,mlu

@@ -53,10 +53,12 @@ program(ranks FILES ranks.c manual/report.c LINKS timemark::timemark MPI::MPI_C
   RUN ${mpirun} $<TARGET_FILE:ranks>)
 program(classes FILES classes.cpp LINKS timemark::timemark disabled_part cuda)
 program(at_exit FILES at_exit.cpp LINKS timemark::timemark cuda)
+program(signals FILES signals.cpp LINKS timemark::static)
+program(off FILES off.cpp LINKS timemark::timemark)
 program(disabled FILES disabled.cpp LINKS timemark::disabled)
 program(module FILES module.f90 LINKS timemark::fortran OpenMP::OpenMP_Fortran)
 
 target_compile_definitions(disabled PRIVATE ALONE)
 target_compile_options(timemark_fortran PRIVATE -std=f2008 -Wall -Wextra -Werror)
 # PoCL and Open MPI leak, and so does the child of a fork.
-set_tests_properties(opencl ranks at_exit PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+set_tests_properties(opencl ranks at_exit signals PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)

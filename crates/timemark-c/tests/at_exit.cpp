@@ -108,6 +108,30 @@ void a_region_in_a_static_destructor_does_no_harm() {
     CHECK(work.timed() == 1);
 }
 
+void a_region_of_the_host_in_a_static_destructor_is_saved() {
+    const auto work = saved_by([] {
+        static struct Solver {
+            timemark::Track cpu;
+            ~Solver() { TIMEMARK_SCOPE(cpu, "work"); }
+        } solver;
+        solver.cpu = timemark::Profiler::global().track("cpu", timemark::Queue::host());
+        TIMEMARK_SCOPE(solver.cpu, "work");
+    });
+    CHECK(work.timed() == 2);
+}
+
+void it_is_ahead_of_a_late_runtime_when_a_worker_exits() {
+    const auto work = saved_by([] {
+        const auto gpu = record();
+        std::thread([&] {
+            gpu.time("other", [] {});
+            CHECK(atexit(shut_the_driver_down) == 0);
+            exit(0);
+        }).join();
+    });
+    CHECK(work.timed() == 1);
+}
+
 } // namespace
 
 int main() try {
@@ -117,6 +141,8 @@ int main() try {
     it_does_not_repeat_the_last_finish();
     the_child_of_a_fork_is_silent();
     a_region_in_a_static_destructor_does_no_harm();
+    a_region_of_the_host_in_a_static_destructor_is_saved();
+    it_is_ahead_of_a_late_runtime_when_a_worker_exits();
 } catch (const std::exception &error) {
     (void)fprintf(stderr, "%s\n", error.what());
     return 1;

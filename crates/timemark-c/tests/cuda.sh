@@ -18,6 +18,7 @@ build() {
 }
 build streams "$crate/tests/streams.cu"
 build streams_per_thread "$crate/tests/streams.cu" --default-stream=per-thread
+build worker_exit "$crate/tests/worker_exit.cu"
 build first "$crate/examples/first.cu"
 build saxpy "$crate/examples/saxpy.cu"
 build md_step "$crate/examples/md_step/main.cpp" "$crate/examples/md_step/cuda.cu"
@@ -34,6 +35,9 @@ prints() {
 }
 prints '^ *at exit +1 +10\.' ./streams
 prints '^per-thread stream' ./streams_per_thread
+for _ in {1..24}; do
+    prints '^ *launch +4 +[0-9]' ./worker_exit
+done
 prints '^ *scale +100 ' ./first
 prints 'saxpy.*16777216' ./saxpy
 prints '^ *nonbonded +50 ' ./md_step

@@ -48,3 +48,8 @@ pub(crate) fn _end(py: Python<'_>, failure: Option<String>) -> PyResult<()> {
         false => Ok(()),
     }
 }
+
+#[pyfunction]
+pub(crate) fn _before_hard_exit(py: Python<'_>, status: i32) {
+    py.detach(|| process::before_hard_exit(status));
+}

@@ -1,10 +1,20 @@
 //! What a forked child may not touch: the drivers do not survive a fork, and another thread may
 //! have held a lock at that moment.
 
+use std::sync::OnceLock;
+
 use pyo3::prelude::*;
 use timemark::process::Birth;
 
 use crate::error::misuse;
+
+/// The process that first asked for the global profiler.
+pub(crate) static FIRST_GLOBAL: OnceLock<Birth> = OnceLock::new();
+
+/// Whether this process was forked from one that had a global profiler.
+pub(crate) fn is_forked() -> bool {
+    FIRST_GLOBAL.get().is_some_and(|birth| !birth.is_here())
+}
 
 /// A value for the process that made it alone. A forked child neither sees nor drops it.
 pub(crate) struct Unshared<T> {

@@ -37,7 +37,7 @@ mod _native {
     use crate::{
         _run_command,
         bench::{_sample, Bench, bench_once},
-        ending::_end,
+        ending::{_before_hard_exit, _end},
         profiler::{Profiler, Region, Track, global_profiler},
         queue::{Mark, Queue},
         results::{BenchResult, Profile, RegionStats, Suite, Table, TrackStats, compare, load},

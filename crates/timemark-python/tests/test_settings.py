@@ -107,7 +107,7 @@ def test_a_forked_child_leaves_the_parents_profile_alone(python):
             with track.region("inside"):
                 pass
         if child:
-            assert os.waitpid(child, 0)[1] == 0 and not os.path.exists("run.json")
+            assert os.waitpid(child, 0)[1] == 0
             sys.exit()
         assert not profiler.is_enabled
         try:
@@ -120,6 +120,7 @@ def test_a_forked_child_leaves_the_parents_profile_alone(python):
     """
     assert "forked" in python(program, TIMEMARK_SAVE="run.json").stdout
     assert [row.calls for row in timemark.load("run.json").regions()] == [2, 1, 1]
+    assert [path.name for path in Path().glob("*.json")] == ["run.json"]
 
 
 @pytest.mark.stand_in

@@ -83,30 +83,33 @@ fn run(load: Load, on_mock: bool, count: u64) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// How long a periodic save holds `step()`, once every row's history and totals are full.
+/// How long `step()` takes beside periodic saves, once every row's history and totals are full.
 fn periodic_save() {
-    let (mock, profiler) = (Mock::new(), Profiler::from_env());
-    let track = profiler.track("compute", &mock.host());
-    let names = Vec::from_iter((0..400).map(|row| format!("region {row}")));
-    let mut rng = fastrand::Rng::with_seed(0);
-    let mut saves = Vec::new();
-    for step in 0..2020 {
-        for name in &names {
-            let time = Duration::from_nanos(rng.u64(9_000..11_000));
-            track.time(name, || mock.advance(time));
-        }
-        if step < 2000 {
+    for spans in [0, 100_000] {
+        let profiler = Profiler::from_env();
+        profiler.keep_timeline(spans);
+        let track = profiler.track("compute", &Queue::host());
+        let names = Vec::from_iter((0..450).map(|row| format!("region {row}")));
+        let (mut steps, mut regions) = (Vec::new(), Vec::new());
+        for step in 0..5000 {
+            let start = Instant::now();
+            names.iter().for_each(|name| track.time(name, || {}));
+            let recorded = Instant::now();
             profiler.step();
-            continue;
+            if step >= 2000 {
+                steps.push(recorded.elapsed());
+                regions.push(recorded - start);
+                std::thread::sleep(Duration::from_millis(1));
+            }
         }
-        mock.advance(Duration::from_secs(60));
-        let start = Instant::now();
-        profiler.step();
-        saves.push(start.elapsed());
+        for (what, mut times) in [("step()", steps), ("its 450 regions", regions)] {
+            times.sort_unstable();
+            let (median, longest) = (times[times.len() / 2], times[times.len() - 1]);
+            println!(
+                "Beside saves, with {spans} spans: {what} {median:.1?}, at most {longest:.1?}"
+            );
+        }
     }
-    saves.sort_unstable();
-    let (median, longest) = (saves[saves.len() / 2], saves[saves.len() - 1]);
-    println!("A periodic save of 400 rows holds `step()` {median:.1?}, at most {longest:.1?}.");
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -127,6 +130,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let status = Command::new(env::current_exe()?)
             .env("LONG_RUNS_CASE", index.to_string())
             .env("TIMEMARK_SAVE", folder.path().join("run.json"))
+            .env("TIMEMARK_SAVE_EVERY", "200ms")
             .status()?;
         if !status.success() {
             return Err(format!("case {index} ended with {status}").into());

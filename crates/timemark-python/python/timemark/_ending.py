@@ -1,6 +1,7 @@
 """Tells the library's guard of the endings that only Python sees."""
 
 import atexit
+import contextlib
 import functools
 import os
 import sys
@@ -16,10 +17,9 @@ def _failure() -> str | None:
     # pytest and debuggers leave one there too, which has not come up through the first frame.
     if hasattr(sys, "ps1") or trace is None or trace.tb_frame.f_back is not None:
         return None
-    try:
+    text = ""
+    with contextlib.suppress(Exception):
         text = str(error).strip().partition("\n")[0][:200]
-    except Exception:
-        text = ""
     return f"{type(error).__name__}: {text}".removesuffix(": ").encode(errors="replace").decode()
 
 
@@ -31,7 +31,7 @@ def guard_hard_exit() -> None:
     @functools.wraps(hard_exit)
     def exit_when_saved(status: int) -> NoReturn:
         try:
-            _native._end(f"exit status {status & 0xFF}" if status & 0xFF else None)
+            _native._before_hard_exit(status)
         finally:
             hard_exit(status)
 

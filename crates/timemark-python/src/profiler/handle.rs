@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 use timemark::Limits;
-use timemark::process::PerProcess;
+use timemark::process::{Birth, PerProcess};
 
 use super::callback::deliver;
 use super::nesting::Nesting;
@@ -14,7 +14,7 @@ use super::track::Track;
 use crate::convert::{count, duration, size};
 use crate::ending::{self, interruptible};
 use crate::error::misuse;
-use crate::fork::Unshared;
+use crate::fork::{FIRST_GLOBAL, Unshared};
 use crate::queue::{Choice, Recent};
 use crate::results::Profile;
 
@@ -233,11 +233,14 @@ impl Profiler {
 }
 
 /// The one `Profiler.from_env()` of the whole process. It is finished when the program exits.
+///
+/// A forked child gets one of its own.
 #[pyfunction]
 pub(crate) fn global_profiler(py: Python<'_>) -> PyResult<&Py<Profiler>> {
     static GLOBAL: PerProcess<PyOnceLock<Py<Profiler>>> = PerProcess::new();
     GLOBAL.get_or_init(PyOnceLock::new).get_or_try_init(py, || {
         let profiler = Profiler::from(py.detach(timemark::Profiler::global).clone());
+        FIRST_GLOBAL.get_or_init(Birth::now);
         ending::watch(py)?;
         Py::new(py, profiler)
     })

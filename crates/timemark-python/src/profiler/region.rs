@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
+use pyo3::exceptions::PyException;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -14,6 +15,7 @@ use super::nesting::{Entered, cancel_within};
 use super::recorder::Recorder;
 use crate::convert::count;
 use crate::error::misuse;
+use crate::fork::is_forked;
 use crate::queue::Choice;
 
 /// A named part of a program, from `Track.region`: a context manager, and a decorator.
@@ -88,7 +90,11 @@ impl Region {
             self.recorder
                 .open(py, queue, &name.to_string_lossy(), self.nests)
         };
-        let entered = self.recorder.is_enabled().then(open).transpose()?;
+        let entered = match self.recorder.is_enabled().then(open).transpose() {
+            // A forked worker may run its parent's code, whose device it cannot use.
+            Err(error) if is_forked() && error.is_instance_of::<PyException>(py) => None,
+            entered => entered?,
+        };
         self.has_opened.store(true, Relaxed);
         self.visits().push(Visit { place, entered });
         Ok(())

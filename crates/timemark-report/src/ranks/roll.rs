@@ -26,6 +26,8 @@ pub(super) struct Roll {
     labels: Option<Labels>,
     /// The processes whose profiles are periodic saves.
     unfinished: BTreeSet<Member>,
+    /// The processes that failed, and why.
+    failed: BTreeMap<Member, String>,
     /// Each model of device with its clock, and how often it was used.
     devices: BTreeMap<String, u64>,
     /// What the titles say of tracks that found no tracer.
@@ -42,7 +44,7 @@ pub(super) struct Roll {
 
 impl Roll {
     pub(super) fn add(&mut self, process: &Member, profile: &Profile, path: Option<&Path>) {
-        if process.rank.is_some() {
+        if profile.label("rank").is_some() {
             let identity = Identity::of_profile(profile, path);
             let at = self.ranked.partition_point(|other| *other < identity);
             self.ranked.insert(at, identity);
@@ -51,6 +53,10 @@ impl Roll {
         self.labels = Some(labels::shared(all));
         self.unfinished
             .extend(profile.data.interim.then(|| process.clone()));
+        let failure = profile
+            .failure()
+            .map(|why| (process.clone(), why.to_owned()));
+        self.failed.extend(failure);
         *self.processes.entry(process.clone()).or_default() += 1;
         self.untraced.extend(untraced_lines(profile));
         let unexplained = profile.unexplained().and_then(|time| {
@@ -142,6 +148,8 @@ impl Roll {
         notes.extend(self.job_notes());
         let unexplained = self.unexplained.iter();
         notes.extend(unexplained.map(|(_, process, note)| format!("{}: {note}", process.name)));
+        let failed = self.failed.iter().take(LISTED);
+        notes.extend(failed.map(|(process, why)| format!("{} failed: {why}", process.name)));
         notes.extend(self.unfinished.first().map(|first| {
             let (count, name) = (grouped(self.unfinished.len() as u64), &first.name);
             format!("Saved before the run had ended: {count} of the profiles, the first of {name}.")

@@ -46,12 +46,17 @@ pub(crate) fn adopt(duty: Arc<dyn Duty>) -> io::Result<()> {
     Ok(())
 }
 
-/// Ends the process's profilers on this thread, for a runtime that shuts down before `exit` or
-/// never calls it. `failure` says why the run failed.
+/// Ends the process's profilers on this thread, for a runtime that shuts down before `exit`.
+/// `failure` says why the run failed.
 pub fn end(failure: Option<String>) {
     if let Some(keeper) = Keeper::get() {
         keeper.end_here(failure);
     }
+}
+
+/// Does what `exit` would, for a process that is about to call `_exit`.
+pub fn before_hard_exit(status: i32) {
+    Keeper::get().inspect(|keeper| keeper.exit(status));
 }
 
 /// Whether any profiler of this process prints or saves.

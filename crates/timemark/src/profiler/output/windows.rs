@@ -1,7 +1,8 @@
 //! Joins the windows that `take` has ended, so that a file holds the whole run.
 
-use rustc_hash::FxHashMap;
-use timemark_report::raw::{Block, ProfileData, RowData, StepTotals, Sum, TimelineData};
+use std::collections::BTreeMap;
+
+use timemark_report::raw::{Block, ProfileData, RowData, StepTotals, Sum, TimelineData, TrackData};
 
 /// The latest steps whose totals a row keeps, unless one window alone has more.
 const STEPS: usize = 1024;
@@ -52,6 +53,8 @@ impl Windows {
         }
         all.labels = window.labels;
         all.steps += window.steps;
+        all.timed_steps.merge(window.timed_steps);
+        all.skipped_steps.merge(window.skipped_steps);
         all.wall_ns += window.wall_ns;
     }
 
@@ -72,8 +75,18 @@ impl Windows {
 
 /// Returns where each of the window's tracks stands in `all`.
 fn add_tracks(all: &mut ProfileData, window: &ProfileData) -> Vec<usize> {
-    let devices = Vec::from_iter(window.devices.iter().map(|device| {
-        let found = (all.devices.iter()).position(|known| known.info.id() == device.info.id());
+    // A device has one entry for its traced tracks, and one for the others.
+    fn key(data: &ProfileData, device: usize) -> (&str, bool) {
+        let is_traced = |track: &TrackData| track.device == device && track.traced;
+        (
+            data.devices[device].info.id(),
+            data.tracks.iter().any(is_traced),
+        )
+    }
+
+    let before = all.devices.len();
+    let devices = Vec::from_iter(window.devices.iter().enumerate().map(|(at, device)| {
+        let found = (0..before).find(|&known| key(all, known) == key(window, at));
         let Some(index) = found else {
             all.devices.push(device.clone());
             return all.devices.len() - 1;
@@ -88,9 +101,9 @@ fn add_tracks(all: &mut ProfileData, window: &ProfileData) -> Vec<usize> {
     Vec::from_iter(window.tracks.iter().map(|track| {
         let mut track = track.clone();
         track.device = devices[track.device];
-        let mut known = all.tracks.iter();
-        let found =
-            known.position(|known| (&known.name, known.device) == (&track.name, track.device));
+        let is_same =
+            |known: &TrackData| (&known.name, known.device) == (&track.name, track.device);
+        let found = all.tracks.iter().position(is_same);
         found.unwrap_or_else(|| {
             all.tracks.push(track);
             all.tracks.len() - 1
@@ -106,18 +119,25 @@ fn add_rows(
     in_progress: &mut Vec<usize>,
 ) -> Vec<usize> {
     let known = all.rows.iter().enumerate();
-    let known = known.map(|(index, row)| ((row.track, row.parent, row.name.clone()), index));
-    let known = FxHashMap::from_iter(known);
+    let known =
+        known.map(|(index, row)| ((row.track, row.parent, row.name.clone(), row.role), index));
+    let known = BTreeMap::from_iter(known);
     let (first, end) = (window.first_step, window.first_step + window.steps);
     let mut places: Vec<usize> = Vec::with_capacity(window.rows.len());
     let mut split = Vec::new();
     for row in window.rows.drain(..) {
-        let key = (tracks[row.track], row.parent.map(|at| places[at]), row.name);
+        let key = (
+            tracks[row.track],
+            row.parent.map(|at| places[at]),
+            row.name,
+            row.role,
+        );
         let place = known.get(&key).copied().unwrap_or_else(|| {
             all.rows.push(RowData {
                 track: key.0,
                 parent: key.1,
                 name: key.2,
+                role: key.3,
                 steps: StepTotals::unbounded(),
                 ..RowData::default()
             });
