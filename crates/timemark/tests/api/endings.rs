@@ -19,10 +19,10 @@ pub(crate) fn started(job: &mut Command) -> Child {
         .stderr(Stdio::piped())
         .stdout(Stdio::null())
         .spawn()
-        .unwrap();
+        .expect("the test starts");
     let mut line = String::new();
-    let mut stderr = BufReader::new(job.stderr.as_mut().unwrap());
-    stderr.read_line(&mut line).unwrap();
+    let mut stderr = BufReader::new(job.stderr.as_mut().expect("it is piped"));
+    stderr.read_line(&mut line).expect("it writes text");
     job
 }
 

@@ -15,7 +15,10 @@ fn program(folder: &Path, steps: u64) -> Command {
     let mut job = child(|| {
         run(
             Profiler::global(),
-            env::var("STEPS").unwrap().parse().unwrap(),
+            env::var("STEPS")
+                .expect("it is set")
+                .parse()
+                .expect("it is a number"),
         );
         eprintln!();
         io::stdin().lines().count();
@@ -28,15 +31,15 @@ fn program(folder: &Path, steps: u64) -> Command {
 fn names(files: &[PathBuf]) -> String {
     let names = files
         .iter()
-        .map(|file| file.file_name().unwrap().to_str().unwrap());
+        .map(|file| file.file_name().unwrap_or_default().to_string_lossy());
     Vec::from_iter(names).join(" ")
 }
 
 /// The steps of each profile in each job that the folder stands for.
 fn jobs_in(folder: &Path) -> Vec<Vec<u64>> {
     let (mut jobs, mut steps) = (Jobs::new(), Vec::new());
-    for file in Folder::read(folder).unwrap().results() {
-        let profile = Profile::load(file).unwrap();
+    for file in Folder::read(folder).expect("it is a folder").results() {
+        let profile = Profile::load(file).expect("it is a profile");
         jobs.add(&profile, Some(file));
         steps.push(profile.steps());
     }
