@@ -40,7 +40,9 @@ mod _native {
         ending::{_before_hard_exit, _end},
         profiler::{Profiler, Region, Track, global_profiler},
         queue::{Mark, Queue},
-        results::{BenchResult, Profile, RegionStats, Suite, Table, TrackStats, compare, load},
+        results::{
+            BenchResult, Profile, RegionStats, Suite, Table, TrackStats, compare, load, ranks,
+        },
     };
 
     #[pymodule_init]

@@ -101,13 +101,51 @@ def test_a_damaged_file_is_an_error_of_ours(profile):
 def test_compare_takes_results_and_files(quick_and_slow):
     quick, slow = quick_and_slow
     files = [[run.save(f"{id(run)}.json") for run in side] for side in quick_and_slow]
-    for sides in (quick_and_slow, files, (files[0], slow), (str(files[0][0]), slow[0].results[0])):
+    folders = [Path("old"), "new"]
+    for folder, side in zip(folders, quick_and_slow, strict=True):
+        Path(folder).mkdir()
+        for index, run in enumerate(side):
+            run.save(Path(folder, f"{index}.json"))
+    results = [run.results[0] for run in slow]
+    for sides in (quick_and_slow, files, folders, (files[0], slow), ("old", results)):
         comparison = timemark.compare(*sides)
         (change,) = comparison.changes
         assert comparison.failed and (change.name, change.verdict) == ("<case>", "slower")
         assert change.relative == pytest.approx(0.5, abs=0.02)
     assert not timemark.compare(slow, quick).failed
-    assert not timemark.compare(quick, slow, fail_above_share=0.6).failed
+    for options in ({"fail_above_share": 0.6}, {"fail_above": "150%"}, {"ignore_below": "60us"}):
+        assert not timemark.compare(quick, slow, only=None, **options).failed
+    for only in ("<case>", ["*CASE*"]):
+        assert timemark.compare(quick, slow, only=only).failed
+
+
+def test_one_run_a_side_of_the_hosts_work_is_undecided(quick_and_slow):
+    quick, slow = (side[0] for side in quick_and_slow)
+    comparison = timemark.compare(str(quick.save("old.json")), slow)
+    assert comparison.failed and "three or more runs" in comparison.undecided
+    assert json.loads(comparison.to_json())["undecided"]
+    assert not timemark.compare(quick, slow, allow_noisy=True).failed
+
+
+def test_compare_judges_the_whole_step(profile):
+    saved = json.loads(profile.to_bytes())
+    saved["profile"]["wall_ns"] *= 100
+    comparison = timemark.compare(profile, timemark.Profile.from_bytes(json.dumps(saved).encode()))
+    assert comparison.failed and comparison.whole.verdict == "slower"
+
+
+def test_the_ranks_of_a_job_show_as_a_table(profile):
+    Path("job").mkdir()
+    job = [copy.deepcopy(profile) for _ in range(3)]
+    for rank, own in enumerate(job):
+        own.set_label("rank", rank)
+        own.save("job/{rank}.json")
+    assert "3 ranks" in repr(timemark.ranks("job"))
+    assert timemark.ranks(job, fold=True).rows() == timemark.ranks("job", fold=True).rows() != []
+    assert "rank 2" in timemark.ranks(job, "by_rank").to_csv()
+    for other, cause in (([], "empty"), (measure(), "no ranks")):
+        with pytest.raises(timemark.MisuseError, match=cause):
+            timemark.ranks(other)
 
 
 def test_compare_refuses_what_it_cannot_judge(profile, quick_and_slow):
@@ -115,8 +153,16 @@ def test_compare_refuses_what_it_cannot_judge(profile, quick_and_slow):
     for other, cause in ((profile, "one kind"), ([], "empty"), (3, "takes profiles")):
         with pytest.raises(timemark.MisuseError, match=cause):
             timemark.compare(quick, other)
-    with pytest.raises(timemark.MisuseError, match="give a number"):
-        timemark.compare(quick, quick, fail_above_share="5%")
+    for options, cure in (
+        ({"fail_above_share": "5%"}, "give a number"),
+        ({"fail_above_share": 5}, "give 0.05 for 5%"),
+        ({"fail_above": 5}, "such as 5%"),
+        ({"ignore_below": 250}, '"250ns"'),
+        ({"only": []}, "give a name"),
+        ({"only": "other"}, "chooses no case"),
+    ):
+        with pytest.raises(timemark.MisuseError, match=cure):
+            timemark.compare(quick, quick, **options)
 
 
 def test_a_traced_track_has_remainders_beside_its_regions():

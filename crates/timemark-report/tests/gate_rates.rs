@@ -1,202 +1,213 @@
-//! How often the gate fails a row, in a seeded simulation. docs/comparing.md holds the table of
-//! `cargo test --release -p timemark-report --test gate_rates -- --nocapture`.
+//! How often the gate fails a whole table, in a seeded simulation. docs/comparing.md holds the table
+//! of `cargo test --release -p timemark-report --test gate_rates -- --nocapture`.
 
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
 use timemark_core::{Clock, DeviceInfo, DeviceKind};
-use timemark_report::raw::{BenchData, DeviceData, ProfileData, RowData, TrackData};
-use timemark_report::{BenchMethod, BenchResult, BenchStop, CacheMode, Compare, Profile, Suite};
+use timemark_report::raw::{DeviceData, ProfileData, RowData, Share, TrackData};
+use timemark_report::{Compare, Profile};
 
-/// An unoptimised build takes fewer rows, and allows for their chance.
-const ROWS: usize = if cfg!(debug_assertions) { 400 } else { 20_000 };
-const SAMPLES: usize = 50;
-const SAMPLE_SCATTER: f64 = 0.02;
+/// The rows of a table, and how many comparisons are made of it. An unoptimised build makes fewer,
+/// and allows for their chance.
+const TABLES: [(usize, usize); 2] = match cfg!(debug_assertions) {
+    true => [(5, 150), (200, 8)],
+    false => [(5, 10_000), (200, 1_000)],
+};
+const STEPS: u64 = 10;
+const CALL_SCATTER: f64 = 0.02;
+const DEVICE_SCATTER: f64 = 0.01;
+/// The runs a side of each column.
+const RUNS: [usize; 3] = [1, 2, 3];
 
-/// The old and the new runs of each column.
-const RUNS: [(usize, usize); 6] = [(1, 1), (2, 1), (1, 2), (2, 2), (3, 3), (5, 5)];
+/// How much slower the host is in one run than usual, as a logarithm.
+#[derive(Clone, Copy)]
+enum Host {
+    Steady,
+    /// As seen on H200s: one build's launch-bound step took up to 1.76 times as long, and its
+    /// rows' logarithms moved from 0.15 to 1.7 times as far as the step's.
+    Drifting,
+    /// The same, with only its two extremes.
+    TwoSpeeds,
+}
 
 #[derive(Clone, Copy)]
-enum Bound {
-    Any,
-    AtMost(f64),
-    AtLeast(f64),
+enum Slower {
+    Nothing,
+    /// The first row, which is device-bound and a twentieth of the run.
+    DeviceRow(f64),
+    /// The last row, which is host-bound.
+    HostRow(f64),
+    Everything(f64),
 }
-use Bound::{Any, AtLeast, AtMost};
 
 struct Scenario {
     name: &'static str,
-    factor: f64,
-    /// The standard deviation of the logarithm of a run's level.
-    scatter: f64,
-    /// Each sample is so many times longer, or else not, by the toss of a coin.
-    second_peak: f64,
-    /// On the percentage that fails, for each of [`RUNS`].
-    bounds: [Bound; 6],
+    host: Host,
+    slower: Slower,
+    /// Whether an undecided comparison counts with those that fail.
+    or_undecided: bool,
+    /// The least and the most percentage of those, for each of [`RUNS`].
+    bounds: [(f64, f64); 3],
 }
 
-const SCENARIOS: [Scenario; 5] = [
+const SELDOM: [(f64, f64); 3] = [(0.0, 5.0), (0.0, 5.0), (0.0, 2.0)];
+const ALWAYS: [(f64, f64); 3] = [(100.0, 100.0); 3];
+
+const SCENARIOS: [Scenario; 7] = [
     Scenario {
-        name: "No change, 5% scatter",
-        factor: 1.0,
-        scatter: 0.05,
-        second_peak: 1.0,
-        bounds: [
-            Any,
-            AtMost(12.0),
-            AtMost(12.0),
-            AtMost(5.0),
-            AtMost(2.5),
-            AtMost(2.5),
-        ],
+        name: "No change",
+        host: Host::Steady,
+        slower: Slower::Nothing,
+        or_undecided: true,
+        bounds: SELDOM,
     },
     Scenario {
-        name: "No change, 2% scatter",
-        factor: 1.0,
-        scatter: 0.02,
-        second_peak: 1.0,
-        bounds: [AtMost(5.0); 6],
+        name: "No change, a drifting host",
+        host: Host::Drifting,
+        slower: Slower::Nothing,
+        or_undecided: false,
+        bounds: SELDOM,
     },
     Scenario {
-        name: "10% slower, 2% scatter",
-        factor: 1.1,
-        scatter: 0.02,
-        second_peak: 1.0,
-        bounds: [AtLeast(85.0); 6],
+        name: "No change, a host of two speeds",
+        host: Host::TwoSpeeds,
+        slower: Slower::Nothing,
+        or_undecided: false,
+        bounds: SELDOM,
     },
     Scenario {
-        name: "Twice as slow, 10% scatter",
-        factor: 2.0,
-        scatter: 0.1,
-        second_peak: 1.0,
-        bounds: [AtLeast(99.0); 6],
+        name: "A device-bound row is 10% slower",
+        host: Host::Steady,
+        slower: Slower::DeviceRow(1.1),
+        or_undecided: false,
+        bounds: [(80.0, 100.0), (95.0, 100.0), (95.0, 100.0)],
     },
     Scenario {
-        name: "The same, two-peaked",
-        factor: 2.0,
-        scatter: 0.1,
-        second_peak: 3.0,
-        bounds: [Any, Any, Any, Any, AtLeast(99.0), AtLeast(99.0)],
+        name: "It is twice as slow",
+        host: Host::Drifting,
+        slower: Slower::DeviceRow(2.0),
+        or_undecided: false,
+        bounds: ALWAYS,
+    },
+    Scenario {
+        name: "A host-bound row is twice as slow",
+        host: Host::Steady,
+        slower: Slower::HostRow(2.0),
+        or_undecided: true,
+        bounds: ALWAYS,
+    },
+    Scenario {
+        name: "All is twice as slow",
+        host: Host::Steady,
+        slower: Slower::Everything(2.0),
+        or_undecided: true,
+        bounds: ALWAYS,
     },
 ];
 
-/// A factor about 1, whose logarithm is normal.
-fn scattered(rng: &mut Rng, deviation: f64) -> f64 {
-    let normal = (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (TAU * rng.f64()).cos();
-    (deviation * normal).exp()
+fn normal(rng: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (TAU * rng.f64()).cos()
 }
 
-impl Scenario {
-    /// The samples of each row of one run.
-    fn run(&self, rng: &mut Rng, factor: f64) -> Vec<Vec<u64>> {
-        let row = |_| {
-            let level_ns = 100_000.0 * factor * scattered(rng, self.scatter);
-            let sample = |_| {
-                let peak = if rng.bool() { self.second_peak } else { 1.0 };
-                (level_ns * peak * scattered(rng, SAMPLE_SCATTER)) as u64
-            };
-            (0..SAMPLES).map(sample).collect()
+/// A run of so many `rows`, of which the later half are host-bound.
+fn run(rng: &mut Rng, rows: usize, host: Host, slower: Slower) -> Profile {
+    let drift = match host {
+        Host::Steady => 0.05 * normal(rng),
+        Host::Drifting => 0.25 * normal(rng),
+        Host::TwoSpeeds => f64::from(rng.bool()) * 1.76_f64.ln(),
+    };
+    let first_of_host = rows / 2;
+    let mut wall_ns = 0;
+    let mut row = |index: usize| {
+        let is_hosts = index >= first_of_host;
+        let place = index.saturating_sub(first_of_host) as f64 / (rows - 1 - first_of_host) as f64;
+        let level = match (is_hosts, host) {
+            (false, _) => 0.0,
+            (true, Host::Steady) => drift,
+            (true, _) => drift * (0.15 + 1.55 * place),
+        } + DEVICE_SCATTER * normal(rng);
+        let factor = match slower {
+            Slower::DeviceRow(factor) if index == 0 => factor,
+            Slower::HostRow(factor) if index == rows - 1 => factor,
+            Slower::Everything(factor) => factor,
+            _ => 1.0,
         };
-        (0..ROWS).map(row).collect()
-    }
-}
-
-fn device() -> DeviceInfo {
-    DeviceInfo::new("simulated:0", "Simulated", DeviceKind::Accelerator)
-}
-
-fn profile(rows: Vec<Vec<u64>>) -> Profile {
-    let row = |(index, samples_ns): (usize, Vec<u64>)| {
+        let share = if index == 0 {
+            0.05
+        } else {
+            0.95 / (rows - 1) as f64
+        };
         let mut row = RowData {
             name: index.to_string(),
             ..RowData::default()
         };
-        samples_ns.iter().for_each(|&ns| row.tally.times.record(ns));
+        for _ in 0..STEPS {
+            let ns = (2e7 * share * factor * (level + CALL_SCATTER * normal(rng)).exp()) as u64;
+            row.tally.times.record(ns);
+            wall_ns += ns;
+        }
+        row.tally.launch_bound = Share {
+            yes: u64::from(is_hosts) * STEPS,
+            known: STEPS,
+        };
         row
     };
+    let rows = (0..rows).map(&mut row).collect();
     Profile::from(ProfileData {
-        steps: SAMPLES as u64,
+        steps: STEPS,
+        wall_ns,
         devices: vec![DeviceData {
-            info: device(),
+            info: DeviceInfo::new("simulated:0", "Simulated", DeviceKind::Accelerator),
             clock: Clock::Span,
             covered_ns: None,
             mark_cost_ns: None,
             alignment_error_ns: None,
         }],
         tracks: vec![TrackData::default()],
-        rows: rows.into_iter().enumerate().map(row).collect(),
+        rows,
         ..ProfileData::default()
     })
 }
 
-fn suite(rows: Vec<Vec<u64>>) -> Suite {
-    let result = |(index, samples_ns): (usize, Vec<u64>)| {
-        BenchResult::from(BenchData {
-            name: index.to_string(),
-            params: Vec::new(),
-            device: device(),
-            clock: Clock::Span,
-            samples_ns,
-            invalid_samples: 0,
-            busy_ns: None,
-            kernels: Default::default(),
-            kernel_problem: None,
-            floor: Some(Default::default()),
-            tick_ns: None,
-            bytes: None,
-            flops: None,
-            method: BenchMethod::Gated,
-            cache: CacheMode::Warm,
-            sustained: false,
-            conditions: None,
-            stop: BenchStop::SampleLimit,
-            unknown_stop: None,
-            warnings: Vec::new(),
-            unknown_warnings: Vec::new(),
-        })
-    };
-    rows.into_iter().enumerate().map(result).collect()
-}
-
-impl Bound {
-    fn holds(self, percent: f64) -> bool {
-        let errors = if cfg!(debug_assertions) { 3.0 } else { 0.0 };
-        let chance = |bound: f64| errors * (bound * (100.0 - bound) / ROWS as f64).sqrt();
-        match self {
-            Any => true,
-            AtMost(bound) => percent <= bound + chance(bound),
-            AtLeast(bound) => percent >= bound - chance(bound),
+impl Scenario {
+    /// The percentage of comparisons that fail, for each of [`RUNS`].
+    fn percents(&self, rng: &mut Rng, (rows, comparisons): (usize, usize)) -> [f64; 3] {
+        let mut counts = [0_u32; 3];
+        for _ in 0..comparisons {
+            let [old, new] = [Slower::Nothing, self.slower]
+                .map(|slower| RUNS.map(|_| run(rng, rows, self.host, slower)));
+            for (count, runs) in counts.iter_mut().zip(RUNS) {
+                let comparison = Compare::new().profiles(&old[..runs], &new[..runs]);
+                let comparison = comparison.expect("they were measured alike");
+                let counts = self.or_undecided || comparison.undecided().is_none();
+                *count += u32::from(comparison.failed() && counts);
+            }
         }
+        counts.map(|count| 100.0 * f64::from(count) / comparisons as f64)
     }
 }
 
 #[test]
-fn the_gate_seldom_fails_an_equal_row_and_seldom_passes_a_slower_one() {
-    let headings = RUNS.map(|(old, new)| format!("{old} : {new}"));
-    println!("| Rows | Of | {} |", headings.join(" | "));
-    println!("|---|---|{}", "--:|".repeat(RUNS.len()));
+fn the_gate_seldom_fails_an_unchanged_program_and_seldom_passes_a_slower_one() {
+    let headings = TABLES.map(|(rows, _)| RUNS.map(|runs| format!("{rows} rows, {runs} : {runs}")));
+    println!("| Runs | Exit | {} |", headings.concat().join(" | "));
+    println!("|---|---|{}", "--:|".repeat(2 * RUNS.len()));
     let (mut rng, mut missed) = (Rng::with_seed(1), Vec::new());
     for scenario in SCENARIOS {
-        let mut side = |factor| [factor; 5].map(|factor| scenario.run(&mut rng, factor));
-        let sides = [1.0, scenario.factor].map(&mut side);
-        let profiles = sides.clone().map(|side| side.map(profile));
-        let suites = sides.map(|side| side.map(suite));
-        for kind in ["profiles", "suites"] {
-            let percents = RUNS.map(|(old, new)| {
-                let comparison = match kind {
-                    "profiles" => Compare::new().profiles(&profiles[0][..old], &profiles[1][..new]),
-                    _ => Compare::new().suites(&suites[0][..old], &suites[1][..new]),
-                };
-                let comparison = comparison.unwrap();
-                let failed = comparison.changes().iter().filter(|change| change.fails());
-                100.0 * failed.count() as f64 / ROWS as f64
-            });
-            let cells = percents.map(|percent| format!("{percent:.1}%"));
-            println!("| {} | {kind} | {} |", scenario.name, cells.join(" | "));
-            let cells = scenario.bounds.iter().zip(percents).zip(RUNS);
-            let cells = cells.filter(|((bound, percent), _)| !bound.holds(*percent));
-            missed.extend(cells.map(|(_, runs)| (scenario.name, kind, runs)));
+        let mut cells = Vec::new();
+        for table in TABLES {
+            let errors = if cfg!(debug_assertions) { 3.0 } else { 0.0 };
+            let chance = |bound: f64| errors * (bound * (100.0 - bound) / table.1 as f64).sqrt();
+            let percents = scenario.percents(&mut rng, table);
+            for ((percent, (least, most)), runs) in percents.iter().zip(scenario.bounds).zip(RUNS) {
+                cells.push(format!("{percent:.1}%"));
+                let holds = (least - chance(least)..=most + chance(most)).contains(percent);
+                missed.extend((!holds).then_some((scenario.name, table.0, runs)));
+            }
         }
+        let exit = if scenario.or_undecided { "1 or 3" } else { "1" };
+        println!("| {} | {exit} | {} |", scenario.name, cells.join(" | "));
     }
     assert_eq!(missed, []);
 }

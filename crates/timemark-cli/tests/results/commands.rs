@@ -196,17 +196,47 @@ fn compare_takes_several_runs_a_side_and_warns_of_noise() {
 }
 
 #[test]
+fn compare_exits_3_with_a_cure_where_it_cannot_decide() {
+    let runs = [
+        ("old/1.json", 100),
+        ("old/2.json", 150),
+        ("new/1.json", 140),
+        ("new/2.json", 220),
+    ];
+    let folder = Folder::with(runs.map(|(name, micros)| (name, suite(micros).to_bytes())));
+    let ran = folder.run("compare old new");
+    assert_eq!(ran.code, Some(3), "{ran:?}");
+    assert!(
+        ran.stdout.starts_with("Undecided") && ran.stderr.contains("three or more runs"),
+        "{ran:?}"
+    );
+    for (option, code) in [("--allow-noisy", 0), ("--strict", 1), ("--only nothing", 2)] {
+        assert_eq!(
+            folder.run(&format!("compare old new {option}")).code,
+            Some(code)
+        );
+    }
+}
+
+#[test]
 fn compare_passes_a_missing_case_or_another_device_only_if_told_to() {
-    let old = String::from_utf8(suite(100).to_bytes()).unwrap();
+    let fewer = String::from_utf8(suite(100).to_bytes()).unwrap();
+    let mut both = timemark::Suite::from_bytes(fewer.replace("saxpy", "fill").as_bytes()).unwrap();
+    both.push(suite(100).results()[0].clone());
+    let old = String::from_utf8(both.to_bytes()).unwrap();
     let device = suite(100).results()[0].device().name().to_owned();
     let folder = Folder::with([
-        ("renamed.json", old.replace("saxpy", "axpy").into()),
+        ("renamed.json", fewer.replace("saxpy", "axpy").into()),
+        ("fewer.json", fewer.into()),
         ("moved.json", old.replace(&device, "Another GPU").into()),
         ("old.json", old.into()),
     ]);
     for (line, code) in [
         ("renamed.json", 1),
-        ("renamed.json --allow-missing", 0),
+        ("renamed.json --allow-missing", 2),
+        ("fewer.json", 1),
+        ("fewer.json --allow-missing", 0),
+        ("fewer.json --only saxpy", 0),
         ("moved.json", 2),
         ("moved.json --any-device", 0),
     ] {

@@ -27,6 +27,7 @@ from ._native import (
     compare,
     global_profiler,
     load,
+    ranks,
 )
 from ._triton import do_bench
 from ._values import Change, Comparison, Conditions, DeviceInfo, KernelStats, Race, Span
@@ -64,6 +65,7 @@ __all__ = [
     "global_profiler",
     "instrument",
     "load",
+    "ranks",
 ]
 
 # Tracebacks and pickles then name the public module, and the private ones are free to change.

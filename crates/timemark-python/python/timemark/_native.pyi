@@ -32,6 +32,7 @@ __all__ = [
     "compare",
     "global_profiler",
     "load",
+    "ranks",
 ]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -71,11 +72,14 @@ class _Limits(TypedDict, total=False):
 
 @type_check_only
 class _CompareOptions(TypedDict, total=False):
-    fail_above_share: float
-    ignore_below: float
-    strict: bool
-    allow_missing: bool
-    any_device: bool
+    fail_above: str | None
+    fail_above_share: float | None
+    ignore_below: float | str | None
+    only: str | Iterable[str] | None
+    strict: bool | None
+    allow_noisy: bool | None
+    allow_missing: bool | None
+    any_device: bool | None
 
 @final
 class Queue:
@@ -397,6 +401,12 @@ def load(path: _Path) -> Profile | Suite: ...
 def compare(
     old: _Run | Iterable[_Run], new: _Run | Iterable[_Run], **options: Unpack[_CompareOptions]
 ) -> Comparison: ...
+def ranks(
+    job: Profile | _Path | Iterable[Profile | _Path],
+    view: Literal["regions", "kernels", "over_time", "by_rank"] = "regions",
+    *,
+    fold: bool = False,
+) -> Table: ...
 def _before_hard_exit(status: int) -> None: ...
 def _end(failure: str | None) -> None: ...
 def _run_command(arguments: Sequence[str]) -> int: ...

@@ -73,7 +73,7 @@ class Conditions:
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """How one benchmark, or one region, changed between two sets of runs."""
+    """How one benchmark, one region or the whole changed between two sets of runs."""
 
     name: str
     track: str | None
@@ -88,6 +88,11 @@ class Change:
     """The change as a share of the old time: 0.1 is 10% slower."""
     noise: float | None
     """Half the 95% confidence interval of `relative`."""
+    busy_verdict: str | None
+    """The verdict on its busy time, where both sides have one."""
+    kernel: str | None
+    """The kernel that moved its busy time most, where that is slower or faster."""
+    notes: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +100,11 @@ class Comparison:
     """The verdicts of `compare` on two sets of runs. It shows as its table."""
 
     failed: bool
-    """Whether a gate should fail."""
+    """Whether a gate should fail, as it should if it is undecided."""
+    undecided: str | None
+    """What would settle it, if it failed only for what looks over 25% slower and may be noise."""
+    whole: Change | None
+    """Of profiles, the wall time of a step, or of the run where there are no steps."""
     notes: list[str]
     """What is to be said of the runs as a whole."""
     changes: list[Change]
@@ -103,6 +112,8 @@ class Comparison:
     _rows: list[dict[str, Any]]
     _text: str
     _markdown: str
+    _csv: str
+    _json: str
     _html: str
 
     def rows(self) -> list[dict[str, Any]]:
@@ -112,6 +123,18 @@ class Comparison:
     def to_markdown(self) -> str:
         """Its table in GitHub's Markdown, for the summary of a CI job."""
         return self._markdown
+
+    def to_csv(self) -> str:
+        """A header and a record for each row, with more columns than the text has."""
+        return self._csv
+
+    def to_json(self) -> str:
+        """The records of `to_csv` as `rows`, beside the outcome and the `notes`."""
+        return self._json
+
+    def to_html(self) -> str:
+        """Its table as a fragment of HTML."""
+        return self._html
 
     def _repr_html_(self) -> str:
         return self._html

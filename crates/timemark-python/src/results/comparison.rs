@@ -1,23 +1,26 @@
 //! `compare`, whose result is a plain value.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyString};
 use timemark::{Change, Compare, Comparison, Saved};
 
 use super::{Table, saved};
 use crate::convert::{duration, number, seconds, value};
-use crate::error::{misuse, waiting};
+use crate::error::{exception, misuse, waiting};
 
 /// Compares `new` runs with `old` ones, for a gate in CI.
 ///
-/// Each side is a `Profile`, a `Suite`, a `BenchResult` or a saved file, or a list of them.
-/// Give several runs a side where you can: their scatter then tells the noise. The options are:
+/// Each side is a `Profile`, a `Suite`, a `BenchResult`, a saved file or a folder, or a list of them.
+/// Give three or more runs a side where you can: their scatter then tells the noise. The options:
 ///
-/// - `fail_above_share`: the relative threshold, 0.05, which is 5%.
-/// - `ignore_below`: the absolute threshold, 250e-9 seconds.
-/// - `strict`: a case that is too noisy to judge fails too.
+/// - `fail_above`: the relative threshold, `"5%"`. `fail_above_share=0.05` is the same.
+/// - `ignore_below`: the absolute threshold, `"250ns"` or 250e-9 seconds.
+/// - `only`: the name of a case to judge, or a list of them, with `*` for any text.
+/// - `strict`: every case that is too noisy to judge fails.
+/// - `allow_noisy`: what would be undecided passes.
 /// - `allow_missing`: a case that the new runs lack does not fail.
 /// - `any_device`: runs on different models of device are compared.
 #[pyfunction]
@@ -32,7 +35,7 @@ pub(crate) fn compare<'py>(
         .into_iter()
         .flatten()
         .try_fold(Compare::new(), with_option)?;
-    let sides = [side(old)?, side(new)?];
+    let sides = [saved::listed(old)?, saved::listed(new)?];
     let paths = |side: &Vec<Bound<'_, PyAny>>| {
         side.iter()
             .map(|run| run.extract::<PathBuf>().ok())
@@ -41,22 +44,14 @@ pub(crate) fn compare<'py>(
     let comparison = match sides.each_ref().map(paths) {
         // As the command does: folders help to tell jobs apart.
         [Some(old), Some(new)] => waiting(py, || compare.files(&old, &new))?,
-        _ => of_results(py, compare, &sides)?,
+        _ => of_results(py, &compare, &sides)?,
     };
     to_python(py, &comparison)
 }
 
-/// The runs of one side, which may be given as just one.
-fn side<'py>(runs: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    match runs.try_iter() {
-        Ok(each) if runs.extract::<PathBuf>().is_err() => each.collect(),
-        _ => Ok(vec![runs.clone()]),
-    }
-}
-
 fn of_results(
     py: Python<'_>,
-    compare: Compare,
+    compare: &Compare,
     sides: &[Vec<Bound<'_, PyAny>>; 2],
 ) -> PyResult<Comparison> {
     let (mut profiles, mut suites) = ([vec![], vec![]], [vec![], vec![]]);
@@ -91,18 +86,55 @@ fn with_option(
     (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>),
 ) -> PyResult<Compare> {
     let name = name.to_string();
+    let is_text = value.is_instance_of::<PyString>();
     Ok(match name.as_str() {
+        // So that callers can pass on their own optional arguments.
+        _ if value.is_none() => compare,
+        "fail_above" => compare
+            .fail_above_text(&value.to_string())
+            .map_err(exception)?,
         "fail_above_share" => compare.fail_above_share(number(&name, &value)?),
-        "ignore_below" => compare.ignore_below(duration(&name, &value)?),
+        "ignore_below" if is_text => compare
+            .ignore_below_text(&value.to_string())
+            .map_err(exception)?,
+        "ignore_below" => compare.ignore_below(under_a_second(&name, &value)?),
+        "only" if is_text => compare.only(&value.to_string()),
+        "only" => patterns(&value)?
+            .iter()
+            .map(String::as_str)
+            .fold(compare, Compare::only),
         "strict" => compare.strict(value.is_truthy()?),
+        "allow_noisy" => compare.allow_noisy(value.is_truthy()?),
         "allow_missing" => compare.allow_missing(value.is_truthy()?),
         "any_device" => compare.any_device(value.is_truthy()?),
         _ => {
             return Err(misuse(format!(
-                "{name} is no option; give fail_above_share, ignore_below, strict, allow_missing \
-                 or any_device"
+                "{name} is no option; give fail_above, fail_above_share, ignore_below, only, strict, \
+                 allow_noisy, allow_missing or any_device"
             )));
         }
+    })
+}
+
+/// A larger number is more likely in another unit, and would pass everything.
+fn under_a_second(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> {
+    match duration(name, value)? {
+        time if time < Duration::from_secs(1) => Ok(time),
+        _ => Err(misuse(format!(
+            "{name} is {value} seconds, which passes nearly anything; give it as text with its \
+             unit, such as \"{value}ns\" or \"{value}s\""
+        ))),
+    }
+}
+
+fn patterns(value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+    let each = value
+        .try_iter()
+        .and_then(|each| each.map(|one| one?.extract()).collect());
+    (each.ok().filter(|all: &Vec<String>| !all.is_empty())).ok_or_else(|| {
+        misuse(format!(
+            "only is {value:?}; give a name, or a list of names"
+        ))
     })
 }
 
@@ -120,6 +152,9 @@ fn to_python<'py>(py: Python<'py>, comparison: &Comparison) -> PyResult<Bound<'p
                 new_time: seconds(change.new_time()),
                 relative: change.relative(),
                 noise: change.noise(),
+                busy_verdict: change.busy_verdict().map(|verdict| verdict.to_string()),
+                kernel: change.kernel(),
+                notes: change.notes(),
             }
         )
     };
@@ -128,6 +163,8 @@ fn to_python<'py>(py: Python<'py>, comparison: &Comparison) -> PyResult<Bound<'p
         py,
         Comparison {
             failed: comparison.failed(),
+            undecided: comparison.undecided(),
+            whole: comparison.whole().map(change).transpose()?,
             notes: comparison.notes(),
             changes: comparison
                 .changes()
@@ -137,6 +174,8 @@ fn to_python<'py>(py: Python<'py>, comparison: &Comparison) -> PyResult<Bound<'p
             _rows: table.rows(py)?,
             _text: comparison.to_string(),
             _markdown: table.0.to_markdown(),
+            _csv: table.0.to_csv(),
+            _json: table.0.to_json(),
             _html: table.0.to_html(),
         }
     )

@@ -2,6 +2,7 @@
 
 mod bench_result;
 mod comparison;
+mod job;
 mod profile;
 mod region_stats;
 mod saved;
@@ -10,6 +11,7 @@ mod table;
 
 pub(crate) use self::bench_result::BenchResult;
 pub(crate) use self::comparison::compare;
+pub(crate) use self::job::ranks;
 pub(crate) use self::profile::{Profile, TrackStats};
 pub(crate) use self::region_stats::RegionStats;
 pub(crate) use self::saved::load;

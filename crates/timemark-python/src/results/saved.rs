@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use timemark::Saved;
+use timemark::{Folder, Saved};
 
 use super::{BenchResult, Profile, Suite};
 use crate::error::{misuse, waiting};
@@ -17,6 +17,40 @@ pub(crate) fn load(py: Python<'_>, path: PathBuf) -> PyResult<Py<PyAny>> {
         Saved::Suite(suite) => Suite(suite).into_py_any(py),
         _ => Err(misuse("this kind of result cannot be used from Python")),
     }
+}
+
+/// The `runs`, which may be given as just one, with each folder replaced by the results in it.
+pub(super) fn listed<'py>(runs: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let py = runs.py();
+    let given = match runs.try_iter() {
+        Ok(each) if runs.extract::<PathBuf>().is_err() => each.collect::<PyResult<_>>()?,
+        _ => vec![runs.clone()],
+    };
+    let mut listed = Vec::new();
+    for run in given {
+        let Some(path) = run.extract::<PathBuf>().ok().filter(|path| path.is_dir()) else {
+            listed.push(run);
+            continue;
+        };
+        let folder = waiting(py, || Folder::read(&path))?;
+        if folder.results().is_empty() {
+            return Err(misuse(format!(
+                "the folder {path:?} holds no .json file with a result"
+            )));
+        }
+        if let files @ [first, ..] = folder.left_out() {
+            let message = format!(
+                "timemark left out {} of the files in a folder, such as {first:?}: a folder stands \
+                 for the profiles of the latest run under each path; name a file to read it",
+                files.len()
+            );
+            py.import("warnings")?.call_method1("warn", (message,))?;
+        }
+        for file in folder.results() {
+            listed.push(file.into_bound_py_any(py)?);
+        }
+    }
+    Ok(listed)
 }
 
 /// The run that a result or a path stands for. `None` for any other object.

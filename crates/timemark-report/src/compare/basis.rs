@@ -1,7 +1,8 @@
 //! What a case's time is taken for, so that runs of different lengths can be compared.
 
 use super::cases::Case;
-use super::reading::{Process, Reading};
+use super::estimate::Estimate;
+use super::reading::{MEAN, MEDIAN, Pick, Process, Reading};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Basis {
@@ -67,6 +68,29 @@ impl Basis {
             Self::Step(None) => 1.0 / steps(process) as f64,
             Self::Step(Some(rate)) => rate / reading.calls as f64,
             Self::Call => 1.0 / reading.calls as f64,
+        }
+    }
+
+    /// One process's figure on this basis.
+    pub(super) fn figure(
+        self,
+        process: &Process,
+        reading: &Reading,
+        pick: Pick,
+    ) -> Option<Estimate> {
+        Some(pick(reading.figures?)?.times(self.share(process, reading)))
+    }
+
+    /// A benchmark usually goes by its median, and a region by its mean.
+    pub(super) fn usual_figure(self) -> Pick {
+        if self == Self::Sample { MEDIAN } else { MEAN }
+    }
+
+    /// The share of a run that is one whole, where `self` is the usual basis.
+    pub(super) fn share_of_whole(self, process: &Process) -> f64 {
+        match self {
+            Self::Step(_) => 1.0 / steps(process) as f64,
+            _ => 1.0,
         }
     }
 

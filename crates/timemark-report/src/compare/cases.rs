@@ -1,10 +1,13 @@
 //! Matches the cases of all runs.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use timemark_core::{Error, ErrorKind, Result};
 
-use super::reading::{Process, Reading, Setting};
+use super::basis::Basis;
+use super::estimate::Estimate;
+use super::reading::{Pick, Process, Reading, Setting};
 use super::runs::Run;
 use crate::table::printable;
 
@@ -22,6 +25,48 @@ impl<'a> Case<'a> {
     pub(super) fn all(&self) -> impl Iterator<Item = (&'a Process, &'a Reading)> {
         self.0.iter().flatten().flatten().copied()
     }
+
+    /// A figure of each old and each new run that has it.
+    pub(super) fn estimates(&self, basis: Basis, pick: Pick) -> [Vec<Estimate>; 2] {
+        let figure = |run| Some(slowest(run, basis, pick)?.0);
+        (self.0.each_ref()).map(|side| side.iter().filter_map(figure).collect())
+    }
+
+    /// A slower host makes more of the work wait for it, so the run with the most tells.
+    pub(super) fn host_share(&self) -> f64 {
+        self.all()
+            .map(|(_, one)| one.host_share)
+            .fold(0.0, f64::max)
+    }
+
+    /// The most that it takes of an old run.
+    pub(super) fn share_of_run(&self) -> f64 {
+        self.side(0).map(|old| old.share_of_run).fold(0.0, f64::max)
+    }
+}
+
+/// A job's figure is that of its slowest process.
+pub(super) fn slowest<'a>(
+    run: &Readings<'a>,
+    basis: Basis,
+    pick: Pick,
+) -> Option<(Estimate, &'a Process, &'a Reading)> {
+    let figures = run.iter().rev().filter_map(|&(process, reading)| {
+        Some((basis.figure(process, reading, pick)?, process, reading))
+    });
+    figures.max_by(|a, b| a.0.ns.total_cmp(&b.0.ns))
+}
+
+/// The rank that is the slowest in most jobs, of which each gives its time and its slowest.
+pub(super) fn slowest_rank<'a>(
+    jobs: impl Iterator<Item = (f64, &'a Arc<str>)>,
+) -> Option<Arc<str>> {
+    let mut jobs = Vec::from_iter(jobs);
+    jobs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let names = || jobs.iter().map(|&(_, name)| name);
+    names()
+        .max_by_key(|&name| names().filter(|&other| other == name).count())
+        .cloned()
 }
 
 /// The cases, in the order in which the runs first have them.
@@ -79,9 +124,9 @@ fn mismatch(reading: &Reading, sides: [usize; 2], [first, second]: [&Setting; 2]
         [1, 1] => "among the new runs",
         _ => "from old to new",
     };
-    let way_on = match first.has_devices_of(second) {
-        true => "",
-        false => ", or allow that with --any-device (`any_device` in a program)",
+    let way_on = match first.differs_only_in_devices(second) {
+        false => "",
+        true => ", or allow that with --any-device (`any_device` in a program)",
     };
     let (name, differences) = (&reading.name, first.differences(second).join(", and "));
     cannot_compare(&format!(

@@ -24,7 +24,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Whether it fails a gate by default: [`Slower`](Self::Slower) and [`Missing`](Self::Missing) do.
+    /// Whether it always fails a gate: [`Slower`](Self::Slower) and [`Missing`](Self::Missing) do.
     pub fn fails(self) -> bool {
         matches!(self, Self::Slower | Self::Missing)
     }
@@ -43,7 +43,7 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// How one benchmark, or one region, changed.
+/// How one benchmark, one region, or the [whole](crate::Comparison::whole) changed.
 ///
 /// A benchmark's time is its [`raw`](crate::BenchResult::raw) median. A region's is its time in a
 /// step; or its total, if its calls do not grow with the steps; or its time in a
@@ -59,6 +59,7 @@ pub struct Change {
     pub(super) new_ns: Option<f64>,
     pub(super) margin_ns: Option<f64>,
     pub(super) busy: Option<Shift>,
+    pub(super) kernel: Option<Arc<str>>,
     pub(super) rank: Option<Arc<str>>,
     /// How many old and new runs have a time for it.
     pub(super) runs: [usize; 2],
@@ -85,7 +86,8 @@ impl Change {
         self.verdict
     }
 
-    /// Whether it fails the gate, under the options of its comparison.
+    /// Whether it fails the gate, under the options of its comparison. One that is too noisy does
+    /// if it looks over 25% slower, which leaves the comparison [undecided](crate::Comparison::undecided).
     pub fn fails(&self) -> bool {
         self.fails
     }
@@ -105,6 +107,11 @@ impl Change {
     pub fn busy_relative(&self) -> Option<f64> {
         let busy = self.busy.filter(|busy| busy.old_ns > 0.0)?;
         Some((busy.new_ns - busy.old_ns) / busy.old_ns)
+    }
+
+    /// The full name of the kernel that moved its busy time most, where that is slower or faster.
+    pub fn kernel(&self) -> Option<&str> {
+        self.kernel.as_deref()
     }
 
     /// The reasons for the verdict, and what its runs warned of, each in a few words.

@@ -5,13 +5,13 @@ use serde_json::json;
 use super::basis::Basis;
 use super::change::duration;
 use super::shift::Thresholds;
-use super::{Change, Compare, Verdict};
+use super::{Change, Compare, Verdict, notes};
 use crate::labels::{self, Labels};
 use crate::table::{Row, Table, ms};
 use crate::units::{Scaled, counted, grouped, or_unknown};
 
 const FIELDS: &str = "name track verdict old_ms new_ms change noise old_runs new_runs notes \
-    fails time_per slowest busy_verdict busy_old_ms busy_new_ms busy_change";
+    fails time_per slowest busy_verdict busy_old_ms busy_new_ms busy_change kernel";
 
 /// The verdicts on two sets of runs. It displays as its [`table`](Self::table).
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,7 @@ pub struct Comparison {
     /// The labels that all old runs share, and those that all new runs do.
     pub(super) labels: [Labels; 2],
     pub(super) changes: Vec<Change>,
+    pub(super) whole: Option<Change>,
     pub(super) notes: Vec<String>,
 }
 
@@ -34,9 +35,25 @@ impl Comparison {
         &self.changes
     }
 
-    /// Whether any case [fails](Change::fails): by default, one that is slower or missing.
+    /// Of profiles, the wall time of a step without the set-ups, or that of the run where there are
+    /// no steps. `None` if [`only`](Compare::only) chose cases, or a new run cannot pass.
+    pub fn whole(&self) -> Option<&Change> {
+        self.whole.as_ref()
+    }
+
+    /// Whether it does not pass: a case or the whole [fails](Change::fails). By default, that is
+    /// one that is slower or missing, or leaves it [`undecided`](Self::undecided).
     pub fn failed(&self) -> bool {
-        self.changes.iter().any(Change::fails)
+        self.rows().any(Change::fails)
+    }
+
+    /// What would settle it, if it [`failed`](Self::failed) only for what looks over 25% slower
+    /// and is too noisy to judge.
+    pub fn undecided(&self) -> Option<String> {
+        let is_decided =
+            |row: &Change| row.fails && (row.verdict != Verdict::TooNoisy || self.options.strict);
+        notes::to_settle(self.whole.iter().chain(&self.changes), self.runs)
+            .filter(|_| !self.rows().any(is_decided))
     }
 
     /// The sentences under the table: absent ranks, runs that cannot pass, what changed beside the
@@ -101,6 +118,9 @@ impl Comparison {
                 .allow_missing
                 .then(|| "missing cases allowed".to_owned()),
         );
+        terms.extend(self.options.allow_noisy.then(|| "noise allowed".to_owned()));
+        let only = &self.options.only;
+        terms.extend((!only.is_empty()).then(|| format!("only {}", only.join(", "))));
         table.title = vec![self.outcome(), terms.join("   ")];
         for (side, labels) in ["old", "new"].iter().zip(&self.labels) {
             table
@@ -113,15 +133,18 @@ impl Comparison {
                 json!({ "old": self.labels[0], "new": self.labels[1] }),
             ),
             ("failed", self.failed().into()),
+            ("undecided", self.undecided().is_some().into()),
             ("time_per", self.basis.name().into()),
             ("fail_above", relative.into()),
             ("ignore_below_ms", ms(absolute)),
             ("strict", self.options.strict.into()),
+            ("only", json!(only)),
+            ("allow_noisy", self.options.allow_noisy.into()),
             ("allow_missing", self.options.allow_missing.into()),
             ("any_device", self.options.any_device.into()),
             ("runs", json!({ "old": old_runs, "new": new_runs })),
         ];
-        table.rows = self.changes.iter().map(row).collect();
+        table.rows = self.rows().map(row).collect();
         table.notes = vec![legend.to_owned()];
         if self.changes.iter().any(|change| change.basis == Basis::Run) {
             let total =
@@ -133,7 +156,12 @@ impl Comparison {
             table.notes.push(slowest.to_owned());
         }
         table.notes.extend(self.notes.iter().cloned());
+        table.notes.extend(self.undecided());
         table
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().chain(&self.whole)
     }
 
     fn outcome(&self) -> String {
@@ -144,10 +172,26 @@ impl Comparison {
         let counts = Vec::from_iter(
             counts.map(|(count, verdict)| format!("{} {verdict}", grouped(*count as u64))),
         );
+        let outcome = match (self.undecided(), self.failed()) {
+            (Some(_), _) => "Undecided",
+            (None, true) => "Failed",
+            (None, false) => "Passed",
+        };
+        let whole = self
+            .whole
+            .as_ref()
+            .filter(|whole| whole.verdict != Same)
+            .map(|whole| {
+                format!(
+                    "; the {} is {}",
+                    whole.name.trim_matches(['(', ')']),
+                    whole.verdict
+                )
+            });
         format!(
-            "{}: {}",
-            if self.failed() { "Failed" } else { "Passed" },
-            counts.join(", ")
+            "{outcome}: {}{}",
+            counts.join(", "),
+            whole.unwrap_or_default()
         )
     }
 }
@@ -207,6 +251,7 @@ fn row(change: &Change) -> Row {
             ms(change.busy.map(|busy| duration(busy.new_ns))),
         ),
         ("busy_change", change.busy_relative().into()),
+        ("kernel", change.kernel().into()),
     ];
     Row::new(cells, record, change.new_time(), change.runs[1] as u64)
 }

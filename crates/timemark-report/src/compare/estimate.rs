@@ -1,41 +1,75 @@
 //! One run's figure for a case, with the uncertainty that its own samples give.
 
+use super::student;
 use crate::raw::{Histogram, Median};
 
 /// The range of fewer samples holds the true median less than 9 times in 10.
 const LEAST_SAMPLES: u64 = 5;
+/// The scatter that a sample is taken to have, where there are too few to show theirs.
+const SAMPLE_SCATTER: f64 = 0.15;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Estimate {
     pub(super) ns: f64,
-    /// Half its 95% confidence interval. `None` if the samples are too few to tell.
-    pub(super) error_ns: Option<f64>,
+    /// Half its 95% confidence interval, as far as its samples tell.
+    pub(super) error_ns: f64,
+    /// The further standard error that is assumed, because its samples are few.
+    pub(super) assumed_ns: f64,
 }
 
 impl Estimate {
     /// The median of `samples` samples, which is not known better than `least_error_ns`.
     pub(super) fn of_median(median: Median, samples: u64, least_error_ns: u64) -> Self {
         let error_ns = median.error_ns().max(least_error_ns) as f64;
+        Self::new(median.ns as f64, error_ns, samples)
+    }
+
+    /// The mean of `times`, which rests on so many `samples`: more than its calls, if they hold
+    /// many others.
+    pub(super) fn of_mean(times: &Histogram, samples: u64, least_error_ns: u64) -> Option<Self> {
+        let count = times.count();
+        let ns = times.totals()?.total_ns as f64 / count as f64;
+        let errors = student::interval(count.max(LEAST_SAMPLES) - 1);
+        let error_ns = errors * (times.variance(ns) / count as f64).sqrt();
+        Some(Self::new(ns, error_ns.max(least_error_ns as f64), samples))
+    }
+
+    fn new(ns: f64, error_ns: f64, samples: u64) -> Self {
+        let assumed = match samples {
+            LEAST_SAMPLES.. => 0.0,
+            few => SAMPLE_SCATTER / (few.max(1) as f64).sqrt(),
+        };
         Self {
-            ns: median.ns as f64,
-            error_ns: (samples >= LEAST_SAMPLES).then_some(error_ns),
+            ns,
+            error_ns,
+            assumed_ns: assumed * ns,
         }
     }
 
-    pub(super) fn of_mean(times: &Histogram, least_error_ns: u64) -> Option<Self> {
-        let count = times.count();
-        let ns = times.totals()?.total_ns as f64 / count as f64;
-        let error_ns = (count >= LEAST_SAMPLES).then(|| {
-            let error_ns = student_t(count - 1) * (times.variance(ns) / count as f64).sqrt();
-            error_ns.max(least_error_ns as f64)
-        });
-        Some(Self { ns, error_ns })
+    /// Whether it rests mostly on samples that are too few to tell its error.
+    pub(super) fn has_few_samples(&self) -> bool {
+        self.assumed_ns > self.ns * SAMPLE_SCATTER / (LEAST_SAMPLES as f64).sqrt()
+    }
+
+    /// The variance of its logarithm.
+    pub(super) fn log_variance(&self) -> f64 {
+        ((self.error_ns / 1.96).hypot(self.assumed_ns) / self.ns.max(1.0)).powi(2)
     }
 
     pub(super) fn times(self, factor: f64) -> Self {
         Self {
             ns: self.ns * factor,
-            error_ns: self.error_ns.map(|ns| ns * factor),
+            error_ns: self.error_ns * factor,
+            assumed_ns: self.assumed_ns * factor,
+        }
+    }
+
+    /// The sum of two independent figures.
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            ns: self.ns + other.ns,
+            error_ns: self.error_ns.hypot(other.error_ns),
+            assumed_ns: self.assumed_ns.hypot(other.assumed_ns),
         }
     }
 
@@ -44,39 +78,6 @@ impl Estimate {
         Self {
             ns,
             ..self.times(ns / self.ns.max(1.0))
-        }
-    }
-}
-
-/// The 97.5th percentile of Student's t, to within 1%.
-pub(super) fn student_t(freedom: u64) -> f64 {
-    match freedom {
-        0 | 1 => 12.706,
-        2 => 4.303,
-        3 => 3.182,
-        // The first terms of its expansion about the normal distribution.
-        _ => {
-            1.96 + 2.372 / freedom as f64
-                + 2.823 / (freedom as f64).powi(2)
-                + 2.556 / (freedom as f64).powi(3)
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn students_t_agrees_with_the_tables() {
-        for (freedom, exact) in [
-            (4, 2.776),
-            (5, 2.571),
-            (10, 2.228),
-            (30, 2.042),
-            (1000, 1.962),
-        ] {
-            assert!((student_t(freedom) / exact - 1.0).abs() < 0.01, "{freedom}");
         }
     }
 }

@@ -1,34 +1,33 @@
 //! Comes to the verdict on one case.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::basis::Basis;
-use super::cases::{Case, Readings};
-use super::estimate::Estimate;
-use super::reading::{Figures, Process, Reading};
+use super::cases::{Case, slowest, slowest_rank};
+use super::change::duration;
+use super::noise::Noise;
+use super::options::UNDECIDED_ABOVE;
+use super::reading::{BUSY, MEAN, MEDIAN, Pick, Process, Reading};
 use super::runs::Run;
 use super::shift::{Shift, mean_ns};
 use super::{Change, Compare, Verdict, evidence, notes};
+use crate::kernel::short_names;
+use crate::units::Scaled;
 
-/// No host is so much slower from one run to the next.
-const MOST_BY_HOST: f64 = 3.0;
-/// The calls rose if they did by this factor.
-const MORE_CALLS: f64 = 1.01;
+/// A row that adds under this share to its run is undecided only if its usual call rose by that.
+const SLIGHT: f64 = 0.01;
+const SLIGHT_UNDECIDED_ABOVE: f64 = 0.5;
 /// The share of a case's work that runs on other queues may rise by this much, and up to that.
 const MORE_ELSEWHERE: f64 = 0.02;
 const MOST_ELSEWHERE: f64 = 0.9;
 
-type Pick = fn(Figures) -> Option<Estimate>;
-
-const MEAN: Pick = |figures| Some(figures.mean);
-const MEDIAN: Pick = |figures| Some(figures.median);
-const BUSY: Pick = |figures| figures.busy;
-
 pub(super) struct Judge<'a> {
-    pub(super) compare: Compare,
+    pub(super) compare: &'a Compare,
     pub(super) runs: &'a [Vec<Run<'a>>; 2],
     pub(super) case: &'a Case<'a>,
     pub(super) basis: Basis,
+    pub(super) noise: Noise,
 }
 
 impl Judge<'_> {
@@ -36,54 +35,47 @@ impl Judge<'_> {
     pub(super) fn change(&self) -> Option<Change> {
         let (_, first) = self.case.all().find(|(_, one)| one.figures.is_some())?;
         let mut notes = Vec::from_iter((self.basis == Basis::Run).then(|| "in total".to_owned()));
-        let (figure, note) = self.deciding_figure();
-        notes.extend(note.map(str::to_owned));
-        let (sides, shift, busy) = (self.estimates(figure), self.shift(figure), self.shift(BUSY));
-
-        let mut verdict = match shift {
-            Some(shift) => shift.verdict,
-            None if sides[0].is_empty() && !self.case.side(0).any(|old| old.sampled) => {
-                Verdict::Added
+        let shifts = self.shift(MEAN).zip(self.shift(MEDIAN));
+        let busy = self.shift_within(self.noise.without_host(), BUSY);
+        let is_new = (self.case.side(0)).all(|old| old.figures.is_none() && !old.sampled);
+        let (figure, shift, mut verdict) = match shifts {
+            Some((mean, median)) => {
+                let (figure, shift) = self.deciding(mean, median, &mut notes);
+                (figure, Some(shift), self.conclude(shift, busy, &mut notes))
             }
+            None if is_new => (self.basis.usual_figure(), None, Verdict::Added),
             // Unless the evidence finds more, sampling only skipped it.
-            None => Verdict::TooNoisy,
+            None => (self.basis.usual_figure(), None, Verdict::TooNoisy),
         };
-        if let Some(shift) = shift {
-            if let Some(doubt) = self.doubt(shift, busy) {
-                verdict = Verdict::TooNoisy;
-                notes.push(doubt.to_owned());
-            } else if verdict == Verdict::TooNoisy
-                && shift.rose(1.0)
-                && busy.is_some_and(|busy| busy.verdict == Verdict::Slower)
-            {
-                verdict = Verdict::Slower;
-                notes.push("by its busy time".to_owned());
-            }
-        }
-        let mut fails = verdict.fails() || (self.compare.strict && verdict == Verdict::TooNoisy);
+        let looks_slower = shifts.is_some_and(|(mean, median)| self.looks_slower(mean, median));
+        let mut fails = self.compare.fails(verdict, looks_slower);
 
         let fell = |process: &Process, new: &Reading| {
-            let both = shift.zip(self.figure(process, new, MEDIAN));
+            let both = shift.zip(self.basis.figure(process, new, MEDIAN));
             both.is_some_and(|(all, new)| all.old_ns - new.ns > all.threshold_ns)
         };
-        let gap = evidence::gap(self.case, self.runs, fell).filter(|_| verdict != Verdict::Added);
-        match gap {
+        match evidence::gap(self.case, self.runs, fell).filter(|_| verdict != Verdict::Added) {
             Some(gap) => {
                 notes.extend(gap.note);
-                if verdict != Verdict::Slower {
-                    // Where some runs have it, their verdict still counts.
-                    let allowed = gap.is_absence && self.compare.allow_missing;
-                    (verdict, fails) = (Verdict::Missing, !allowed || (fails && shift.is_some()));
+                let allowed = gap.is_absence && self.compare.allow_missing;
+                // Where some runs have it, their verdict still counts.
+                if verdict != Verdict::Slower && !(allowed && fails && shift.is_some()) {
+                    (verdict, fails) = (Verdict::Missing, !allowed);
                 }
             }
-            None if verdict != Verdict::TooNoisy => {}
-            None if shift.is_none() => notes.push("not sampled".to_owned()),
-            None => {
-                let few = shift.is_some_and(|shift| shift.noise_ns.is_none());
-                notes.extend(few.then(|| "too few samples".to_owned()));
+            None if verdict == Verdict::TooNoisy && shift.is_none() => {
+                notes.push("not sampled".to_owned());
             }
+            None => {}
         }
+        let kernel = busy.and_then(|busy| self.changed_kernel(busy));
+        notes.extend(kernel.as_ref().map(|(_, note)| note.clone()));
         notes.extend(notes::of_case(self.case, self.shown(figure)));
+
+        let sides = self.case.estimates(self.basis, figure);
+        let jobs = self.runs[1].iter().zip(&self.case.0[1]);
+        let jobs = jobs.filter(|(run, _)| run.has_ranks());
+        let ranks = jobs.filter_map(|(_, run)| slowest(run, self.basis, figure));
         Some(Change {
             name: first.name.clone(),
             track: first.track.clone(),
@@ -94,7 +86,8 @@ impl Judge<'_> {
             new_ns: mean_ns(&sides[1]),
             margin_ns: shift.and_then(|shift| shift.noise_ns),
             busy,
-            rank: self.slowest_rank(figure),
+            kernel: kernel.map(|(name, _)| name),
+            rank: slowest_rank(ranks.map(|(time, process, _)| (time.ns, &process.name))),
             runs: sides.map(|side| side.len()),
             notes,
         })
@@ -102,134 +95,131 @@ impl Judge<'_> {
 
     /// A benchmark goes by its median and a region by its mean, unless the other tells more. A few
     /// long calls may be the regression, so a median never clears a mean that rose.
-    fn deciding_figure(&self) -> (Pick, Option<&'static str>) {
+    fn deciding(&self, mean: Shift, median: Shift, notes: &mut Vec<String>) -> (Pick, Shift) {
         use Verdict::{Faster, Same, Slower, TooNoisy};
-        let both = self.shift(MEAN).zip(self.shift(MEDIAN));
-        if self.basis == Basis::Sample {
-            let by_mean = both.is_some_and(|(mean, median)| match (median.verdict, mean.verdict) {
-                (Slower, other) => other == Faster,
-                (_, Slower) => true,
-                (Faster, _) => !mean.fell(),
-                _ => mean.rose(1.0) && median.verdict == Same,
-            });
-            return if by_mean {
-                (MEAN, Some("by the mean"))
-            } else {
-                (MEDIAN, None)
-            };
-        }
-        let by_median = both.is_some_and(|(mean, median)| match (mean.verdict, median.verdict) {
-            (TooNoisy, Slower) => true,
-            (TooNoisy, Faster) => mean.fell(),
-            (TooNoisy, Same) => !mean.rose(0.5),
-            _ => false,
-        });
-        if by_median {
-            (MEDIAN, Some("by the median call"))
-        } else {
-            (MEAN, None)
-        }
+        let is_benchmark = self.basis == Basis::Sample;
+        let by_mean = match (is_benchmark, mean.verdict, median.verdict) {
+            (true, other, Slower) => other == Faster,
+            (true, Slower, _) => true,
+            (true, _, Faster) => !mean.fell(),
+            (true, ..) => mean.rose(1.0) && !median.rose(1.0),
+            (false, TooNoisy, Slower) => false,
+            (false, TooNoisy, Faster) => !mean.fell(),
+            (false, TooNoisy, Same) => mean.rose(0.5),
+            (false, ..) => true,
+        };
+        let (figure, shift, note) = match by_mean {
+            true => (MEAN, mean, "by the mean"),
+            false => (MEDIAN, median, "by the median call"),
+        };
+        notes.extend((by_mean == is_benchmark).then(|| note.to_owned()));
+        (figure, shift)
     }
 
-    /// Why the statistics' verdict cannot stand.
-    fn doubt(&self, shift: Shift, busy: Option<Shift>) -> Option<&'static str> {
-        let repeated = self.case.all().any(|(_, one)| one.repeat.is_some());
-        // A slower host makes more calls wait for it, so it is the slower side that tells.
-        let by_host = |slower: usize, [low_ns, high_ns]: [f64; 2]| {
-            let calls = [1 - slower, slower].map(|side| self.calls(side));
-            self.runs.iter().all(|side| side.len() == 1)
-                && self
-                    .slowest(&self.case.0[slower][0], MEAN)
-                    .is_some_and(|(.., one)| one.launch_bound)
-                && high_ns <= MOST_BY_HOST * low_ns
-                && calls[1] <= calls[0] * MORE_CALLS
-                && busy.is_none_or(|busy| {
-                    if slower == 1 {
-                        !busy.rose(1.0)
-                    } else {
-                        !busy.fell()
-                    }
-                })
-        };
-        const HOST: &str = "launch-bound, and hosts differ between runs";
-        match shift.verdict {
-            Verdict::Slower => by_host(1, [shift.old_ns, shift.new_ns]).then_some(HOST),
-            _ if repeated => Some("its name is repeated"),
-            Verdict::Faster if self.work_may_have_moved() => {
-                Some("its work may be on another queue")
+    /// The statistics' verdict, as far as all else that is known lets it stand.
+    fn conclude(&self, shift: Shift, busy: Option<Shift>, notes: &mut Vec<String>) -> Verdict {
+        use Verdict::{Faster, Slower, TooNoisy};
+        let is_busier = busy.is_some_and(|busy| busy.verdict == Slower);
+        let (verdict, note) = match shift.verdict {
+            Slower => (Slower, None),
+            TooNoisy if shift.rose(1.0) && is_busier => (Slower, Some("by its busy time")),
+            _ if self.case.all().any(|(_, one)| one.repeat.is_some()) => {
+                (TooNoisy, Some("its name is repeated"))
             }
-            Verdict::Faster => by_host(0, [shift.new_ns, shift.old_ns]).then_some(HOST),
-            _ => None,
+            Faster if self.work_may_have_moved() => {
+                (TooNoisy, Some("its work may be on another queue"))
+            }
+            TooNoisy => (TooNoisy, notes::of_noise(&shift, self.noise)),
+            verdict => (verdict, None),
+        };
+        notes.extend(note.map(str::to_owned));
+        verdict
+    }
+
+    /// Whether it rose too far to pass unchecked. Among many short rows, some always meet a stall.
+    fn looks_slower(&self, mean: Shift, median: Shift) -> bool {
+        let adds = self.case.share_of_run() * (mean.new_ns / mean.old_ns.max(1.0) - 1.0);
+        if adds < SLIGHT && self.compare.only.is_empty() {
+            return median.noise_ns.is_some()
+                && self.noise.host_share <= 1.0
+                && median.rose_by(SLIGHT_UNDECIDED_ABOVE);
         }
+        let by_median = self.basis == Basis::Sample && median.rose_by(UNDECIDED_ABOVE);
+        by_median || mean.rose_by(UNDECIDED_ABOVE)
     }
 
     /// Whether the new runs saw no work, or left more of it on other queues than the old ones.
     fn work_may_have_moved(&self) -> bool {
-        let old = self
-            .case
-            .side(0)
-            .filter_map(|old| old.elsewhere)
-            .fold(0.0, f64::max);
-        let usual = (old + MORE_ELSEWHERE).min(MOST_ELSEWHERE);
-        self.case
-            .side(1)
-            .any(|new| new.no_work || new.elsewhere > Some(usual))
+        let old = self.case.side(0).filter_map(|old| old.elsewhere);
+        let usual = (old.fold(0.0, f64::max) + MORE_ELSEWHERE).min(MOST_ELSEWHERE);
+        (self.case.side(1)).any(|new| new.no_work || new.elsewhere > Some(usual))
     }
 
-    /// The most calls of a process on one side, on the case's basis.
-    fn calls(&self, side: usize) -> f64 {
-        let readings = self.case.0[side].iter().flatten();
-        let calls =
-            readings.map(|(process, one)| one.calls as f64 * self.basis.share(process, one));
-        calls.fold(0.0, f64::max)
-    }
-
-    /// One process's figure, on the case's basis.
-    fn figure(&self, process: &Process, reading: &Reading, pick: Pick) -> Option<Estimate> {
-        Some(pick(reading.figures?)?.times(self.basis.share(process, reading)))
-    }
-
-    /// A job's figure is that of its slowest process.
-    fn slowest<'r>(
-        &self,
-        run: &Readings<'r>,
-        pick: Pick,
-    ) -> Option<(Estimate, &'r Arc<str>, &'r Reading)> {
-        let figures = run.iter().rev().filter_map(|&(process, reading)| {
-            Some((self.figure(process, reading, pick)?, &process.name, reading))
+    /// Whether one side makes more calls in each run than the other in any, which no host explains.
+    fn calls_changed(&self) -> bool {
+        let [old, new] = self.case.0.each_ref().map(|side| {
+            let calls = side.iter().filter_map(|run| {
+                let own = run.iter();
+                own.map(|(process, one)| one.calls as f64 * self.basis.share(process, one))
+                    .reduce(f64::max)
+            });
+            calls.fold([f64::INFINITY, 0.0], |[least, most], calls| {
+                [calls.min(least), calls.max(most)]
+            })
         });
-        figures.max_by(|a, b| a.0.ns.total_cmp(&b.0.ns))
+        let factor = 1.0 + self.compare.thresholds.relative.max(SLIGHT);
+        new[0] > old[1] * factor || old[0] > new[1] * factor
     }
 
-    fn estimates(&self, pick: Pick) -> [Vec<Estimate>; 2] {
-        let figure = |run| Some(self.slowest(run, pick)?.0);
-        (self.case.0.each_ref()).map(|side| side.iter().filter_map(figure).collect())
+    /// The kernel that moved the `busy` time most, with a note on it, if that changed.
+    fn changed_kernel(&self, busy: Shift) -> Option<(Arc<str>, String)> {
+        let (way, word) = match busy.verdict {
+            Verdict::Slower => (1.0, "more"),
+            Verdict::Faster => (-1.0, "less"),
+            _ => return None,
+        };
+        let mut changes: BTreeMap<&Arc<str>, f64> = BTreeMap::new();
+        for (sign, side) in [-1.0, 1.0].into_iter().zip(&self.case.0) {
+            let runs = Vec::from_iter(side.iter().filter_map(|run| slowest(run, self.basis, BUSY)));
+            for (time, _, reading) in &runs {
+                for (name, share) in &reading.kernels {
+                    *changes.entry(name).or_default() += sign * share * time.ns / runs.len() as f64;
+                }
+            }
+        }
+        let short = short_names(&Vec::from_iter(changes.keys().map(|&name| &**name)));
+        let moved = changes
+            .into_iter()
+            .zip(short)
+            .map(|((name, ns), short)| (way * ns, name, short));
+        let (ns, name, short) = moved
+            .filter(|own| own.0 > 0.0)
+            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some((
+            name.clone(),
+            format!("{} {word} in {short}", Scaled(duration(ns))),
+        ))
     }
 
     /// The reading that stands for each run: its slowest, or its first if none has a time.
     fn shown(&self, pick: Pick) -> [Vec<&Reading>; 2] {
         self.case.0.each_ref().map(|side| {
             Vec::from_iter(side.iter().filter_map(|run| {
-                let slowest = self.slowest(run, pick).map(|(.., reading)| reading);
+                let slowest = slowest(run, self.basis, pick).map(|(.., reading)| reading);
                 slowest.or(run.first().map(|&(_, reading)| reading))
             }))
         })
     }
 
     fn shift(&self, pick: Pick) -> Option<Shift> {
-        let [old, new] = self.estimates(pick);
-        Shift::new(self.compare.thresholds, &old, &new)
+        match self.calls_changed() {
+            true => self.shift_within(self.noise.without_host(), pick),
+            false => self.shift_within(self.noise, pick),
+        }
     }
 
-    /// The rank that is the slowest in most of the new jobs.
-    fn slowest_rank(&self, pick: Pick) -> Option<Arc<str>> {
-        let jobs = self.runs[1].iter().zip(&self.case.0[1]);
-        let jobs = jobs.filter(|(run, _)| run.has_ranks());
-        let mut slowest = Vec::from_iter(jobs.filter_map(|(_, run)| self.slowest(run, pick)));
-        slowest.sort_by(|a, b| a.0.ns.total_cmp(&b.0.ns));
-        let names = || slowest.iter().map(|&(_, name, _)| name);
-        names()
-            .max_by_key(|&name| names().filter(|&other| other == name).count())
-            .cloned()
+    fn shift_within(&self, noise: Noise, pick: Pick) -> Option<Shift> {
+        let sides = self.case.estimates(self.basis, pick);
+        Shift::new(self.compare.thresholds, noise, &sides)
     }
 }

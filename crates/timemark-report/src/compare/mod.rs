@@ -1,8 +1,9 @@
 //! Holds new runs against old ones.
 //!
 //! Each suite or profile becomes a `reading::Process`, the processes of a side become `runs`, and
-//! their readings are matched into `cases`. For each case, `judge` asks `shift` for the statistics
-//! and `evidence` whether the new runs can pass at all.
+//! their readings are matched into `cases`. For each case, `judge` asks `noise` what is usual,
+//! `shift` for the statistics and `evidence` whether the new runs can pass at all. `whole` then
+//! judges a profile's wall time.
 
 mod basis;
 mod cases;
@@ -11,33 +12,38 @@ mod comparison;
 mod estimate;
 mod evidence;
 mod judge;
+mod names;
+mod noise;
 mod notes;
+mod options;
 mod profiles;
 mod reading;
 mod runs;
 mod shift;
+mod student;
 mod suites;
+mod whole;
 
 use std::path::Path;
-use std::time::Duration;
 
 use basis::Basis;
 use cases::cannot_compare;
 pub use change::{Change, Verdict};
 pub use comparison::Comparison;
 use judge::Judge;
+use noise::Allowance;
 use reading::Process;
 use shift::Thresholds;
-use timemark_core::{Error, ErrorKind, Result};
+use timemark_core::Result;
 
 use crate::{Profile, Saved, Suite, labels};
 
 /// Compares runs of benchmarks or of a profiled program, for a gate in CI.
 ///
-/// A change counts if it passes both thresholds and the noise. Give several runs a side where you
-/// can: runs differ more than the samples within one do, and with one run a side only those tell.
+/// A change counts if it passes both thresholds and the noise. Give three or more runs a side where
+/// you can: with fewer, the usual scatter between runs is assumed, which is wide for the host's time.
 /// The ranks of a [job](crate::Jobs) are one run, whose figure is that of its slowest rank. A new
-/// run that hung, had not ended, lost its device or many calls, or lacks a rank, cannot pass.
+/// run that failed, hung, had not ended, lost its device or many calls, or lacks a rank, cannot pass.
 ///
 /// ```no_run
 /// use timemark_report::{Compare, Suite};
@@ -47,103 +53,58 @@ use crate::{Profile, Saved, Suite, labels};
 /// assert!(!comparison.failed(), "{comparison}");
 /// # Ok::<(), timemark_core::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Compare {
     thresholds: Thresholds,
+    /// Whether the relative threshold was given with its sign.
+    has_unit: bool,
+    only: Vec<String>,
     strict: bool,
+    allow_noisy: bool,
     allow_missing: bool,
     any_device: bool,
 }
 
-impl Default for Compare {
-    fn default() -> Self {
-        Self {
-            thresholds: Thresholds {
-                relative: 0.05,
-                absolute: Duration::from_nanos(250),
-            },
-            strict: false,
-            allow_missing: false,
-            any_device: false,
-        }
-    }
-}
-
 impl Compare {
-    /// Thresholds of 5% and 250 ns.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets the relative threshold, as a share of the old time: 0.05 is 5%.
-    pub fn fail_above_share(mut self, share: f64) -> Self {
-        self.thresholds.relative = share;
-        self
-    }
-
-    /// Sets the absolute threshold, which keeps the shortest cases from failing on a few ticks.
-    pub fn ignore_below(mut self, time: Duration) -> Self {
-        self.thresholds.absolute = time;
-        self
-    }
-
-    /// Whether a case that is too noisy to judge fails.
-    pub fn strict(self, strict: bool) -> Self {
-        Self { strict, ..self }
-    }
-
-    /// Whether a case may be absent from the new runs. One that lost its times, or whose run is
-    /// not whole, still fails.
-    pub fn allow_missing(self, allow_missing: bool) -> Self {
-        Self {
-            allow_missing,
-            ..self
-        }
-    }
-
-    /// Whether runs on different models of device, or backends, may be compared.
-    pub fn any_device(self, any_device: bool) -> Self {
-        Self { any_device, ..self }
-    }
-
     /// Compares benchmarks by their names and parameters.
     ///
     /// A benchmark is judged by its median, and by its mean where that rose and the median did not.
     ///
     /// # Errors
     ///
-    /// [`Mismatch`](ErrorKind::Mismatch) if a case was measured on another model of device, or with
-    /// another clock, cache mode or method, or if the old runs have no time at all.
-    /// [`Misuse`](ErrorKind::Misuse) if a side has no run, or the threshold is not a share.
+    /// [`Mismatch`](timemark_core::ErrorKind::Mismatch) if a case was measured on another model of device, or with
+    /// another clock, cache mode or method, or if no case has a time on both sides.
+    /// [`Misuse`](timemark_core::ErrorKind::Misuse) if a side has no run, or an option is unsound.
     pub fn suites<'a>(
         &self,
         old: impl IntoIterator<Item = &'a Suite>,
         new: impl IntoIterator<Item = &'a Suite>,
     ) -> Result<Comparison> {
         let read = |suite| suites::read(suite, None, self.any_device);
-        self.judge(&[
+        self.judge([
             old.into_iter().map(read).collect(),
             new.into_iter().map(read).collect(),
         ])
     }
 
-    /// Compares regions by their paths and the names of their tracks.
+    /// Compares regions by their paths and the names of their tracks, and then the
+    /// [whole](Comparison::whole) step.
     ///
     /// A region is judged by its mean. Where a few long calls make that too noisy, it is judged
-    /// by its median call, and the table says so; but a mean that rose stays too noisy.
+    /// by its median call, and the table says so; but a mean that rose is never cleared.
     ///
     /// # Errors
     ///
-    /// As for [`suites`](Self::suites), and `Mismatch` if an old run hung, lost its device or had
-    /// not ended.
+    /// As for [`suites`](Self::suites), and `Mismatch` if an old run failed, hung, lost its device
+    /// or had not ended, or if kernel times were on in only some runs.
     pub fn profiles<'a>(
         &self,
         old: impl IntoIterator<Item = &'a Profile>,
         new: impl IntoIterator<Item = &'a Profile>,
     ) -> Result<Comparison> {
         let read = |profile| profiles::read(profile, None, self.any_device);
-        self.judge(&[
+        self.judge([
             old.into_iter().map(read).collect(),
             new.into_iter().map(read).collect(),
         ])
@@ -170,61 +131,84 @@ impl Compare {
                 });
             }
         }
-        self.judge(&sides)
+        self.judge(sides)
     }
 
-    fn judge(&self, sides: &[Vec<Process>; 2]) -> Result<Comparison> {
-        self.check(sides)?;
-        let runs = runs::of(sides);
-        let cases = cases::matched(&runs)?;
-        let basis = Basis::usual(sides.iter().flatten());
-        let changes = Vec::from_iter(cases.iter().filter_map(|case| {
-            let (compare, runs, basis) = (*self, &runs, basis.of(case));
-            Judge {
-                compare,
-                runs,
+    fn judge(&self, mut sides: [Vec<Process>; 2]) -> Result<Comparison> {
+        self.check_options()?;
+        check_runs(&sides)?;
+        names::choose(&self.only, &mut sides)?;
+        let runs = runs::of(&sides);
+        let usual = Basis::usual(sides.iter().flatten());
+        let cases = cases::matched(&runs)?.into_iter().map(|case| {
+            let basis = usual.of(&case);
+            (case, basis)
+        });
+        let cases = Vec::from_iter(cases);
+        let allowance = Allowance::of(&cases);
+        let mut rows = Vec::from_iter(cases.iter().filter_map(|(case, basis)| {
+            let judge = Judge {
+                compare: self,
+                runs: &runs,
                 case,
-                basis,
-            }
-            .change()
+                basis: *basis,
+                noise: allowance.row(case),
+            };
+            Some((case, judge.change()?))
         }));
-        // A gate that has nothing to hold a run against could never fail.
-        if changes.iter().all(|change| change.old_ns.is_none()) {
-            return Err(cannot_compare(
-                "the old runs hold no time; was timing turned off?",
-            ));
+        check_compared(&Vec::from_iter(rows.iter().map(|(_, row)| row)))?;
+        let whole = (self.only.is_empty())
+            .then(|| whole::change(self, &runs, &cases, usual, &allowance))
+            .flatten();
+        if let Some(whole) = &whole {
+            whole::decide_moved(whole, &mut rows, self.thresholds.relative);
         }
         Ok(Comparison {
-            options: *self,
-            basis,
+            options: self.clone(),
+            basis: usual,
             runs: runs.each_ref().map(Vec::len),
             files: sides.each_ref().map(Vec::len),
             labels: (sides.each_ref())
                 .map(|side| labels::shared(side.iter().map(|one| &one.labels))),
-            notes: notes::of_runs(&runs, &cases),
-            changes,
+            notes: notes::of_runs(&runs, &Vec::from_iter(cases.iter().map(|(case, _)| case))),
+            changes: rows.into_iter().map(|(_, row)| row).collect(),
+            whole,
         })
     }
+}
 
-    fn check(&self, [old, new]: &[Vec<Process>; 2]) -> Result<()> {
-        let misuse = |message: &str| Err(Error::new(ErrorKind::Misuse, message));
-        let share = self.thresholds.relative;
-        if !(0.0..f64::INFINITY).contains(&share) {
-            return misuse(&format!(
-                "the threshold {share} is no share; give 0.05 for 5%"
-            ));
-        }
-        if old.is_empty() || new.is_empty() {
-            return misuse("a side of the comparison is empty; give each at least one run");
-        }
-        match old
-            .iter()
-            .find_map(|one| Some((one.progress?.ill_end()?, &one.name)))
-        {
-            Some((end, name)) => Err(cannot_compare(&format!(
-                "an old run {end} ({name}); give only whole runs"
-            ))),
-            None => Ok(()),
-        }
+fn check_runs([old, new]: &[Vec<Process>; 2]) -> Result<()> {
+    if old.is_empty() || new.is_empty() {
+        return Err(options::misuse(
+            "a side of the comparison is empty; give each at least one run".into(),
+        ));
     }
+    match old.iter().find_map(|one| Some((one.ill_end()?, &one.name))) {
+        Some((end, name)) => Err(cannot_compare(&format!(
+            "an old run {end} ({name}); give only whole runs"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// A gate that held nothing against anything could never fail.
+fn check_compared(rows: &[&Change]) -> Result<()> {
+    let Some(old) = rows.iter().find(|row| row.old_ns.is_some()) else {
+        return Err(cannot_compare(
+            "the old runs hold no time for any of these cases; was timing turned off?",
+        ));
+    };
+    if rows
+        .iter()
+        .any(|row| row.fails || row.old_ns.and(row.new_ns).is_some())
+    {
+        return Ok(());
+    }
+    let new = rows.iter().find(|row| row.new_ns.is_some());
+    Err(cannot_compare(&format!(
+        "no case has a time on both sides: the old runs have {}, and the new ones {}; give runs \
+         of one program, whose names and parameters stay the same",
+        old.name,
+        new.map_or("none", |new| &new.name)
+    )))
 }

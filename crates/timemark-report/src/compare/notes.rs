@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::Change;
 use super::cases::Case;
+use super::noise::Noise;
 use super::reading::{Process, Reading, listed, model};
 use super::runs::Run;
+use super::shift::{RUNS_THAT_TELL, Shift};
+use crate::table::printable;
 use crate::units::{counted, grouped};
 
 const SIDES: [&str; 2] = ["old", "new"];
@@ -12,6 +16,65 @@ const SIDES: [&str; 2] = ["old", "new"];
 const CLOCK_SHARE: f64 = 0.02;
 /// The most names that a sentence lists.
 const LISTED: usize = 8;
+
+pub(super) const STEPS_DIFFER: &str = "the counts of steps differ";
+const BY_HOST: &str = "hosts differ between runs";
+const FEW_SAMPLES: &str = "too few samples";
+
+/// Why a figure is too noisy, where its column `noise` does not say it.
+pub(super) fn of_noise(shift: &Shift, noise: Noise) -> Option<&'static str> {
+    let moved = shift.rose(1.0) || shift.fell();
+    match shift.noise_ns {
+        None => Some(FEW_SAMPLES),
+        Some(_) => (moved && noise.is_the_hosts()).then_some(BY_HOST),
+    }
+}
+
+/// What would settle those of `changes` that fail, which are all too noisy.
+pub(super) fn to_settle<'a>(
+    changes: impl Iterator<Item = &'a Change>,
+    runs: [usize; 2],
+) -> Option<String> {
+    let open = Vec::from_iter(changes.filter(|change| change.fails));
+    let noted = |note: &str| {
+        open.iter()
+            .any(|one| one.notes.iter().any(|own| own == note))
+    };
+    let more_runs = match runs[0] + runs[1] < RUNS_THAT_TELL {
+        true => "give three or more runs a side, made in turns",
+        false => "give more runs, made in turns on a quiet machine",
+    };
+    let is_wide = |one: &&Change| {
+        one.noise()
+            .is_none_or(|noise| Some(2.0 * noise) > one.relative())
+    };
+    let lacks_busy =
+        open.iter().all(|one| one.busy.is_none()) && open[..].iter().any(|one| one.track.is_some());
+    let cures = [
+        (noted(STEPS_DIFFER), "run as many steps on each side"),
+        (true, more_runs),
+        (open.iter().any(is_wide), "make each run longer"),
+        (
+            noted(BY_HOST) && lacks_busy,
+            "on CUDA turn on kernel times, which tell the device's time from the host's",
+        ),
+    ];
+    let cures = Vec::from_iter(cures.iter().filter(|cure| cure.0).map(|cure| cure.1));
+    let what = match open[..] {
+        [] => return None,
+        [only] => format!("{} looks", only.name),
+        [first, ..] => format!(
+            "{} and {} more look",
+            first.name,
+            grouped(open.len() as u64 - 1)
+        ),
+    };
+    let what = printable(&what);
+    Some(format!(
+        "{what} over 25% slower, which may be noise. To settle it, {}. --allow-noisy (`allow_noisy` in a program) passes it unchecked.",
+        cures.join("; or ")
+    ))
+}
 
 /// The notes of a row, whose runs take their figures from the readings that are `shown`.
 pub(super) fn of_case(case: &Case, shown: [Vec<&Reading>; 2]) -> Vec<String> {
@@ -31,7 +94,7 @@ fn clocks_mhz(case: &Case) -> Option<[u32; 2]> {
 }
 
 /// The sentences under the table.
-pub(super) fn of_runs(runs: &[Vec<Run>; 2], cases: &[Case]) -> Vec<String> {
+pub(super) fn of_runs(runs: &[Vec<Run>; 2], cases: &[&Case]) -> Vec<String> {
     let mut notes = Vec::new();
     for (name, side) in SIDES.iter().zip(runs) {
         notes.extend(of_jobs(name, side));
@@ -52,7 +115,12 @@ pub(super) fn of_runs(runs: &[Vec<Run>; 2], cases: &[Case]) -> Vec<String> {
     }));
     notes.extend(of_conditions(cases));
 
-    let readings = || cases.iter().flat_map(Case::all).map(|(_, reading)| reading);
+    let readings = || {
+        cases
+            .iter()
+            .flat_map(|case| case.all())
+            .map(|(_, reading)| reading)
+    };
     let repeated = readings().filter(|reading| reading.repeat.is_some());
     let repeated = BTreeSet::from_iter(repeated.map(|reading| reading.name.as_str()));
     notes.extend(repeated.into_iter().take(LISTED).map(|name| {
@@ -63,7 +131,7 @@ pub(super) fn of_runs(runs: &[Vec<Run>; 2], cases: &[Case]) -> Vec<String> {
     notes.extend(error.map(|message| format!("A run met an error: {message}")));
     if runs.iter().all(|side| side.len() == 1) {
         notes.push(
-            "The noise is that within each run. Runs differ by more: give several a side."
+            "The noise is that within each run. The usual scatter between runs is assumed: give three a side to measure it."
                 .to_owned(),
         );
     }
@@ -105,8 +173,8 @@ fn changed(
     (old != new).then(|| format!("The {what} changed from {old} to {new}."))
 }
 
-fn of_conditions(cases: &[Case]) -> Vec<String> {
-    let clocked = cases.iter().filter_map(clocks_mhz).count() as u64;
+fn of_conditions(cases: &[&Case]) -> Vec<String> {
+    let clocked = cases.iter().copied().filter_map(clocks_mhz).count() as u64;
     let clocks = (clocked > 0).then(|| {
         let cases = counted(clocked, "case");
         format!("The device's clock differed in {cases}, which alone can change a time.")

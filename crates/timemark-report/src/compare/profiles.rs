@@ -1,23 +1,35 @@
 //! Reads a profile for a comparison.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
+use std::time::Duration;
 
-use timemark_core::ErrorKind;
+use timemark_core::{DeviceKind, ErrorKind};
 
 use super::estimate::Estimate;
-use super::reading::{Figures, Process, Progress, Reading, Setting};
+use super::names::forget_addresses;
+use super::reading::{Figures, Process, Progress, Reading, Setting, kernel_shares};
 use crate::jobs::Identity;
 use crate::labels::Member;
 use crate::profile::{region_notes, share_of};
 use crate::raw::{ErrorData, Median};
-use crate::{Loss, Profile, RegionStats};
+use crate::units::ratio;
+use crate::{Loss, Profile, RegionStats, Role};
+
+/// The share of a launch-bound parent's host time that its other children are taken to have. Their
+/// queue was at work when they closed, but may have been dry when they opened.
+const INHERITED: f64 = 0.5;
 
 /// Makes a reading for each region of each track name.
 pub(super) fn read(profile: &Profile, path: Option<&Path>, any_device: bool) -> Process {
     let data = &profile.data;
-    let mut readings = Vec::new();
+    // Kernel records slow the host's launches, and some kernels too.
+    let method = match data.rows.iter().any(|row| row.tally.watched.calls > 0) {
+        true => "kernel times on",
+        false => "kernel times off",
+    };
+    let mut readings: Vec<Reading> = Vec::new();
     for (track, rows) in profile.rows_by_track_name() {
         let mut devices: HashMap<&str, Vec<_>> = HashMap::new();
         for &row in &rows {
@@ -27,26 +39,36 @@ pub(super) fn read(profile: &Profile, path: Option<&Path>, any_device: bool) -> 
                 .or_default()
                 .push((&device.info, device.clock));
         }
-        let regions = profile.fold(rows.into_iter());
-        // A region around the loop has one call, and yet its time grows with the steps.
-        let mut around_loop = HashSet::new();
-        let first = readings.len();
-        for region in regions.iter().rev() {
-            let mut recurs = recurs(region, profile.window());
-            if around_loop.contains(region.path()) {
-                recurs = Some(true);
-            }
-            around_loop.extend(region.parent_path().filter(|_| recurs == Some(true)));
+        let mut regions = profile.fold(rows.into_iter());
+        regions.retain(|region| matches!(region.role(), Role::Region | Role::Outside));
+        let mut timed_around: HashMap<&str, Option<usize>> = HashMap::new();
+        for (region, inside) in regions.iter().zip(insides(&regions, profile.window())) {
+            let parent = region
+                .parent_path()
+                .and_then(|path| *timed_around.get(path)?);
+            let (figures, devices) = (figures(region, inside.samples), &devices[region.path()]);
+            let own = figures.map(|_| readings.len());
+            timed_around.insert(region.path(), own.or(parent));
+            let host_share = match devices.iter().any(|own| own.0.kind() == DeviceKind::Host) {
+                true => 1.0,
+                false => host_share(region, parent.map(|index| &readings[index])),
+            };
+            let method = if region.is_traced() { "traced" } else { method };
+            let ns = figures.map_or(0.0, |figures| figures.mean.ns);
             readings.extend((work_calls(region) > 0).then(|| Reading {
                 track: Some(track.to_owned()),
                 key: vec![track.to_owned(), region.path().to_owned()],
-                setting: Setting::new(&devices[region.path()], any_device, "", ""),
-                recurs,
+                setting: Setting::new(devices, any_device, "", method),
+                figures,
+                recurs: inside.recurs,
+                parent,
+                host_share,
+                share_of_run: (ns / (data.wall_ns as f64).max(1.0)).min(1.0),
                 ..reading(region)
             }));
         }
-        readings[first..].reverse();
     }
+    forget_addresses(&mut readings);
     Process {
         identity: Identity::of_profile(profile, path),
         name: Member::of(&data.labels).name,
@@ -55,7 +77,60 @@ pub(super) fn read(profile: &Profile, path: Option<&Path>, any_device: bool) -> 
         readings,
         progress: Some(progress(profile)),
         error: data.errors.first().map(|error| error.message.clone()),
+        failure: data.failure.clone(),
     }
+}
+
+/// What a region's own calls, and those inside them, tell of it.
+#[derive(Clone, Copy, Default)]
+struct Inside {
+    recurs: Option<bool>,
+    samples: u64,
+}
+
+/// A region around the loop has one call, and yet it grows with the steps and averages many.
+fn insides(regions: &[RegionStats], window: Range<u64>) -> Vec<Inside> {
+    let mut of_children: HashMap<&str, Inside> = HashMap::new();
+    let mut insides = Vec::from_iter(regions.iter().rev().map(|region| {
+        let children = of_children.remove(region.path()).unwrap_or_default();
+        let recurs = children.recurs.filter(|&recurs| recurs);
+        let own = Inside {
+            recurs: recurs.or_else(|| self::recurs(region, window.clone())),
+            samples: children.samples.max(region.timed()),
+        };
+        if let Some(parent) = region.parent_path() {
+            let all = of_children.entry(parent).or_default();
+            all.recurs = all.recurs.max(own.recurs);
+            all.samples = all.samples.max(own.samples);
+        }
+        own
+    }));
+    insides.reverse();
+    insides
+}
+
+/// The share of a region on a device that goes with the host's speed: its idle time, where that is
+/// known, and else a guess from the calls that were launch-bound.
+fn host_share(region: &RegionStats, parent: Option<&Reading>) -> f64 {
+    if region.is_traced() {
+        // Its idle time is what the device did not hide of the host's, and moves with all of that.
+        let all = region
+            .total()
+            .unwrap_or_default()
+            .max(Duration::from_nanos(1));
+        let host = region.host().unwrap_or_default();
+        return region.idle().unwrap_or(1.0) * host.div_duration_f64(all).max(1.0);
+    }
+    region.idle().unwrap_or_else(|| {
+        let own = region.launch_bound().unwrap_or(0.0).min(1.0);
+        // It cannot have waited for longer than the host spent in it.
+        let host_ns = region.host().map(|time| time.as_nanos() as u64);
+        let most = host_ns
+            .zip(region.total_ns())
+            .and_then(|(host, all)| ratio(host, all));
+        let inherited = parent.map_or(0.0, |parent| INHERITED * parent.host_share);
+        own + (1.0 - own) * inherited.min(most.unwrap_or(1.0))
+    })
 }
 
 fn progress(profile: &Profile) -> Progress {
@@ -67,8 +142,17 @@ fn progress(profile: &Profile) -> Progress {
         Some(kind) => kind == ErrorKind::Timeout,
         None => error.message.contains("made no progress"),
     };
+    let most = |role, time: fn(&RegionStats) -> Option<u64>| {
+        let rows = (0..data.rows.len()).filter(|&row| data.rows[row].role == role);
+        let times = rows.filter_map(|row| time(&profile.sum([row].into_iter())?));
+        times.max().unwrap_or(0)
+    };
     Progress {
         steps: data.steps,
+        wall_ns: (data.wall_ns)
+            .saturating_sub(most(Role::Tracing, RegionStats::total_ns))
+            .saturating_sub(most(Role::Outside, lead_in_ns)),
+        overlap_ns: most(Role::Overlap, RegionStats::total_ns),
         open: tallies().fold(0, |sum, tally| tally.open.saturating_add(sum)),
         pending,
         interim: data.interim,
@@ -79,6 +163,16 @@ fn progress(profile: &Profile) -> Progress {
                 .error_kinds()
                 .any(|kind| kind == Some(ErrorKind::DeviceLost)),
     }
+}
+
+/// What the first steps have `outside` the regions beyond the later ones: the program's start.
+fn lead_in_ns(outside: &RegionStats) -> Option<u64> {
+    let history = outside.history();
+    let (first, later) = history.split_first()?;
+    let mut usual = Vec::from_iter(later.iter().filter_map(|block| block.total()));
+    usual.sort_unstable();
+    let more = first.total()?.checked_sub(*usual.get(usual.len() / 2)?)?;
+    Some(more.as_nanos() as u64)
 }
 
 /// The calls that stand for work that was enqueued whole, whether or not they have a time.
@@ -117,30 +211,30 @@ fn reading(region: &RegionStats) -> Reading {
     let ran_nothing = tally.watched.calls > 0 && tally.watched_busy_ns == 0;
     Reading {
         name: region.path().to_owned(),
-        figures: figures(region),
         calls: work_calls(region),
         timed: region.timed(),
         lost: region.lost(),
         pending: region.pending(),
         sampled: region.is_estimate(),
-        launch_bound: region.launch_bound() > Some(0.5),
-        no_work: ran_nothing || region.total_ns() == Some(0),
+        kernels: kernel_shares(&tally.kernels),
+        is_outside: !region.is_region(),
+        no_work: region.is_region() && (ran_nothing || region.total_ns() == Some(0)),
         elsewhere: region.share_elsewhere(),
         notes,
         ..Reading::default()
     }
 }
 
-fn figures(region: &RegionStats) -> Option<Figures> {
+fn figures(region: &RegionStats, samples: u64) -> Option<Figures> {
     // The calls before a crash say nothing for the run.
-    if region.lost_to(Loss::DeviceLost) > 0 {
+    if region.lost_to(Loss::DeviceLost) > 0 || work_calls(region) == 0 {
         return None;
     }
     let (times, calls) = (&region.tally.times, work_calls(region));
     let median = Median::by_index(times.count(), |index| times.nth_ns(index))?;
     // The histogram's buckets are that wide.
-    let median = Estimate::of_median(median, times.count(), median.ns / 256).times(calls as f64);
-    let mean = Estimate::of_mean(times, 0)?.moved_to(region.whole_ns()? as f64);
+    let median = Estimate::of_median(median, samples, median.ns / 256).times(calls as f64);
+    let mean = Estimate::of_mean(times, samples, 0)?.moved_to(region.whole_ns()? as f64);
     // Busy times are only summed. They scatter no more than the spans around them.
     let busy = region.whole_busy_ns().map(|ns| {
         let counted = calls.saturating_sub(region.uncounted()).max(1);

@@ -8,6 +8,10 @@ use timemark_core::{Clock, DeviceInfo};
 use super::estimate::Estimate;
 use crate::jobs::Identity;
 use crate::labels::Labels;
+use crate::raw::Kernels;
+
+/// A kernel with a smaller share of a busy time is not kept, so that large jobs fit in memory.
+const KEPT_SHARE: f64 = 0.005;
 
 /// One suite or profile.
 pub(super) struct Process {
@@ -20,12 +24,18 @@ pub(super) struct Process {
     pub(super) progress: Option<Progress>,
     /// The first error that it met.
     pub(super) error: Option<String>,
+    /// Why its program failed.
+    pub(super) failure: Option<String>,
 }
 
 /// How far a profiled program came.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Progress {
     pub(super) steps: u64,
+    /// Without what a tracer tells to be its own time, or the program's start.
+    pub(super) wall_ns: u64,
+    /// The busy time that several top rows of a traced track count.
+    pub(super) overlap_ns: u64,
     pub(super) open: u64,
     pub(super) pending: u64,
     pub(super) interim: bool,
@@ -33,13 +43,15 @@ pub(super) struct Progress {
     pub(super) lost_device: bool,
 }
 
-impl Progress {
+impl Process {
     /// How it failed to come to a good end, as what follows "a run".
-    pub(super) fn ill_end(self) -> Option<&'static str> {
+    pub(super) fn ill_end(&self) -> Option<&'static str> {
+        let progress = self.progress?;
         let ends = [
-            (self.lost_device, "lost its device"),
-            (self.timed_out, "hung"),
-            (self.interim, "had not ended"),
+            (progress.lost_device, "lost its device"),
+            (progress.timed_out, "hung"),
+            (self.failure.is_some(), "failed"),
+            (progress.interim, "had not ended"),
         ];
         ends.into_iter()
             .find_map(|(holds, end)| holds.then_some(end))
@@ -67,8 +79,16 @@ pub(super) struct Reading {
     pub(super) sampled: bool,
     /// Whether it was called all through the steps. `None` if they are not on record.
     pub(super) recurs: Option<bool>,
-    /// Whether most of its calls waited for the host.
-    pub(super) launch_bound: bool,
+    /// The nearest region around it that has a time, as an index into its process's readings.
+    pub(super) parent: Option<usize>,
+    /// Whether it is the time of a traced track that is in no region.
+    pub(super) is_outside: bool,
+    /// The host's time that it goes with, as a share of its own.
+    pub(super) host_share: f64,
+    /// Its time over the wall time: 1 for a benchmark.
+    pub(super) share_of_run: f64,
+    /// Its kernels, each with its share of the busy time.
+    pub(super) kernels: Vec<(Arc<str>, f64)>,
     /// Whether its queue ran nothing: a benchmark then reads no longer than its bare marks.
     pub(super) no_work: bool,
     /// The share of its work that ran on other queues. A benchmark only tells that some did, as 1.
@@ -78,6 +98,13 @@ pub(super) struct Reading {
     pub(super) notes: Vec<String>,
 }
 
+impl Reading {
+    /// The device's own part of so much of its time.
+    pub(super) fn device_ns(&self, ns: f64) -> f64 {
+        ns * (1.0 - self.host_share).max(0.0)
+    }
+}
+
 /// The time of all a reading's calls, taken in three ways.
 #[derive(Clone, Copy)]
 pub(super) struct Figures {
@@ -85,6 +112,20 @@ pub(super) struct Figures {
     /// With each call taken at the median, which rare long calls do not move.
     pub(super) median: Estimate,
     pub(super) busy: Option<Estimate>,
+}
+
+/// One of the [`Figures`].
+pub(super) type Pick = fn(Figures) -> Option<Estimate>;
+
+pub(super) const MEAN: Pick = |figures| Some(figures.mean);
+pub(super) const MEDIAN: Pick = |figures| Some(figures.median);
+pub(super) const BUSY: Pick = |figures| figures.busy;
+
+pub(super) fn kernel_shares(kernels: &Kernels) -> Vec<(Arc<str>, f64)> {
+    let all = kernels.named.values().chain([&kernels.rest]);
+    let all_ns: f64 = all.map(|runs| runs.ns as f64).sum();
+    let shares = (kernels.named.iter()).map(|(name, runs)| (name.clone(), runs.ns as f64 / all_ns));
+    shares.filter(|&(_, share)| share >= KEPT_SHARE).collect()
 }
 
 /// What two measurements must share to be compared.
@@ -109,8 +150,8 @@ impl Setting {
         ])
     }
 
-    pub(super) fn has_devices_of(&self, other: &Self) -> bool {
-        self.0[0] == other.0[0]
+    pub(super) fn differs_only_in_devices(&self, other: &Self) -> bool {
+        self.0[1..] == other.0[1..]
     }
 
     pub(super) fn differences(&self, other: &Self) -> Vec<String> {

@@ -60,16 +60,18 @@ impl<'a> Run<'a> {
             let own = process.progress?;
             let unfinished = own.open > usual.open || (own.pending > 0 && usual.pending == 0);
             let stopped_early = unfinished && own.steps < usual.steps;
-            let brief = own.ill_end().or(stopped_early.then_some("hung"))?;
+            let brief = process.ill_end().or(stopped_early.then_some("hung"))?;
             let place = if self.has_ranks() {
                 format!(" on {}", process.name)
             } else {
                 String::new()
             };
             let steps = grouped(own.steps);
+            let cause = process.failure.as_ref().map(|cause| format!(" ({cause})"));
+            let cause = cause.unwrap_or_default();
             Some(Fault {
                 brief: format!("a run {brief}{place}"),
-                sentence: format!("{brief}{place}, and its profile ends at step {steps}"),
+                sentence: format!("{brief}{place}{cause}, and its profile ends at step {steps}"),
             })
         });
         let is_empty = self

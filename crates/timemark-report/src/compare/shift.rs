@@ -1,21 +1,17 @@
 //! The statistics: how far one figure moved from the old runs to the new, and whether that counts.
 //!
 //! The scatter between runs is taken of logarithms, so that it does not grow with a regression.
-//! The constants trade false alarms against misses, which the test `gate_rates` counts.
 
 use std::time::Duration;
 
-use super::Verdict;
-use super::estimate::{Estimate, student_t};
+use super::estimate::Estimate;
+use super::noise::Noise;
+use super::{Verdict, student};
 
-/// The share of the threshold by which the interval between runs must stay clear of no change.
-const INTERVAL_CLEARANCE: f64 = 0.1;
-
-/// The thresholds that must lie between the sides' nearest runs, for their order alone to count.
-/// Of three runs in all, the lone one is the slowest too often for less than a whole one.
-fn gap_in_thresholds(runs: usize) -> f64 {
-    if runs == 3 { 1.05 } else { 0.88 }
-}
+/// The usual scatter is trusted as if so many degrees of freedom had shown it.
+const USUAL_FREEDOM: u64 = 30;
+/// Fewer runs in all can agree by chance: a host keeps one speed for a while.
+pub(super) const RUNS_THAT_TELL: usize = 5;
 
 /// A change counts if it passes both.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,17 +34,23 @@ pub(super) struct Shift {
 
 impl Shift {
     /// `None` if a side has no run.
-    pub(super) fn new(thresholds: Thresholds, old: &[Estimate], new: &[Estimate]) -> Option<Self> {
+    pub(super) fn new(
+        thresholds: Thresholds,
+        noise: Noise,
+        [old, new]: &[Vec<Estimate>; 2],
+    ) -> Option<Self> {
         let (old_ns, new_ns) = (mean_ns(old)?, mean_ns(new)?);
         let threshold_ns =
             (old_ns * thresholds.relative).max(thresholds.absolute.as_nanos() as f64);
         let between_ns = margin_between(old, new).map(|margin| margin * old_ns);
-        let noise_ns = between_ns.into_iter().chain(margin_within_ns(old, new));
-        let noise_ns = noise_ns.reduce(f64::max);
+        let few = old.iter().chain(new).any(Estimate::has_few_samples);
+        let within_ns = (!few).then(|| margin_within_ns(old, new));
+        let noise_ns = between_ns.into_iter().chain(within_ns).reduce(f64::max);
+        let change_ns = new_ns - old_ns;
         let verdict = match noise_ns {
-            _ if exceeds(new, old, threshold_ns) => Verdict::Slower,
-            _ if exceeds(old, new, threshold_ns) => Verdict::Faster,
-            Some(noise_ns) if (new_ns - old_ns).abs() + noise_ns <= threshold_ns => Verdict::Same,
+            _ if change_ns > threshold_ns && exceeds(new, old, noise) => Verdict::Slower,
+            _ if -change_ns > threshold_ns && exceeds(old, new, noise) => Verdict::Faster,
+            Some(noise_ns) if change_ns.abs() + noise_ns <= threshold_ns => Verdict::Same,
             _ => Verdict::TooNoisy,
         };
         Some(Self {
@@ -63,6 +65,11 @@ impl Shift {
     /// Whether it rose by more than so many thresholds, whatever the noise.
     pub(super) fn rose(&self, thresholds: f64) -> bool {
         self.new_ns - self.old_ns > thresholds * self.threshold_ns
+    }
+
+    /// Whether it rose by more than the threshold and this share, whatever the noise.
+    pub(super) fn rose_by(&self, share: f64) -> bool {
+        self.rose(1.0) && self.new_ns > self.old_ns * (1.0 + share)
     }
 
     /// Whether it fell by more than the threshold, whatever the noise.
@@ -84,14 +91,11 @@ fn log(run: &Estimate) -> f64 {
     run.ns.max(1.0).ln()
 }
 
-/// Whether the runs `high` take longer than the runs `low`, by more than the threshold and chance.
-fn exceeds(high: &[Estimate], low: &[Estimate], threshold_ns: f64) -> bool {
+/// Whether the runs `high` take longer than the runs `low`, by more than chance.
+fn exceeds(high: &[Estimate], low: &[Estimate], noise: Noise) -> bool {
     // A disturbed run on either side widens the interval, and must not save the others.
     let [quick_high, quick_low] = [high, low].map(without_slowest_quarter);
-    mean(high, |run| run.ns) - mean(low, |run| run.ns) > threshold_ns
-        && (is_beyond_noise(high, low, threshold_ns)
-            || is_beyond_noise(&quick_high, &quick_low, threshold_ns)
-            || lies_apart(high, low, threshold_ns))
+    is_beyond_noise(high, low, noise) || is_beyond_noise(&quick_high, &quick_low, noise)
 }
 
 fn without_slowest_quarter(runs: &[Estimate]) -> Vec<Estimate> {
@@ -101,63 +105,59 @@ fn without_slowest_quarter(runs: &[Estimate]) -> Vec<Estimate> {
     runs
 }
 
-fn is_beyond_noise(high: &[Estimate], low: &[Estimate], threshold_ns: f64) -> bool {
-    let low_ns = mean(low, |run| run.ns);
-    let change_ns = mean(high, |run| run.ns) - low_ns;
-    let clearance = (INTERVAL_CLEARANCE * threshold_ns / low_ns.max(1.0)).ln_1p();
-    let tests = [
-        margin_within_ns(low, high).map(|margin_ns| change_ns > margin_ns),
-        margin_between(low, high)
-            .map(|margin| mean(high, log) - mean(low, log) > margin + clearance),
-    ];
-    change_ns > threshold_ns && tests.contains(&Some(true)) && !tests.contains(&Some(false))
+fn is_beyond_noise(high: &[Estimate], low: &[Estimate], noise: Noise) -> bool {
+    // One stall can make a mean many times as long, which no logarithm shows to be chance.
+    if mean(high, |run| run.ns) - mean(low, |run| run.ns) <= margin_within_ns(low, high) {
+        return false;
+    }
+    let stands_out = |change: f64, scatter: f64, freedom| {
+        student::tail(change / (scatter * weight(low, high)), freedom) < noise.chance
+    };
+    let own = mean(low, Estimate::log_variance).midpoint(mean(high, Estimate::log_variance));
+    let usual = noise.scatter().hypot(own.sqrt());
+    let seen = scatter(low, high).unwrap_or(0.0);
+    let change = mean(high, log) - mean(low, log);
+    let gap = high.iter().map(log).fold(f64::INFINITY, f64::min)
+        - low.iter().map(log).fold(0.0, f64::max);
+    let runs = high.len() + low.len();
+
+    stands_out(change, usual.max(seen), USUAL_FREEDOM)
+        // A regression may scatter widely, with each of its runs beyond every other.
+        || stands_out(gap, usual, USUAL_FREEDOM)
+        // Enough runs show that this machine is steadier than usual.
+        || (runs >= RUNS_THAT_TELL && stands_out(change, seen, runs as u64 - 2))
 }
 
-/// Whether each of `high` is clearly longer than each of `low`, and some pair of them differs by
-/// more than their own samples allow. The scatter among `high` then makes no difference.
-fn lies_apart(high: &[Estimate], low: &[Estimate], threshold_ns: f64) -> bool {
-    let least = |runs: &[Estimate], errors: f64| {
-        let ends = runs
-            .iter()
-            .map(|run| run.ns + errors * run.error_ns.unwrap_or(0.0));
-        ends.fold(f64::INFINITY, f64::min)
-    };
-    let most = |runs: &[Estimate], errors: f64| {
-        let ends = runs
-            .iter()
-            .map(|run| run.ns + errors * run.error_ns.unwrap_or(0.0));
-        ends.fold(f64::NEG_INFINITY, f64::max)
-    };
-    let runs = high.len() + low.len();
-    let scale = most(low, 0.0).max(1.0) / mean(low, |run| run.ns).max(1.0);
-    runs > 2
-        && least(high, 0.0) - most(low, 0.0) > gap_in_thresholds(runs) * threshold_ns * scale
-        && most(high, -1.0) > least(low, 1.0)
+/// The standard error of the difference between the sides' means, for a scatter of 1.
+fn weight(old: &[Estimate], new: &[Estimate]) -> f64 {
+    (1.0 / old.len() as f64 + 1.0 / new.len() as f64).sqrt()
+}
+
+/// The standard deviation of the runs' logarithms about their sides' means. `None` unless each
+/// side has a run, and one has several.
+pub(super) fn scatter(old: &[Estimate], new: &[Estimate]) -> Option<f64> {
+    let squares = [old, new].into_iter().flat_map(|side| {
+        let middle = mean(side, log);
+        side.iter().map(move |run| (log(run) - middle).powi(2))
+    });
+    let runs = old.len() + new.len();
+    (runs > 2 && !old.is_empty() && !new.is_empty())
+        .then(|| (squares.sum::<f64>() / (runs - 2) as f64).sqrt())
 }
 
 /// Half the interval of the difference between the sides' means, from the runs' own samples.
-fn margin_within_ns(old: &[Estimate], new: &[Estimate]) -> Option<f64> {
+fn margin_within_ns(old: &[Estimate], new: &[Estimate]) -> f64 {
     let squares = [old, new].into_iter().flat_map(|side| {
         let count = side.len() as f64;
-        side.iter()
-            .map(move |run| Some((run.error_ns? / count).powi(2)))
+        side.iter().map(move |run| (run.error_ns / count).powi(2))
     });
-    squares.sum::<Option<f64>>().map(f64::sqrt)
+    squares.sum::<f64>().sqrt()
 }
 
 /// Half the interval of the logarithm of the sides' ratio, from the scatter between their runs.
 fn margin_between(old: &[Estimate], new: &[Estimate]) -> Option<f64> {
-    let (mut scatter, mut weight) = (0.0, 0.0);
-    for side in [old, new] {
-        let middle = mean(side, log);
-        scatter += side
-            .iter()
-            .map(|run| (log(run) - middle).powi(2))
-            .sum::<f64>();
-        weight += 1.0 / side.len() as f64;
-    }
-    let freedom = (old.len() + new.len() - 2) as u64;
-    (freedom > 0).then(|| student_t(freedom) * (scatter / freedom as f64 * weight).sqrt())
+    let error = scatter(old, new)? * weight(old, new);
+    Some(student::interval((old.len() + new.len() - 2) as u64) * error)
 }
 
 #[cfg(test)]
@@ -171,7 +171,7 @@ mod tests {
             let mut side = |runs| {
                 let run = |_| Estimate {
                     ns: (0..12).map(|_| rng.f64()).sum::<f64>().exp(),
-                    error_ns: None,
+                    ..Estimate::default()
                 };
                 Vec::from_iter((0..runs).map(run))
             };

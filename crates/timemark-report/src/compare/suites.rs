@@ -3,16 +3,23 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
+use timemark_core::DeviceKind;
+
 use super::estimate::Estimate;
-use super::reading::{Figures, Process, Reading, Setting};
+use super::names::forget_addresses;
+use super::reading::{Figures, Process, Reading, Setting, kernel_shares};
 use crate::jobs::Identity;
 use crate::labels::Member;
 use crate::raw::Histogram;
-use crate::{BenchResult, BenchWarning, Suite};
+use crate::{BenchMethod, BenchResult, BenchWarning, Suite};
+
+/// About what the host adds to a sample that no gate holds back.
+const LAUNCH_NS: f64 = 20_000.0;
 
 pub(super) fn read(suite: &Suite, path: Option<&Path>, any_device: bool) -> Process {
     let (results, mixed) = (suite.results(), suite.mixes_cache_modes());
     let mut readings = Vec::from_iter(results.iter().map(|case| reading(case, mixed, any_device)));
+    forget_addresses(&mut readings);
 
     // Only their times can match cases of one name in a way that their order does not change.
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
@@ -36,6 +43,7 @@ pub(super) fn read(suite: &Suite, path: Option<&Path>, any_device: bool) -> Proc
         readings,
         progress: None,
         error: None,
+        failure: None,
     }
 }
 
@@ -64,6 +72,9 @@ fn reading(result: &BenchResult, mixed: bool, any_device: bool) -> Reading {
         calls: 1,
         timed: result.samples(),
         lost: result.invalid_samples(),
+        host_share: host_share(result),
+        share_of_run: 1.0,
+        kernels: kernel_shares(&result.data.kernels),
         no_work: warns(BenchWarning::NoWork),
         elsewhere: warns(BenchWarning::OtherQueue).then_some(1.0),
         clock_mhz: result.conditions().and_then(|seen| seen.clock_mhz()),
@@ -71,6 +82,18 @@ fn reading(result: &BenchResult, mixed: bool, any_device: bool) -> Reading {
         notes: result.brief_warnings(),
         ..Reading::default()
     }
+}
+
+fn host_share(result: &BenchResult) -> f64 {
+    let raw_ns = (result.median.ns as f64).max(1.0);
+    let share = match (result.method(), result.data.busy_ns) {
+        _ if result.device().kind() == DeviceKind::Host => 1.0,
+        (BenchMethod::Gated, _) => 0.0,
+        (_, Some(busy_ns)) => 1.0 - busy_ns as f64 / raw_ns,
+        (BenchMethod::GateBlocked, None) => 1.0,
+        (_, None) => LAUNCH_NS / raw_ns,
+    };
+    share.clamp(0.0, 1.0)
 }
 
 fn figures(result: &BenchResult) -> Option<Figures> {
@@ -82,7 +105,7 @@ fn figures(result: &BenchResult) -> Option<Figures> {
         .for_each(|&ns| times.record(ns));
     let median = Estimate::of_median(result.median, result.samples(), result.tick_ns());
     Some(Figures {
-        mean: Estimate::of_mean(&times, result.tick_ns())?,
+        mean: Estimate::of_mean(&times, result.samples(), result.tick_ns())?,
         median,
         busy: result.data.busy_ns.map(|ns| median.moved_to(ns as f64)),
     })

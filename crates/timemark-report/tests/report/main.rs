@@ -1,5 +1,6 @@
 //! What is read from given measurements: tables, traces and files.
 
+mod gate;
 mod kernel_names;
 mod kernels;
 mod notes;

@@ -95,7 +95,7 @@ fn wide_or_few_samples_are_too_noisy_and_pass() {
                 .run("kernel", || stream.launch(us(time))),
         )
     };
-    for [old, new] in [wide, [100, 200].map(once)] {
+    for [old, new] in [wide, [100, 115].map(once)] {
         let comparison = one_a_side(Compare::new(), &old, &new);
         assert_eq!(
             (verdicts(&comparison), comparison.failed()),
@@ -330,4 +330,55 @@ fn another_clock_rate_and_a_shared_device_are_noted() {
         !table.contains("MHz") && !table.contains("shared"),
         "{table}"
     );
+}
+
+#[test]
+fn an_address_in_a_parameter_does_not_keep_cases_apart() {
+    let suite = |base: u64, times: [u64; 3]| {
+        let (bench, stream) = bench_on(0);
+        Suite::from_iter((0..).zip(["<lambda>", "relu", "<lambda>"]).zip(times).map(
+            |((at, name), time)| {
+                let function = format!("<function {name} at {:#x}>", base ^ (at * 64));
+                let run = bench
+                    .param("f", function)
+                    .run("apply", || stream.launch(us(time)));
+                run.unwrap()
+            },
+        ))
+    };
+    let (old, new) = (
+        suite(0x7f3a_2c1d_5e00, [50, 70, 90]),
+        suite(0x7f11_0000_00c0, [90, 70, 50]),
+    );
+    assert_eq!(
+        verdicts(&one_a_side(Compare::new().allow_missing(true), &old, &new)),
+        [Verdict::Slower, Verdict::Same, Verdict::Faster]
+    );
+    let chosen = one_a_side(Compare::new().only("apply f=*relu*"), &old, &new);
+    assert_eq!(verdicts(&chosen), [Verdict::Same]);
+}
+
+#[test]
+fn a_gate_that_compared_nothing_does_not_pass() {
+    let [old, new] = ["a", "b"].map(|name| steady_suite(&[(name, us(50))]));
+    let error = Compare::new()
+        .allow_missing(true)
+        .suites([&old], [&new])
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("no case has a time on both sides"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_percentage_given_as_a_share_is_refused_with_the_cure() {
+    let old = steady_suite(&[("a", us(50))]);
+    let error = Compare::new()
+        .fail_above_share(5.0)
+        .suites([&old], [&old])
+        .unwrap_err();
+    assert!(error.to_string().contains("give 0.05 for 5%"), "{error}");
 }

@@ -3,6 +3,7 @@
 mod compare_evidence;
 mod compare_jobs;
 mod compare_profiles;
+mod compare_runs;
 mod compare_suites;
 mod files;
 mod long_runs;
