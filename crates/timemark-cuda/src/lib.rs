@@ -49,7 +49,11 @@ mod scratch;
 mod stamp_reader;
 mod stamp_ring;
 mod stream;
+#[cfg(feature = "cupti")]
+mod tracer;
 
 pub use device::devices;
 pub use mark::CudaMark;
 pub use queue::CudaQueue;
+#[cfg(feature = "cupti")]
+pub use tracer::trace;

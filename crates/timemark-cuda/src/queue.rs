@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use timemark_core::{
     EmptyKernel, ErrorKind, Fence, Gate, KernelRecorder, KernelSink, QueueBackend, QueueInfo,
-    Result, Scratch, StampRing,
+    Result, Scratch, StampRing, TraceSink, Tracer,
 };
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 
@@ -32,6 +32,8 @@ pub struct CudaQueue {
     pending_polls: AtomicU32,
     #[cfg(feature = "cupti")]
     positions: crate::cupti::Positions,
+    #[cfg(feature = "cupti")]
+    traced: crate::tracer::QueueNumber,
 }
 
 impl CudaQueue {
@@ -116,6 +118,8 @@ impl CudaQueue {
             pending_polls: AtomicU32::new(0),
             #[cfg(feature = "cupti")]
             positions: crate::cupti::Positions::default(),
+            #[cfg(feature = "cupti")]
+            traced: crate::tracer::QueueNumber::default(),
         }
     }
 }
@@ -198,6 +202,23 @@ impl QueueBackend for CudaQueue {
     #[cfg(feature = "cupti")]
     fn position(&self, mark: &CudaMark) -> Option<timemark_core::Position> {
         mark.position
+    }
+
+    #[cfg(feature = "cupti")]
+    fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>> {
+        crate::trace(sink).map(Some)
+    }
+
+    #[cfg(not(feature = "cupti"))]
+    fn trace(&self, _: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>> {
+        let message = "this build has no kernel times; turn on timemark's feature `cupti`";
+        Err(error(ErrorKind::NotCompiled, message))
+    }
+
+    #[cfg(feature = "cupti")]
+    #[inline]
+    fn traced_queue(&self) -> Result<Option<u64>> {
+        self.traced.of(&self.stream)
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {

@@ -127,13 +127,13 @@ pub(super) unsafe extern "system" fn on_call(
     _user: *mut c_void,
     domain: u32,
     call: u32,
-    data: *const CallbackData,
+    data: *const c_void,
 ) {
     if domain != sys::CUPTI_CB_DOMAIN_DRIVER_API {
         return;
     }
     // SAFETY: this is the data of the driver's domain.
-    let data = unsafe { &*data };
+    let data = unsafe { &*data.cast::<CallbackData>() };
     match call {
         _ if data.site != sys::CUPTI_API_ENTER => {}
         sys::CBID_EVENT_RECORD => RECORDED.set(Some(order_of(data.correlation))),

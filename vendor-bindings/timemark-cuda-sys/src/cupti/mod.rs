@@ -3,7 +3,7 @@
 mod loader;
 mod types;
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 
 pub use self::loader::{LoadError, load};
 pub use self::types::*;
@@ -14,10 +14,12 @@ calls! {
     /// The loaded library, with a method for each call.
     Cupti;
     true: {
-        fn cuptiGetResultString(status: CUptiResult, text: *mut *const std::ffi::c_char);
+        fn cuptiGetResultString(status: CUptiResult, text: *mut *const c_char);
         fn cuptiGetTimestamp(ns: *mut u64);
         fn cuptiGetDeviceId(context: CUcontext, id: *mut u32);
         fn cuptiGetStreamIdEx(context: CUcontext, stream: CUstream, per_thread: u8, id: *mut u32);
+        fn cuptiGetGraphNodeId(node: *mut c_void, id: *mut u64);
+        fn cuptiGetCallbackName(domain: u32, call: u32, name: *mut *const c_char);
         fn cuptiSubscribe(subscriber: *mut Subscriber, callback: Callback, user: *mut c_void);
         fn cuptiUnsubscribe(subscriber: Subscriber);
         fn cuptiEnableCallback(enable: u32, subscriber: Subscriber, domain: u32, call: u32);

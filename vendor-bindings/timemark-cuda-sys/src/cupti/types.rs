@@ -7,12 +7,12 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::offset_of;
 
-use crate::{CUcontext, CUgraphExec, CUstream};
+use crate::{CUcontext, CUgraph, CUgraphExec, CUresult, CUstream};
 
 pub type CUptiResult = c_int;
 pub type Subscriber = *mut c_void;
 pub type Callback =
-    unsafe extern "system" fn(user: *mut c_void, domain: u32, call: u32, data: *const CallbackData);
+    unsafe extern "system" fn(user: *mut c_void, domain: u32, call: u32, data: *const c_void);
 pub type BufferRequest =
     unsafe extern "system" fn(buffer: *mut *mut u8, bytes: *mut usize, most_records: *mut usize);
 pub type BufferComplete = unsafe extern "system" fn(
@@ -35,6 +35,16 @@ pub const CUPTI_ACTIVITY_KIND_MEMCPY2: u32 = 22;
 
 pub const CUPTI_API_ENTER: u32 = 0;
 pub const CUPTI_CB_DOMAIN_DRIVER_API: u32 = 1;
+pub const CUPTI_CB_DOMAIN_RESOURCE: u32 = 3;
+pub const CUPTI_CBID_RESOURCE_CONTEXT_CREATED: u32 = 1;
+pub const CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: u32 = 2;
+pub const CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING: u32 = 4;
+pub const CUPTI_CBID_RESOURCE_GRAPH_CREATED: u32 = 9;
+pub const CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING: u32 = 10;
+pub const CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED: u32 = 13;
+pub const CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING: u32 = 14;
+pub const CU_GRAPH_NODE_TYPE_GRAPH: u32 = 4;
+pub const CU_GRAPH_NODE_TYPE_CONDITIONAL: u32 = 13;
 pub const CBID_EVENT_RECORD: u32 = 119;
 pub const CBID_GRAPH_LAUNCH: u32 = 514;
 pub const CBID_GRAPH_LAUNCH_PTSZ: u32 = 515;
@@ -46,11 +56,13 @@ pub struct CallbackData {
     pub site: u32,
     _function_name: *const c_char,
     pub parameters: *const c_void,
-    _return_value: *mut c_void,
+    /// Set at the exit.
+    pub status: *const CUresult,
     _symbol_name: *const c_char,
     pub context: CUcontext,
     _context_id: u32,
-    _correlation_data: *mut u64,
+    /// The subscriber's own, from the entry to the exit.
+    pub note: *mut u64,
     pub correlation: u32,
 }
 
@@ -58,8 +70,45 @@ pub struct CallbackData {
 #[derive(Debug)]
 #[repr(C)]
 pub struct GraphLaunchParameters {
-    _graph: CUgraphExec,
+    pub executable: CUgraphExec,
     pub stream: CUstream,
+}
+
+/// How the parameters of every `cuGraphInstantiate*` begin.
+#[derive(Debug)]
+#[repr(C)]
+pub struct InstantiateParameters {
+    pub executable: *const CUgraphExec,
+    pub graph: CUgraph,
+}
+
+/// `cuStreamEndCapture_params`, and its `_ptsz` form.
+#[derive(Debug)]
+#[repr(C)]
+pub struct EndCaptureParameters {
+    pub stream: CUstream,
+    pub graph: *const CUgraph,
+}
+
+/// `CUpti_ResourceData`.
+#[derive(Debug)]
+#[repr(C)]
+pub struct ResourceData {
+    pub context: CUcontext,
+    pub stream: CUstream,
+    /// Set in the callbacks of graphs and their nodes.
+    pub graph: *const GraphData,
+}
+
+/// `CUpti_GraphData`.
+#[derive(Debug)]
+#[repr(C)]
+pub struct GraphData {
+    pub graph: CUgraph,
+    _original_graph: CUgraph,
+    pub node: *mut c_void,
+    _original_node: *mut c_void,
+    pub node_type: u32,
 }
 
 /// `CUpti_ActivityKernel8` and later.
@@ -77,9 +126,11 @@ pub struct KernelHead {
     pub correlation: u32,
     _grid: i64,
     pub name: *const c_char,
+    _latencies_and_memory: [u64; 4],
+    pub node: u64,
 }
 
-/// `CUpti_ActivityMemcpy5`, `CUpti_ActivityMemset4` and later.
+/// How the records of all copies and fills begin.
 #[derive(Debug)]
 #[repr(C)]
 pub struct TransferHead {
@@ -96,6 +147,15 @@ pub struct TransferHead {
     pub correlation: u32,
 }
 
+/// `CUpti_ActivityMemcpy5`, `CUpti_ActivityMemset4` and later.
+#[derive(Debug)]
+#[repr(C)]
+pub struct LocalTransferHead {
+    pub transfer: TransferHead,
+    _reserved: [u64; 2],
+    pub node: u64,
+}
+
 /// `CUpti_ActivityMemcpyPtoP4` and later.
 #[derive(Debug)]
 #[repr(C)]
@@ -103,13 +163,16 @@ pub struct PeerCopyHead {
     pub transfer: TransferHead,
     _peers: [u32; 3],
     pub correlation: u32,
+    _reserved: u64,
+    pub node: u64,
 }
 
 #[cfg(target_pointer_width = "64")]
 const _: () = {
     assert!(offset_of!(CallbackData, correlation) == 64);
     assert!(offset_of!(KernelHead, stream) == 48 && offset_of!(KernelHead, correlation) == 92);
-    assert!(offset_of!(KernelHead, name) == 104);
+    assert!(offset_of!(KernelHead, name) == 104 && offset_of!(KernelHead, node) == 144);
+    assert!(offset_of!(LocalTransferHead, node) == 64 && offset_of!(GraphData, node_type) == 32);
     assert!(offset_of!(TransferHead, start_ns) == 16 && offset_of!(TransferHead, stream) == 40);
-    assert!(offset_of!(PeerCopyHead, correlation) == 60);
+    assert!(offset_of!(PeerCopyHead, correlation) == 60 && offset_of!(PeerCopyHead, node) == 72);
 };

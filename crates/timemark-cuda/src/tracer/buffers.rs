@@ -1,0 +1,53 @@
+//! Lends CUPTI its buffers, and takes them back.
+
+use timemark_cuda_sys::CUcontext;
+
+use super::hub::guarded;
+use crate::lock::lock;
+
+/// About 2,400 kernels. A larger buffer would hold their records back for longer.
+const BUFFER_BYTES: usize = 512 << 10;
+/// In `u64`s, because CUPTI wants its buffers aligned to 8 bytes.
+type Buffer = [u64; BUFFER_BYTES / 8];
+
+/// # Safety
+///
+/// CUPTI calls it, with three places to write to.
+pub(super) unsafe extern "system" fn lend(
+    buffer: *mut *mut u8,
+    bytes: *mut usize,
+    most_records: *mut usize,
+) {
+    // It never refuses: CUPTI before 12.9 crashes if it gets no buffer.
+    let new = Box::into_raw(Box::<Buffer>::new_zeroed()).cast::<u8>();
+    guarded(|hub, _| lock(&hub.log).lend(new.addr()));
+    // SAFETY: the caller's promise. 0 records means as many as fit.
+    unsafe { (*buffer, *bytes, *most_records) = (new, BUFFER_BYTES, 0) };
+}
+
+/// # Safety
+///
+/// CUPTI calls it, once, with a buffer that has `valid_bytes` of records.
+pub(super) unsafe extern "system" fn take_back(
+    _context: CUcontext,
+    _stream: u32,
+    buffer: *mut u8,
+    _bytes: usize,
+    valid_bytes: usize,
+) {
+    guarded(|hub, library| {
+        if valid_bytes > 0 {
+            // SAFETY: the caller's promise.
+            let read = unsafe { hub.read(library.cupti, buffer, valid_bytes) };
+            read.unwrap_or_else(|why| hub.lose(&why));
+        }
+    });
+    guarded(|hub, library| {
+        let is_ours = lock(&hub.log).take_back(buffer.addr());
+        if is_ours {
+            // SAFETY: `lend` made it, and CUPTI is done with it.
+            drop(unsafe { Box::from_raw(buffer.cast::<Buffer>()) });
+        }
+        hub.settle(library.cupti);
+    });
+}

@@ -1,0 +1,187 @@
+//! What the subscriber hears: launches, and the lives of contexts and graphs.
+
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::SeqCst;
+
+use timemark_cuda_sys::cupti::{
+    self as sys, CallbackData, Cupti, EndCaptureParameters, GraphLaunchParameters,
+    InstantiateParameters, ResourceData,
+};
+use timemark_cuda_sys::{CUDA_SUCCESS, CUgraphExec, CUresult, CUstream};
+
+use super::calls::{Action, Call};
+use super::graphs::StreamName;
+use super::hub::{Hub, Library, guarded};
+use super::{queue_number, switch};
+use crate::lock::lock;
+
+/// What [`on_resource`] must hear.
+pub(super) const RESOURCES: [u32; 7] = [
+    sys::CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+    sys::CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    sys::CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
+    sys::CUPTI_CBID_RESOURCE_GRAPH_CREATED,
+    sys::CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING,
+    sys::CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+    sys::CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING,
+];
+
+/// # Safety
+///
+/// CUPTI calls it, with the data of `domain`.
+pub(super) unsafe extern "system" fn on_event(
+    _user: *mut c_void,
+    domain: u32,
+    id: u32,
+    data: *const c_void,
+) {
+    guarded(
+        |hub, Library { cupti, calls }| match (domain, calls.get(id as usize)) {
+            // SAFETY: the caller's promise.
+            (sys::CUPTI_CB_DOMAIN_DRIVER_API, Some(&Some(call))) => unsafe {
+                on_call(hub, cupti, call, &*data.cast());
+            },
+            // SAFETY: the caller's promise.
+            (sys::CUPTI_CB_DOMAIN_RESOURCE, _) => unsafe {
+                on_resource(hub, cupti, id, &*data.cast())
+            },
+            _ => {}
+        },
+    );
+}
+
+/// # Safety
+///
+/// `data` is of an entry or an exit of `call`.
+#[inline]
+unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
+    // SAFETY: an exit has a status.
+    let status = (data.site != sys::CUPTI_API_ENTER).then(|| unsafe { *data.status });
+    if !matches!(call.action, Action::Kernel | Action::Other | Action::Replay) {
+        // SAFETY: the caller's promise.
+        return unsafe { on_graph_call(hub, cupti, call, data, status) };
+    }
+    // SAFETY: it is ours while the call lasts. It says whether the entry was logged.
+    let note = unsafe { &mut *data.note };
+    let Some(status) = status else {
+        let is_logged = hub.is_logging.load(SeqCst);
+        *note = is_logged.into();
+        if is_logged {
+            // SAFETY: the caller's promise.
+            unsafe { enter(hub, cupti, call, data) };
+        }
+        return;
+    };
+    if *note != 0 && lock(&hub.log).exit(data.correlation, status == CUDA_SUCCESS) {
+        hub.flush(cupti, false).unwrap_or_else(|why| hub.lose(&why));
+    }
+}
+
+/// # Safety
+///
+/// `data` is of an entry of `call`, which launches work.
+#[inline]
+unsafe fn enter(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
+    hub.describe_devices();
+    let (mut queue, mut capture) = (0, None);
+    if call.action == Action::Replay {
+        // SAFETY: the caller's promise.
+        let launch = unsafe { &*data.parameters.cast::<GraphLaunchParameters>() };
+        capture = lock(&hub.graphs).replayed_by(launch.executable.addr());
+        // SAFETY: the program is launching on them.
+        match unsafe { queue_number::ask(cupti, data.context, launch.stream, call.per_thread) } {
+            Ok(number) => queue = number,
+            Err(why) => hub.lose(&why),
+        }
+    }
+    lock(&hub.log).enter(data.correlation, call.action, queue, capture);
+}
+
+/// # Safety
+///
+/// `data` is of `call`, and `status` is that of its exit.
+#[cold]
+unsafe fn on_graph_call(
+    hub: &Hub,
+    cupti: &Cupti,
+    call: Call,
+    data: &CallbackData,
+    status: Option<CUresult>,
+) {
+    // SAFETY: the first parameter of each is a handle or a pointer.
+    let first = unsafe { *data.parameters.cast::<*mut c_void>() };
+    let (stream, executable): (CUstream, CUgraphExec) = (first, first);
+    let name = StreamName::new(stream.addr(), call.per_thread);
+    match (call.action, status) {
+        (Action::BeginCapture, None) => {
+            // SAFETY: the program is about to use them. It is asked before the stream captures.
+            let queue = unsafe { queue_number::ask(cupti, data.context, stream, call.per_thread) };
+            lock(&hub.graphs).begin(data.context.addr(), name, queue.unwrap_or_default());
+        }
+        (Action::BeginCapture, Some(status)) if status != CUDA_SUCCESS => {
+            lock(&hub.graphs).cancel(name);
+        }
+        (Action::EndCapture, Some(status)) => {
+            // SAFETY: the caller's promise.
+            let graph = unsafe { &*data.parameters.cast::<EndCaptureParameters>() }.graph;
+            // SAFETY: the driver has written through it, unless it is null.
+            let graph = (status == CUDA_SUCCESS)
+                .then(|| unsafe { graph.as_ref() })
+                .flatten();
+            hub.change_graphs(|graphs| graphs.end(name, graph.map(|graph| graph.addr())));
+            // Lets the sinks forget dropped captures, in a program that launches nothing.
+            hub.settle(cupti);
+        }
+        (Action::Instantiate, Some(CUDA_SUCCESS)) => {
+            // SAFETY: the caller's promise.
+            let made = unsafe { &*data.parameters.cast::<InstantiateParameters>() };
+            // SAFETY: the driver has written through it.
+            let executable = unsafe { *made.executable };
+            hub.change_graphs(|graphs| graphs.instantiate(executable.addr(), made.graph.addr()));
+        }
+        // An update matches nodes by their edges, which need not be by their indices.
+        (Action::Update, Some(CUDA_SUCCESS)) | (Action::DestroyExecutable, None) => {
+            hub.change_graphs(|graphs| graphs.forget_executable(executable.addr()));
+        }
+        _ => {}
+    }
+}
+
+/// # Safety
+///
+/// `data` is of the event `id`.
+unsafe fn on_resource(hub: &Hub, cupti: &Cupti, id: u32, data: &ResourceData) {
+    // SAFETY: only the events of graphs and nodes call it, and they have these data.
+    let graph = || unsafe { &*data.graph };
+    match id {
+        sys::CUPTI_CBID_RESOURCE_CONTEXT_CREATED => switch::on_context(hub, cupti),
+        sys::CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
+            hub.change_graphs(|graphs| graphs.forget_context(data.context.addr()));
+        }
+        sys::CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING => {
+            hub.change_graphs(|graphs| {
+                graphs.end(StreamName::new(data.stream.addr(), false), None)
+            });
+        }
+        sys::CUPTI_CBID_RESOURCE_GRAPH_CREATED
+        | sys::CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING => {
+            hub.change_graphs(|graphs| graphs.reset_graph(graph().graph.addr()));
+        }
+        sys::CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED => {
+            let mut node = 0;
+            // SAFETY: the node is alive, and the pointer is to a local.
+            let is_known = unsafe { cupti.cuptiGetGraphNodeId(graph().node, &mut node) }.is_ok();
+            let nests = [
+                sys::CU_GRAPH_NODE_TYPE_GRAPH,
+                sys::CU_GRAPH_NODE_TYPE_CONDITIONAL,
+            ];
+            let index = (is_known && !nests.contains(&graph().node_type)).then_some(node as u32);
+            hub.change_graphs(|graphs| graphs.add_node(graph().graph.addr(), index));
+            lock(&hub.log).captured();
+        }
+        sys::CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING => {
+            hub.change_graphs(|graphs| graphs.remove_node(graph().graph.addr()));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,182 @@
+//! The launches that the reader has not yet taken, and the buffers that CUPTI holds.
+//!
+//! A launch takes its records' places in a buffer before it returns, and CUPTI holds the buffer
+//! until all the work in it has run. Each thread may have its own. So a buffer holds records only
+//! of launches that were in progress when it was lent, or began later.
+//!
+//! Moments are taken under this one lock, so that none can fall behind a frontier.
+
+use std::mem;
+
+use timemark_core::{Launch, Moment, thread_number};
+
+use super::calls::Action;
+
+/// So many launches wait for the reader before the launching thread flushes.
+pub(super) const MOST_WAITING: usize = 1 << 15;
+/// A buffer is overdue once so many have been lent after it.
+const MOST_OVERTAKEN: u64 = 16;
+/// The least that an untraced launch of a graph takes.
+const REPLAY_NS: i64 = 4_000;
+/// About how many times as long tracing makes the launch of a large graph.
+const REPLAY_SLOWDOWN: i64 = 50;
+
+/// One call that launched work.
+#[derive(Clone, Copy)]
+pub(super) struct Heard {
+    pub(super) correlation: u32,
+    pub(super) action: Action,
+    /// Its queue is set only for a replay: other records name their own.
+    pub(super) launch: Launch,
+    /// The capture that it replays.
+    pub(super) capture: Option<u64>,
+    /// Records may be on for an earlier launch's sake, and this one's are then thrown away.
+    pub(super) is_wanted: bool,
+    /// Whether any of its records has come.
+    pub(super) is_answered: bool,
+}
+
+struct Lent {
+    address: usize,
+    number: u64,
+    /// No earlier launch has a record in it.
+    since: Moment,
+}
+
+#[derive(Default)]
+pub(super) struct Log {
+    /// Whether any tracer wants the activities of what is launched now.
+    pub(super) is_wanted: bool,
+    in_progress: Vec<Heard>,
+    returned: Vec<Heard>,
+    lent: Vec<Lent>,
+    lendings: u64,
+    has_overdue: bool,
+    last_wanted_replay: Option<Moment>,
+}
+
+impl Log {
+    /// Notes a call's entry. A replay gives its `queue` and `capture`.
+    #[inline]
+    pub(super) fn enter(
+        &mut self,
+        correlation: u32,
+        action: Action,
+        queue: u64,
+        capture: Option<u64>,
+    ) {
+        let launch = Launch {
+            moment: Moment::now(),
+            thread: thread_number(),
+            queue,
+            added_ns: 0,
+        };
+        if action == Action::Replay && self.is_wanted {
+            self.last_wanted_replay = Some(launch.moment);
+        }
+        self.in_progress.push(Heard {
+            correlation,
+            action,
+            launch,
+            capture,
+            is_wanted: self.is_wanted,
+            is_answered: false,
+        });
+    }
+
+    /// Notes a call's exit, and says whether the caller must flush to keep memory bounded.
+    #[inline]
+    pub(super) fn exit(&mut self, correlation: u32, succeeded: bool) -> bool {
+        let found = (self.in_progress.iter()).rposition(|heard| heard.correlation == correlation);
+        let heard = found.map(|index| self.in_progress.swap_remove(index));
+        if let Some(mut heard) = heard.filter(|_| succeeded) {
+            if heard.action == Action::Replay {
+                heard.launch.added_ns = added_ns(timemark_core::host_ns() - heard.launch.moment.ns);
+            }
+            self.returned.push(heard);
+        }
+        mem::take(&mut self.has_overdue) || self.returned.len() >= MOST_WAITING
+    }
+
+    /// Expects no record of the calling thread's kernel, which has become a graph's node.
+    pub(super) fn captured(&mut self) {
+        for heard in &mut self.in_progress {
+            if heard.action == Action::Kernel && heard.launch.thread == thread_number() {
+                heard.action = Action::Other;
+            }
+        }
+    }
+
+    /// Forgets every launch. A call in progress may never be heard to return.
+    pub(super) fn forget_launches(&mut self) {
+        (self.in_progress, self.returned) = (Vec::new(), Vec::new());
+        self.last_wanted_replay = None;
+    }
+
+    /// The moment before which every launch has returned.
+    pub(super) fn returned_before(&self) -> Moment {
+        let moments = self.in_progress.iter().map(|heard| heard.launch.moment);
+        moments.min().unwrap_or_else(Moment::now)
+    }
+
+    /// The moment before which no launch has a record with CUPTI.
+    pub(super) fn delivered_before(&self) -> Moment {
+        let moments = self.lent.iter().map(|lent| lent.since);
+        moments.fold(self.returned_before(), Moment::min)
+    }
+
+    /// Whether turning records off would harm a launch that needs them. A replay with records off
+    /// writes its end over that of the last recorded one, until CUPTI has handed that back.
+    pub(super) fn needs_records(&self) -> bool {
+        self.is_wanted
+            || self.in_progress.iter().any(|heard| heard.is_wanted)
+            || self.last_wanted_replay >= Some(self.delivered_before())
+    }
+
+    /// Swaps the launches that have returned for `empty`. Gives the numbers of those in progress.
+    pub(super) fn take(&mut self, empty: &mut Vec<Heard>) -> Vec<u32> {
+        mem::swap(&mut self.returned, empty);
+        Vec::from_iter(self.in_progress.iter().map(|heard| heard.correlation))
+    }
+
+    pub(super) fn lend(&mut self, address: usize) {
+        self.lendings += 1;
+        let (number, since) = (self.lendings, self.returned_before());
+        // An idle thread's buffer never fills, and only a flush brings it back.
+        let is_overdue = |lent: &Lent| (number - lent.number).is_multiple_of(MOST_OVERTAKEN);
+        self.has_overdue |= self.lent.first().is_some_and(is_overdue);
+        self.lent.push(Lent {
+            address,
+            number,
+            since,
+        });
+    }
+
+    /// Whether the buffer is ours. Another tool may have lent it before we took its place.
+    pub(super) fn take_back(&mut self, address: usize) -> bool {
+        let found = self.lent.iter().position(|lent| lent.address == address);
+        found.map(|index| self.lent.remove(index)).is_some()
+    }
+
+    /// Stops waiting for launches before `moment`, at which a forced flush began. A buffer that
+    /// it did not bring back is empty, or went to a tool that has registered callbacks of its own.
+    pub(super) fn write_off(&mut self, moment: Moment) {
+        (self.lent.iter_mut()).for_each(|lent| lent.since = lent.since.max(moment));
+    }
+
+    pub(super) fn has_lent(&self) -> bool {
+        !self.lent.is_empty()
+    }
+
+    /// Makes room, so that a launch allocates nothing.
+    pub(super) fn reserve(&mut self) {
+        self.in_progress.reserve(64);
+        self.returned.reserve(MOST_WAITING);
+    }
+}
+
+/// What tracing added to the launch of a graph that took `call_ns`.
+fn added_ns(call_ns: i64) -> u32 {
+    let untraced_ns = REPLAY_NS.max(call_ns / REPLAY_SLOWDOWN);
+    (call_ns - untraced_ns).clamp(0, u32::MAX.into()) as u32
+}

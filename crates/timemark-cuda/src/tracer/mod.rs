@@ -1,0 +1,40 @@
+//! The tracer, on CUPTI's callbacks and records.
+//!
+//! A subscriber hears each call that launches work, and notes its moment and thread under the
+//! number that CUPTI gives the call. The work's records bear the same number.
+//!
+//! ```text
+//! subscription   the one subscriber, shared by all tracers
+//! callbacks      what it hears; `calls` chooses among the driver's
+//! switch         turns records on and off
+//! buffers        lent to CUPTI, and taken back
+//! hub            what all of these share in one process:
+//!   log          the launches and the lent buffers, on the program's hot path
+//!   graphs       captures, and the graphs and executables made from them
+//!   reader       joins records (`record`, `clock`) to launches, and finds how far that is complete
+//!   sinks        those who are told
+//! ```
+//!
+//! CUPTI calls back on any thread, with locks of its own held. So only the lock on the users is
+//! held across a call that may call back. The others are taken in the order reader, graphs, log,
+//! and a launch takes only the last two, which are never held while records are read.
+//!
+//! Nothing calls `cuptiFinalize`: beside a graph's launch, it destroys the program's context.
+
+mod buffers;
+mod callbacks;
+mod calls;
+mod clock;
+mod error;
+mod graphs;
+mod hub;
+mod log;
+mod queue_number;
+mod reader;
+mod record;
+mod sinks;
+mod subscription;
+mod switch;
+
+pub(crate) use self::queue_number::QueueNumber;
+pub use self::subscription::trace;

@@ -1,0 +1,161 @@
+//! Joins records to their launches, and finds how far the activities are complete.
+
+use std::mem;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use timemark_core::{Activity, DeviceInfo, Error, Launch, Moment, Result};
+
+use super::calls::Action;
+use super::clock::Clock;
+use super::error::{unanswered, unknown_device};
+use super::log::{Heard, Log, MOST_WAITING};
+use super::record::{Names, Record};
+use super::sinks::Sinks;
+
+/// The launches that are remembered behind work that never ends, and so never frees its buffer.
+const MOST_LAUNCHES: usize = 3 * MOST_WAITING;
+
+#[derive(Default)]
+pub(super) struct Reader {
+    pub(super) sinks: Sinks,
+    pub(super) clock: Clock,
+    pub(super) names: Names,
+    /// In the driver's order, by which records number them. `None` before the first launch.
+    pub(super) devices: Option<Result<Vec<Arc<DeviceInfo>>>>,
+    /// The records that are read and not yet joined.
+    pub(super) records: Vec<Record>,
+    /// Those that may still get records, by their calls' numbers, which may wrap around.
+    launches: FxHashMap<u32, Heard>,
+    /// The numbers of the calls that have not returned.
+    in_progress: Vec<u32>,
+    taken: Vec<Heard>,
+    activities: Vec<Activity>,
+    /// When the sinks were last told of a loss, which accounts for any earlier launch.
+    lost_before: Moment,
+}
+
+impl Reader {
+    /// Takes the log's launches, in constant time.
+    pub(super) fn take(&mut self, log: &mut Log) {
+        self.in_progress = log.take(&mut self.taken);
+    }
+
+    /// Hands the sinks the activities of all records whose launches were taken.
+    pub(super) fn join(&mut self) {
+        let taken = self.taken.drain(..).map(|heard| (heard.correlation, heard));
+        self.launches.extend(taken);
+        self.taken.reserve(MOST_WAITING);
+
+        let (mut records, mut early) = (mem::take(&mut self.records), Vec::new());
+        let (mut latest, mut failure) = (self.sinks.complete, None);
+        for record in records.drain(..) {
+            // How long a replay's call took is not known until it returns.
+            if self.in_progress.contains(&record.correlation) {
+                early.push(record);
+                continue;
+            }
+            match self.activity(record, &mut latest) {
+                Ok(activity) => self.activities.extend(activity),
+                Err(why) => failure = Some(why),
+            }
+        }
+        records.append(&mut early);
+        self.records = records;
+        failure.inspect(|why| self.lose(why));
+        self.sinks.add(&self.activities);
+        self.activities.clear();
+    }
+
+    /// `latest` stands in for the moment of a launch that was not heard.
+    fn activity(&mut self, record: Record, latest: &mut Moment) -> Result<Option<Activity>> {
+        let mut launch = Launch {
+            moment: *latest,
+            queue: record.stream.into(),
+            ..Launch::default()
+        };
+        let mut node = None;
+        if let Some(heard) = self.launches.get_mut(&record.correlation) {
+            heard.is_answered = true;
+            if !heard.is_wanted {
+                return Ok(None);
+            }
+            // A graph's branches are reported on streams of the driver's own.
+            let queue = match heard.action {
+                Action::Replay => heard.launch.queue,
+                _ => launch.queue,
+            };
+            launch = Launch {
+                queue,
+                ..heard.launch
+            };
+            *latest = launch.moment.max(*latest);
+            node = (heard.capture.filter(|_| record.node != 0)).map(|id| (id, record.node as u32));
+        }
+        let Some(devices) = &self.devices else {
+            // No launch was heard, so it is from before any tracer.
+            return Ok(None);
+        };
+        let device = devices
+            .as_ref()
+            .map_err(Error::clone)?
+            .get(record.device as usize);
+        Ok(Some(Activity {
+            name: record.name,
+            device: Arc::clone(device.ok_or_else(|| unknown_device(record.device))?),
+            launch,
+            time_ns: (record.time_ns).and_then(|time| self.clock.to_host(time, launch.moment)),
+            node,
+        }))
+    }
+
+    pub(super) fn lose(&mut self, why: &Error) {
+        self.lost_before = Moment::now();
+        self.sinks.lose(why);
+    }
+
+    /// Forgets the launches before `delivered`. Gives the oldest that may still get activities.
+    pub(super) fn retire(&mut self, delivered: Moment) -> Option<Moment> {
+        let mut cut = delivered;
+        if self.launches.len() > MOST_LAUNCHES {
+            cut = cut.max(self.shed());
+        }
+        let (mut oldest, mut is_missing) = (None::<Moment>, false);
+        self.launches.retain(|_, heard| {
+            let moment = heard.launch.moment;
+            if heard.is_wanted && moment >= cut {
+                oldest = Some(oldest.map_or(moment, |oldest| oldest.min(moment)));
+            } else if heard.is_wanted && !heard.is_answered && moment > self.lost_before {
+                is_missing |= heard.action == Action::Kernel || moment >= delivered;
+            }
+            moment >= cut
+        });
+        if is_missing {
+            self.lose(&unanswered());
+        }
+        oldest
+    }
+
+    /// Forgets the older half of the launches, but for those that wait for a record, if they are
+    /// few. Gives the moment before which the rest must be given up.
+    fn shed(&mut self) -> Moment {
+        let mut moments = Vec::from_iter(self.launches.values().map(|heard| heard.launch.moment));
+        let half = moments.len() / 2;
+        let middle = *moments.select_nth_unstable(half).1;
+        let waits = |heard: &Heard| heard.is_wanted && !heard.is_answered;
+        (self.launches).retain(|_, heard| heard.launch.moment >= middle || waits(heard));
+        match self.launches.len() > half + half / 2 {
+            true => middle,
+            false => Moment::default(),
+        }
+    }
+
+    /// Lets go of what the last tracer left.
+    pub(super) fn clear(&mut self) {
+        *self = Self {
+            sinks: mem::take(&mut self.sinks),
+            devices: self.devices.take(),
+            ..Self::default()
+        };
+    }
+}
