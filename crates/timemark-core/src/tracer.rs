@@ -11,7 +11,10 @@ use crate::{DeviceInfo, Error, Moment, Result};
 /// a device, or harms a capture.
 pub trait Tracer: Send + Sync {
     /// Says whether launches from now on need activities. Earlier ones still get theirs, and
-    /// captures are told either way. It is said again at every step, so a tracer may stop late.
+    /// captures are told either way. While they do not, the replay of a capture still gets one, of
+    /// its first node and with no time, so that its regions' calls are counted.
+    ///
+    /// It is said again at every step, so a tracer may stop late.
     fn set_recording(&self, on: bool) -> Result<()>;
 
     /// Hands the sink what is ready, and tells it how far that is complete. Work in flight may hold

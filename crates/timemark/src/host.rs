@@ -24,8 +24,7 @@ impl QueueBackend for HostQueue {
     type Mark = Duration;
 
     fn info(&self) -> QueueInfo {
-        let clock = self.host_clock().map(|clock| Arc::as_ptr(&clock).addr());
-        QueueInfo::new(device()).with_id(Some(clock.unwrap_or(0) as u64))
+        QueueInfo::new(device()).with_id(Some(self.0.id()))
     }
 
     fn place(&self, slot: &mut Option<Duration>) -> Result<()> {
@@ -51,10 +50,7 @@ impl QueueBackend for HostQueue {
     }
 
     fn host_clock(&self) -> Option<Arc<dyn HostClock>> {
-        match &self.0 {
-            HostTime::Real => None,
-            HostTime::Steered(clock) => Some(clock.clone()),
-        }
+        self.0.steered()
     }
 
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>> {

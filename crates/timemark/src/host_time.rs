@@ -28,6 +28,18 @@ impl HostTime {
         }
     }
 
+    pub(crate) fn steered(&self) -> Option<Arc<dyn HostClock>> {
+        match self {
+            Self::Real => None,
+            Self::Steered(clock) => Some(clock.clone()),
+        }
+    }
+
+    /// Tells it from the clocks of other machines.
+    pub(crate) fn id(&self) -> u64 {
+        (self.steered()).map_or(0, |clock| Arc::as_ptr(&clock).addr() as u64)
+    }
+
     pub(crate) fn is_steered(&self) -> bool {
         matches!(self, Self::Steered(_))
     }

@@ -124,7 +124,7 @@ mod watchdog;
 pub use bench::{Bench, BenchError, Race, WorkResult};
 pub use device::{Device, DeviceList};
 pub use mark::Mark;
-pub use profiler::{Limits, Profiler, Region, Span, Track};
+pub use profiler::{Limits, Parent, Profiler, Region, Span, Track, program_track, region, step};
 pub use queue::Queue;
 pub use region_timer::RegionTimer;
 pub use timemark_core::{
@@ -142,9 +142,9 @@ pub use tracing_layer::{SpanRoute, TracingLayer};
 /// What a backend implements. [`Queue::from_backend`] takes one.
 pub mod backend {
     pub use timemark_core::{
-        AsCommand, AsQueue, Command, EmptyKernel, Fence, Gate, HostClock, KernelRecord,
-        KernelRecorder, KernelSink, Position, QueueBackend, Replay, Scratch, StampRing,
-        duration_from_reading,
+        Activity, AsCommand, AsQueue, Capture, Command, EmptyKernel, Fence, Gate, HostClock,
+        Launch, Moment, QueueBackend, Replay, Scratch, StampRing, TraceSink, Tracer,
+        duration_from_reading, host_ns, thread_number,
     };
 }
 

@@ -2,7 +2,7 @@ use std::fmt;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use timemark_core::{Clock, Error, ErrorKind, Position, Result};
+use timemark_core::{Clock, Error, ErrorKind, Result};
 
 use crate::Queue;
 use crate::queue::Slot;
@@ -93,11 +93,6 @@ impl Mark {
     /// If the driver fails.
     pub fn wait(&self) -> Result<()> {
         self.queue.erased().wait(self.slot())
-    }
-
-    /// Where it stands among the kernel records, if any are being made.
-    pub(crate) fn position(&self) -> Option<Position> {
-        self.queue.erased().position(self.slot())
     }
 
     fn slot(&self) -> &Slot {

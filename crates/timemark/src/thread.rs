@@ -14,17 +14,17 @@ use crate::lock::lock;
 /// A small number, from 1. A new thread takes over that of one that is ending or has ended, so
 /// memory follows the threads that are alive.
 #[inline]
-pub(crate) fn berth() -> u32 {
-    match BERTH.get() {
-        0 => take_berth(),
-        berth => berth,
+pub(crate) fn slot() -> u32 {
+    match SLOT.get() {
+        0 => take_slot(),
+        slot => slot,
     }
 }
 
-static FREE_BERTHS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+static FREE_SLOTS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static BERTH: Cell<u32> = const { Cell::new(0) };
+    static SLOT: Cell<u32> = const { Cell::new(0) };
     static TENANT: Tenant = const { Tenant };
 }
 
@@ -32,40 +32,39 @@ struct Tenant;
 
 impl Drop for Tenant {
     fn drop(&mut self) {
-        lock(&FREE_BERTHS).push(BERTH.get());
+        lock(&FREE_SLOTS).push(SLOT.get());
     }
 }
 
 #[cold]
-fn take_berth() -> u32 {
+fn take_slot() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(1);
-    let free = lock(&FREE_BERTHS).pop();
-    BERTH.set(free.unwrap_or_else(|| NEXT.fetch_add(1, Relaxed)));
+    let free = lock(&FREE_SLOTS).pop();
+    SLOT.set(free.unwrap_or_else(|| NEXT.fetch_add(1, Relaxed)));
     _ = TENANT.try_with(|_| ());
-    BERTH.get()
+    SLOT.get()
 }
 
-/// A value for each berth, read with no lock. Each block is twice as long as the one before.
-pub(crate) struct ByBerth<T>([OnceLock<Box<[OnceLock<T>]>>; 24]);
+/// A value for each slot, read with no lock. Each block is twice as long as the one before.
+pub(crate) struct ByThread<T>([OnceLock<Box<[OnceLock<T>]>>; 24]);
 
-impl<T> Default for ByBerth<T> {
+impl<T> Default for ByThread<T> {
     fn default() -> Self {
         Self(Default::default())
     }
 }
 
-impl<T> ByBerth<T> {
-    #[cfg(feature = "tracing")]
+impl<T> ByThread<T> {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         let blocks = self.0.iter().filter_map(OnceLock::get);
         blocks.flatten().filter_map(OnceLock::get)
     }
 
     #[inline(always)]
-    pub(crate) fn get_or(&self, berth: u32, make: impl FnOnce() -> T) -> &T {
-        let order = berth.ilog2() as usize;
+    pub(crate) fn get_or(&self, slot: u32, make: impl FnOnce() -> T) -> &T {
+        let order = slot.ilog2() as usize;
         let block =
             self.0[order].get_or_init(|| (0..1 << order).map(|_| OnceLock::new()).collect());
-        block[berth as usize - (1 << order)].get_or_init(make)
+        block[slot as usize - (1 << order)].get_or_init(make)
     }
 }

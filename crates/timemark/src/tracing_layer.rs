@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use tracing_core::field::{Field, Visit};
 use tracing_core::span::{Attributes, Id};
@@ -9,9 +9,7 @@ use tracing_core::{Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
-use crate::lock::lock;
-use crate::thread::{self, ByBerth};
-use crate::{Queue, Region, Track};
+use crate::{Parent, Queue, Region, Track};
 
 type Router = Box<dyn Fn(&mut SpanRoute<'_>) + Send + Sync>;
 
@@ -44,9 +42,6 @@ pub struct TracingLayer {
     once_per_span: bool,
     /// Tells it from other such layers of its subscriber.
     id: u64,
-    /// The spans that each thread is in, oldest first. Keeping each region in its span would touch
-    /// cold memory on every entry.
-    entered: ByBerth<Mutex<Vec<(Id, Region)>>>,
 }
 
 /// A new `tracing` span, for which [`TracingLayer::route`] chooses a name and a place.
@@ -80,7 +75,6 @@ impl TracingLayer {
             router: None,
             once_per_span: false,
             id: NEXT.fetch_add(1, Relaxed),
-            entered: ByBerth::default(),
         }
     }
 
@@ -104,11 +98,11 @@ impl TracingLayer {
     }
 
     /// Calls `open` with the track, the queue and the name that the span's regions have.
-    fn with_target<'a>(
+    fn with_target<'a, T>(
         &self,
         span: SpanRef<'a, impl LookupSpan<'a>>,
-        open: impl FnOnce(&Track, Option<&Queue>, &str) -> Region,
-    ) -> Region {
+        open: impl FnOnce(&Track, Option<&Queue>, &str) -> T,
+    ) -> T {
         let routed = |_| span.extensions().get::<Kept>()?.target(self.id);
         let (target, name) = (self.router.as_ref().and_then(routed), span.name());
         drop(span);
@@ -121,19 +115,12 @@ impl TracingLayer {
         }
     }
 
-    fn own_entries(&self) -> &Mutex<Vec<(Id, Region)>> {
-        self.entered.get_or(thread::berth(), Mutex::default)
-    }
-
-    fn with_region<'a, T>(
-        &self,
-        span: &SpanRef<'a, impl LookupSpan<'a>>,
-        job: impl FnOnce(&Region) -> T,
-    ) -> Option<T> {
+    /// `None` if the span has no region of this layer.
+    fn as_parent<'a>(&self, span: &SpanRef<'a, impl LookupSpan<'a>>) -> Option<Option<Parent>> {
         let extensions = span.extensions();
         let mut regions = extensions.get::<Kept>()?.regions.iter();
         let (_, region) = regions.find(|(layer, _)| *layer == self.id)?;
-        Some(job(region))
+        Some(region.as_parent())
     }
 }
 
@@ -160,17 +147,13 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
             return;
         };
         if !self.once_per_span {
-            let region = self.with_target(span, |track, queue, name| {
-                queue.map_or_else(|| track.region(name), |queue| track.region_on(queue, name))
-            });
-            lock(self.own_entries()).push((id.clone(), region));
-        } else if self.with_region(&span, |_| ()).is_none() {
+            let key = Some(id.into_u64());
+            self.with_target(span, |track, queue, name| track.keep(key, queue, name));
+        } else if self.as_parent(&span).is_none() {
             let mut ancestors = span.scope().skip(1);
+            let parent = ancestors.find_map(|above| self.as_parent(&above)).flatten();
             let region = self.with_target(span, |track, queue, name| {
-                let queue = queue.unwrap_or(track.queue());
-                let open = |parent: &Region| track.detached_in(Some(parent), queue, name);
-                let nested = ancestors.find_map(|above| self.with_region(&above, open));
-                nested.unwrap_or_else(|| track.detached_in(None, queue, name))
+                track.detached_under(parent, queue.unwrap_or(track.queue()), name)
             });
             if let Some(span) = context.span(id) {
                 edit(&span, |kept| kept.regions.push((self.id, region)));
@@ -178,16 +161,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         }
     }
 
-    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        let leave = |entries: &Mutex<Vec<(Id, Region)>>| {
-            let mut entries = lock(entries);
-            let at = entries.iter().rposition(|(entered, _)| entered == id)?;
-            Some(entries.remove(at))
-        };
-        if !self.once_per_span {
-            // A guard may be dropped on another thread. Closing can run the user's callback, so
-            // it waits until the lock is let go.
-            drop(leave(self.own_entries()).or_else(|| self.entered.iter().find_map(leave)));
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        let end = |track: &Track| track.end_keyed(id.into_u64());
+        match self.router.as_ref().and_then(|_| context.span(id)) {
+            _ if self.once_per_span => {}
+            Some(span) => self.with_target(span, |track, _, _| end(track)),
+            None => end(&self.track),
         }
     }
 

@@ -1,26 +1,35 @@
 //! What the work executes, from a pass of its own: recording slows kernels and their launches.
 
+use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
+use timemark_core::Tracer;
 use timemark_report::BenchWarning;
-use timemark_report::raw::BenchData;
+use timemark_report::raw::{BenchData, Kernels};
 
 use super::sampler::Sampler;
 use super::work::Job;
 use crate::Queue;
-use crate::kernels::{Executed, Watcher};
+use crate::kernels::{Executed, Pairs, Watch};
 
 const FEWEST_RUNS: usize = 3;
 const MOST_RUNS: usize = 31;
 
 /// Records kernels until it is dropped, or holds the reason why it cannot.
-pub(super) struct KernelPass(Result<Watcher<()>, String>);
+pub(super) struct KernelPass {
+    tracer: Result<Box<dyn Tracer>, String>,
+    pairs: Arc<Pairs>,
+}
 
 impl KernelPass {
     pub(super) fn start(queue: &Queue) -> Self {
-        let watcher = Watcher::start(queue).map_err(|error| error.to_string());
-        let absent = || format!("{} has no kernel records", queue.info().device().id());
-        Self(watcher.and_then(|watcher| watcher.ok_or_else(absent)))
+        let device = queue.info().device().id();
+        let pairs = Arc::new(Pairs::new(device));
+        let tracer = (queue.erased().trace(pairs.clone())).map_err(|error| error.to_string());
+        let absent = || format!("{device} has no kernel records");
+        let tracer = tracer.and_then(|tracer| tracer.ok_or_else(absent));
+        Self { tracer, pairs }
     }
 
     /// Runs the job for about `time`, and adds what it executed to `data`. Records hold no launch
@@ -32,11 +41,8 @@ impl KernelPass {
         time: Duration,
         data: &mut BenchData,
     ) -> Result<(), J::Error> {
-        let runs = match &self.0 {
-            Ok(watcher) => {
-                watch(watcher, sampler, job, time)?;
-                gather(watcher)
-            }
+        let runs = match &self.tracer {
+            Ok(tracer) => gather(&**tracer, &watch(&self.pairs, sampler, job, time)?),
             Err(problem) => Err(problem.clone()),
         };
         match runs {
@@ -48,11 +54,11 @@ impl KernelPass {
 }
 
 fn watch<J: Job>(
-    watcher: &Watcher<()>,
+    pairs: &Arc<Pairs>,
     sampler: &mut Sampler<'_>,
     job: &mut J,
     time: Duration,
-) -> Result<(), J::Error> {
+) -> Result<Vec<Watch>, J::Error> {
     let (queue, mut watches) = (sampler.queue, Vec::new());
     let began = queue.now();
     for run in 0..MOST_RUNS {
@@ -61,28 +67,29 @@ fn watch<J: Job>(
         }
         let _ready = job.set_up()?;
         sampler.flush()?;
-        let start = queue.mark()?;
-        let mut watch = watcher.open(start.position());
+        let watch = (queue.erased().traced_queue()?).and_then(|queue| pairs.open(queue, 0));
         let (launched, end) = (job.launch(), queue.mark());
         let waited = end.and_then(|end| {
-            watch
-                .iter_mut()
-                .for_each(|watch| watch.close(end.position()));
+            watch.iter().for_each(Watch::close);
             end.wait()
         });
         launched?;
         waited?;
         watches.extend(watch);
     }
-    // Only now, so that a job which fails leaves no result to the next.
-    watches.into_iter().for_each(|watch| watch.finish(()));
-    Ok(())
+    Ok(watches)
 }
 
 /// At least one run.
-fn gather(watcher: &Watcher<()>) -> Result<Vec<Executed>, String> {
-    let failure = watcher.force_flush().err().or(watcher.take_error());
-    let runs = Vec::from_iter(watcher.take().into_iter().map(|((), run)| run));
+fn gather(tracer: &dyn Tracer, watches: &[Watch]) -> Result<Vec<Executed>, String> {
+    let (mut failure, mut runs) = (tracer.force_flush().err(), Vec::new());
+    for watch in watches {
+        match watch.poll() {
+            Poll::Ready(Ok(run)) => runs.extend(run),
+            Poll::Ready(Err(error)) => failure = failure.or(Some(error)),
+            Poll::Pending => {}
+        }
+    }
     match failure {
         _ if !runs.is_empty() => Ok(runs),
         Some(error) => Err(error.to_string()),
@@ -94,7 +101,7 @@ fn describe(mut runs: Vec<Executed>, data: &mut BenchData) {
     runs.sort_by_key(|run| run.busy_ns);
     let typical = &runs[runs.len() / 2];
     data.busy_ns = Some(typical.busy_ns);
-    typical.add_to(&mut data.kernels);
+    (typical.kernels).add_to(&mut data.kernels, &mut Kernels::default());
     if runs.iter().any(|run| run.elsewhere.calls > 0) {
         data.warnings.push(BenchWarning::OtherQueue);
     }

@@ -1,113 +1,66 @@
-//! Adds records to the pairs of marks around them.
+//! Adds activities to the pairs of marks around them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::task::Poll;
 
 use rustc_hash::FxHashMap;
-use timemark_core::{Error, ErrorKind, KernelRecord, Position};
+use timemark_core::{Activity, Error, ErrorKind, Result};
 
 use super::executed::Executed;
 
-/// Records wait for the earlier ones that may overlap them. Past this many, half go on without.
+/// Activities wait for the earlier ones that may overlap them. Past this many, half go on without.
 const MOST_HELD: usize = 1 << 17;
-/// Queues whose last record is remembered. A program may create and destroy any number.
+/// Queues whose last activity is remembered. A program may create and destroy any number.
 const MOST_QUEUES: usize = 4096;
 
-pub(super) struct Ledger<T> {
-    /// The pairs that may get more records, by their number. Inner ones come later.
-    pairs: BTreeMap<u64, Pair<T>>,
-    /// Those that have all their records, and that the caller has not finished.
-    whole: FxHashMap<u64, Executed>,
-    opened: u64,
-    held: Vec<KernelRecord>,
-    tails: FxHashMap<u64, Tail>,
-    complete_before: u64,
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// The pairs that may get more activities, by the order of their starts. Inner ones come later.
+    pairs: BTreeMap<u64, Pair>,
+    /// Those that will get no more.
+    whole: FxHashMap<u64, Result<Executed>>,
+    held: Vec<Activity>,
+    /// For each queue, the latest stretch in which it was busy throughout.
+    tails: FxHashMap<u64, Range<i64>>,
     paused: bool,
-    pub(super) keep_slices: usize,
-    pub(super) results: Vec<(T, Executed)>,
-    pub(super) error: Option<Error>,
 }
 
-struct Pair<T> {
-    start: Position,
+struct Pair {
+    queue: u64,
     end: Option<u64>,
-    tag: Option<T>,
+    keep_slices: usize,
     executed: Executed,
 }
 
-/// What was last settled on one queue.
-#[derive(Default)]
-struct Tail {
-    order: u64,
-    /// The latest stretch in which the queue was busy throughout.
-    busy_ns: Range<u64>,
-}
-
-impl<T> Ledger<T> {
-    pub(super) fn new() -> Self {
-        Self {
-            pairs: BTreeMap::new(),
-            whole: FxHashMap::default(),
-            opened: 0,
-            held: Vec::new(),
-            tails: FxHashMap::default(),
-            complete_before: 0,
-            paused: false,
-            keep_slices: 0,
-            results: Vec::new(),
-            error: None,
-        }
-    }
-
-    pub(super) fn open(&mut self, start: Position) -> Option<u64> {
-        if self.paused || self.is_passed(start) {
-            return None;
-        }
-        self.opened += 1;
+impl Ledger {
+    pub(super) fn open(&mut self, queue: u64, start: u64, keep_slices: usize) -> bool {
         let pair = Pair {
-            start,
+            queue,
             end: None,
-            tag: None,
+            keep_slices,
             executed: Executed::default(),
         };
-        self.pairs.insert(self.opened, pair);
-        Some(self.opened)
+        self.pairs.extend((!self.paused).then_some((start, pair)));
+        !self.paused
     }
 
-    pub(super) fn close(&mut self, number: u64, end: Option<Position>) {
-        let end = end.filter(|&end| !self.is_passed(end));
-        match (self.pairs.get_mut(&number), end) {
-            (Some(pair), Some(end)) if pair.start.queue() == end.queue() => {
-                pair.end = Some(end.order());
-            }
-            _ => drop(self.pairs.remove(&number)),
+    pub(super) fn close(&mut self, start: u64, end: u64) {
+        if let Some(pair) = self.pairs.get_mut(&start) {
+            pair.end = Some(end);
         }
     }
 
-    /// Whether later records were settled before the thread that placed `mark` could tell of it.
-    fn is_passed(&self, mark: Position) -> bool {
-        (self.tails.get(&mark.queue())).is_some_and(|tail| tail.order > mark.order())
-    }
-
-    pub(super) fn finish(&mut self, number: u64, tag: T) {
-        if let Some(executed) = self.whole.remove(&number) {
-            self.results.push((tag, executed));
-        } else if let Some(pair) = self.pairs.get_mut(&number) {
-            pair.tag = pair.end.map(|_| tag);
+    pub(super) fn take(&mut self, start: u64) -> Poll<Result<Option<Executed>>> {
+        match self.pairs.contains_key(&start) {
+            true => Poll::Pending,
+            false => Poll::Ready(self.whole.remove(&start).transpose()),
         }
     }
 
-    /// Forgets a pair, unless it was finished.
-    pub(super) fn release(&mut self, number: u64) {
-        self.whole.remove(&number);
-        if (self.pairs.get(&number)).is_some_and(|pair| pair.tag.is_none()) {
-            self.pairs.remove(&number);
-        }
-    }
-
-    pub(super) fn discard(&mut self) {
-        self.results.clear();
-        self.pairs.retain(|_, pair| pair.tag.is_none());
+    pub(super) fn release(&mut self, start: u64) {
+        self.whole.remove(&start);
+        self.pairs.remove(&start);
     }
 
     pub(super) fn set_paused(&mut self, paused: bool) {
@@ -117,102 +70,84 @@ impl<T> Ledger<T> {
         }
     }
 
-    pub(super) fn waiting(&self) -> usize {
+    pub(super) fn closed(&self) -> usize {
         (self.pairs.values().filter(|pair| pair.end.is_some())).count()
     }
 
-    pub(super) fn lose(&mut self, why: Error) {
-        if !self.pairs.is_empty() {
-            self.pairs.clear();
-            self.error = Some(why);
-        }
+    pub(super) fn lose(&mut self, why: &Error) {
+        let starts = std::mem::take(&mut self.pairs).into_keys();
+        (self.whole).extend(starts.map(|start| (start, Err(why.clone()))));
     }
 
-    pub(super) fn add(&mut self, records: &[KernelRecord]) {
-        self.held.extend_from_slice(records);
+    pub(super) fn add(&mut self, activities: impl IntoIterator<Item = Activity>) {
+        self.held.extend(activities);
         if self.held.len() > MOST_HELD {
             self.held.sort_by_key(order_of);
-            // No slices: they would pile up for as long as the missing records stay away.
-            self.settle(self.held.len() / 2, 0);
+            self.settle(self.held.len() / 2);
         }
     }
 
     pub(super) fn complete_before(&mut self, order: u64) {
-        // A pair can close at a mark that is already complete, so the same order is news too.
-        let advanced = order > self.complete_before;
-        self.complete_before = self.complete_before.max(order);
-        if advanced {
-            self.held.sort_by_key(order_of);
-            let ready = self.held.partition_point(|record| order_of(record) < order);
-            self.settle(ready, self.keep_slices);
-        }
-        let is_whole = |_: &u64, pair: &mut Pair<T>| pair.end.is_some_and(|end| end <= order);
-        for (number, pair) in self.pairs.extract_if(.., is_whole) {
-            match pair.tag {
-                Some(tag) => self.results.push((tag, pair.executed)),
-                None => drop(self.whole.insert(number, pair.executed)),
-            }
-        }
+        self.held.sort_by_key(order_of);
+        self.settle(self.held.partition_point(|it| order_of(it) < order));
+        let is_whole = |_: &u64, pair: &mut Pair| pair.end.is_some_and(|end| end <= order);
+        let whole = self.pairs.extract_if(.., is_whole);
+        (self.whole).extend(whole.map(|(start, pair)| (start, Ok(pair.executed))));
     }
 
-    /// Adds the first `count` held records, which are sorted, to their pairs.
-    fn settle(&mut self, count: usize, keep_slices: usize) {
-        let records = &self.held[..count];
-        let fresh_ns = fresh_times(records, &mut self.tails);
-        let mut sliced = vec![keep_slices == 0; count];
-        let mut spoiled = Vec::new();
-        for (&number, pair) in self.pairs.iter_mut().rev() {
-            let index_of = |order| records.partition_point(|record| order_of(record) < order);
+    /// Adds the first `count` held activities, which are sorted, to their pairs.
+    fn settle(&mut self, count: usize) {
+        let activities = &self.held[..count];
+        let Some(last) = activities.last().map(order_of) else {
+            return;
+        };
+        let fresh_ns = fresh_times(activities, &mut self.tails);
+        let (mut is_taken, mut spoiled) = (vec![false; count], Vec::new());
+        for (&start, pair) in self.pairs.range_mut(..=last).rev() {
+            let index_of = |order| activities.partition_point(|it| order_of(it) < order);
             let executed = &mut pair.executed;
-            for index in index_of(pair.start.order())..pair.end.map_or(count, index_of) {
-                let record = &records[index];
-                let ns = record.time_ns().map(|time| time.end - time.start);
-                if record.position().queue() != pair.start.queue() {
-                    executed.elsewhere.record(ns.unwrap_or(0));
+            for index in index_of(start)..pair.end.map_or(count, index_of) {
+                let Activity { name, time_ns, .. } = &activities[index];
+                if activities[index].launch.queue != pair.queue {
+                    let ns = time_ns.as_ref().map_or(0, |time| time.end - time.start);
+                    executed.elsewhere.record(ns as u64);
                     continue;
                 }
-                let Some(ns) = ns else {
-                    spoiled.push(number);
+                let Some(time_ns) = time_ns else {
+                    spoiled.push(start);
                     break;
                 };
-                executed.busy_ns = executed.busy_ns.saturating_add(fresh_ns[index]);
-                executed.count(record.name(), ns);
-                if !std::mem::replace(&mut sliced[index], true) {
-                    if executed.slices.len() >= keep_slices {
-                        executed.slices.pop_front();
-                    }
-                    executed.slices.push_back(record.clone());
+                executed.add(name, time_ns, fresh_ns[index]);
+                if !std::mem::replace(&mut is_taken[index], true) {
+                    executed.add_own(name, time_ns, fresh_ns[index], pair.keep_slices);
                 }
             }
         }
-        for number in spoiled {
-            self.pairs.remove(&number);
-            self.error = Some(timeless());
+        for start in spoiled {
+            self.pairs.remove(&start);
+            self.whole.insert(start, Err(timeless()));
         }
         self.held.drain(..count);
     }
 }
 
-fn order_of(record: &KernelRecord) -> u64 {
-    record.position().order()
+fn order_of(activity: &Activity) -> u64 {
+    activity.launch.moment.order
 }
 
-/// For each record, the part of its time in which no earlier one of its queue ran. Work does not
+/// For each activity, the part of its time in which no earlier one of its queue ran. Work does not
 /// overlap across a mark, so these add up to the busy time of any pair.
-fn fresh_times(records: &[KernelRecord], tails: &mut FxHashMap<u64, Tail>) -> Vec<u64> {
+fn fresh_times(activities: &[Activity], tails: &mut FxHashMap<u64, Range<i64>>) -> Vec<i64> {
     if tails.len() > MOST_QUEUES {
         tails.clear();
     }
-    let timed = |(index, record): (usize, &KernelRecord)| Some((record.time_ns()?, index));
-    let mut by_start: Vec<_> = records.iter().enumerate().filter_map(timed).collect();
+    let timed = |(index, it): (usize, &Activity)| Some((it.time_ns.clone()?, index));
+    let mut by_start: Vec<_> = activities.iter().enumerate().filter_map(timed).collect();
     by_start.sort_by_key(|(time, _)| time.start);
-    let mut fresh_ns = vec![0; records.len()];
+    let mut fresh_ns = vec![0; activities.len()];
     for (time, index) in by_start {
-        let position = records[index].position();
-        let tail = tails.entry(position.queue()).or_default();
-        tail.order = tail.order.max(position.order());
-        let busy = &mut tail.busy_ns;
-        let shared_ns = (time.end.min(busy.end)).saturating_sub(time.start.max(busy.start));
+        let busy = tails.entry(activities[index].launch.queue).or_default();
+        let shared_ns = (time.end.min(busy.end) - time.start.max(busy.start)).max(0);
         fresh_ns[index] = time.end - time.start - shared_ns;
         *busy = match shared_ns {
             0 if time.is_empty() => continue,

@@ -1,9 +1,9 @@
 //! What a queue executed between two marks, for the profiler and for benchmarks.
 //!
-//! A record belongs to a pair of marks if it is of their queue and was launched between them,
-//! whichever thread launched it. Records come late, in no order, and on any thread. The `ledger`
+//! An activity belongs to a pair of marks if it is of their queue and was launched between them,
+//! whichever thread launched it. Activities come late, in no order, and on any thread. The `ledger`
 //! adds each to the pairs around it and forgets it, so a long region takes no more memory than a
-//! short one. A pair that may lack a record gives no result at all.
+//! short one. A pair that may lack one gives no result at all.
 //!
 //! The ledger's lock is taken from inside the driver, so it is never held across a driver call.
 
@@ -11,137 +11,84 @@ mod executed;
 mod ledger;
 
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
-use timemark_core::{Error, KernelRecord, KernelRecorder, KernelSink, Position, Result};
+use timemark_core::{Activity, Error, Moment, Result, TraceSink};
 
-pub(crate) use self::executed::Executed;
+pub(crate) use self::executed::{Executed, KernelSums};
 use self::ledger::Ledger;
-use crate::Queue;
 use crate::lock::lock;
 
-/// Watches pairs of marks on any queues of one device. Each result carries the caller's `T`.
-///
-/// ```text
-/// let mut watch = watcher.open(start)?;   // right after the start mark is placed
-/// watch.close(end);                       // right after the end mark is placed
-/// watch.finish(tag);                      // at any later time
-/// watcher.flush()?;
-/// for (tag, executed) in watcher.take() { .. }
-/// ```
-pub(crate) struct Watcher<T> {
-    recorder: Box<dyn KernelRecorder>,
-    ledger: Arc<Sink<T>>,
+/// Watches pairs of marks on any queues of one device, as the sink of a tracer.
+pub(crate) struct Pairs {
+    device: Box<str>,
+    ledger: Mutex<Ledger>,
 }
 
 /// One pair of marks. Dropping it discards its result.
-pub(crate) struct Watch<T> {
-    number: u64,
-    ledger: Arc<Sink<T>>,
+pub(crate) struct Watch {
+    start: u64,
+    pairs: Arc<Pairs>,
 }
 
-struct Sink<T>(Mutex<Ledger<T>>);
-
-impl<T: Send + 'static> Watcher<T> {
-    /// Starts recording on the device of `queue`. `None` if its vendor has no records.
-    pub(crate) fn start(queue: &Queue) -> Result<Option<Self>> {
-        let ledger = Arc::new(Sink(Mutex::new(Ledger::new())));
-        let recorder = queue.erased().record_kernels(ledger.clone())?;
-        Ok(recorder.map(|recorder| Self { recorder, ledger }))
-    }
-
-    /// Begins a pair at a mark that was placed while this was recording. `None` while it is
-    /// paused, or if the mark has no position.
-    pub(crate) fn open(&self, start: Option<Position>) -> Option<Watch<T>> {
-        let number = lock(&self.ledger.0).open(start?)?;
-        let ledger = self.ledger.clone();
-        Some(Watch { number, ledger })
-    }
-
-    /// Stops or resumes recording. The pairs that are open at a stop give no result.
-    pub(crate) fn set_recording(&self, on: bool) -> Result<()> {
-        // The ledger takes pairs only while the vendor is sure to record.
-        if !on {
-            lock(&self.ledger.0).set_paused(true);
+impl Pairs {
+    pub(crate) fn new(device: &str) -> Self {
+        Self {
+            device: device.into(),
+            ledger: Mutex::default(),
         }
-        self.recorder.set_recording(on)?;
-        lock(&self.ledger.0).set_paused(!on);
-        Ok(())
     }
 
-    /// Keeps the latest `slices` single records of each pair that no inner pair holds.
-    pub(crate) fn keep_slices(&self, slices: usize) {
-        lock(&self.ledger.0).keep_slices = slices;
+    /// Begins a pair at a mark that was just placed on `queue`, unless nothing is recorded. It keeps
+    /// so many of its own activities.
+    pub(crate) fn open(self: &Arc<Self>, queue: u64, keep_slices: usize) -> Option<Watch> {
+        let mut ledger = lock(&self.ledger);
+        // Under the lock, so that nothing later has been settled.
+        let start = Moment::at(0).order;
+        let pairs = self.clone();
+        (ledger.open(queue, start, keep_slices)).then(|| Watch { start, pairs })
     }
 
-    /// Brings in the records that are ready, which takes a few hundred microseconds.
-    pub(crate) fn flush(&self) -> Result<()> {
-        self.recorder.flush()
+    /// The pairs that are open at a pause give no result.
+    pub(crate) fn set_paused(&self, paused: bool) {
+        lock(&self.ledger).set_paused(paused);
     }
 
-    /// Ends the wait of every closed pair. Those with work in flight on their queue give no
-    /// result, and work in flight elsewhere is counted without its time.
-    pub(crate) fn force_flush(&self) -> Result<()> {
-        self.recorder.flush()?;
-        if self.waiting() > 0 {
-            self.recorder.force_flush()?;
-        }
-        Ok(())
-    }
-
-    /// How many closed pairs wait for records.
-    pub(crate) fn waiting(&self) -> usize {
-        lock(&self.ledger.0).waiting()
-    }
-
-    /// The results of the finished pairs whose records have all come.
-    pub(crate) fn take(&self) -> Vec<(T, Executed)> {
-        std::mem::take(&mut lock(&self.ledger.0).results)
-    }
-
-    /// Forgets the finished pairs, whether or not their records have come.
-    pub(crate) fn discard(&self) {
-        lock(&self.ledger.0).discard();
-    }
-
-    /// Why some pair since the last call gave no result, if records were lost.
-    pub(crate) fn take_error(&self) -> Option<Error> {
-        lock(&self.ledger.0).error.take()
-    }
-
-    /// The present time on the clock of the slices.
-    pub(crate) fn now_ns(&self) -> Result<u64> {
-        self.recorder.now_ns()
+    /// How many closed pairs wait for activities.
+    pub(crate) fn closed(&self) -> usize {
+        lock(&self.ledger).closed()
     }
 }
 
-impl<T> Watch<T> {
-    /// Ends the pair.
-    pub(crate) fn close(&mut self, end: Option<Position>) {
-        lock(&self.ledger.0).close(self.number, end);
+impl Watch {
+    /// Ends the pair at a mark that was just placed.
+    pub(crate) fn close(&self) {
+        lock(&self.pairs.ledger).close(self.start, Moment::at(0).order);
     }
 
-    /// Asks for the result of a closed pair, which [`Watcher::take`] gives with `tag`.
-    pub(crate) fn finish(&self, tag: T) {
-        lock(&self.ledger.0).finish(self.number, tag);
+    /// Takes its result, once all its activities have come. It has none if recording paused.
+    pub(crate) fn poll(&self) -> Poll<Result<Option<Executed>>> {
+        lock(&self.pairs.ledger).take(self.start)
     }
 }
 
-impl<T> Drop for Watch<T> {
+impl Drop for Watch {
     fn drop(&mut self) {
-        lock(&self.ledger.0).release(self.number);
+        lock(&self.pairs.ledger).release(self.start);
     }
 }
 
-impl<T: Send> KernelSink for Sink<T> {
-    fn add(&self, records: &[KernelRecord]) {
-        lock(&self.0).add(records);
+impl TraceSink for Pairs {
+    fn add(&self, activities: &[Activity]) {
+        let is_ours = |activity: &&Activity| activity.device.id() == &*self.device;
+        lock(&self.ledger).add(activities.iter().filter(is_ours).cloned());
     }
 
-    fn complete_before(&self, order: u64) {
-        lock(&self.0).complete_before(order);
+    fn complete_before(&self, moment: Moment) {
+        lock(&self.ledger).complete_before(moment.order);
     }
 
     fn lose(&self, why: Error) {
-        lock(&self.0).lose(why);
+        lock(&self.ledger).lose(&why);
     }
 }

@@ -21,8 +21,8 @@
 //! ```
 
 mod capabilities;
-mod kernels;
 mod queue;
+mod tracer;
 mod world;
 
 use std::sync::Arc;
@@ -31,10 +31,12 @@ use std::time::Duration;
 use timemark_core::{ErrorKind, HostClock};
 
 pub use self::queue::{BadStamp, MockGraph, MockMark, MockQueue};
+use self::tracer::MockTracer;
 use self::world::{World, nanos};
 use crate::Queue;
 use crate::host::HostQueue;
 use crate::host_time::HostTime;
+use crate::queue::AllQueues;
 
 /// A simulated machine: a host clock, and devices that share it. A clone steers the same one.
 #[derive(Clone, Debug, Default)]
@@ -59,6 +61,27 @@ impl Mock {
     /// Stands in for [`Queue::host`], on this machine's clock.
     pub fn host(&self) -> Queue {
         Queue::from_backend(HostQueue(HostTime::Steered(self.0.clone())))
+    }
+
+    /// Stands in for [`Queue::all`], on this machine.
+    pub fn all(&self) -> Queue {
+        let world = self.0.clone();
+        Queue::from_backend(AllQueues {
+            time: HostTime::Steered(world.clone()),
+            start_tracer: Box::new(move |sink| {
+                drop(world.call("trace")?);
+                Ok(MockTracer::start(
+                    world.tracing.clone(),
+                    world.clone(),
+                    sink,
+                ))
+            }),
+        })
+    }
+
+    /// Makes a graph's launch take the host so long, and a tracer own up to it.
+    pub fn set_graph_launch_cost(&self, cost: Duration) {
+        self.0.state().graph_launch_ns = nanos(cost);
     }
 
     /// The time that has passed on this machine.

@@ -3,12 +3,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use timemark_core::{
-    AsQueue, DeviceInfo, DeviceKind, EmptyKernel, Gate, HostClock, KernelRecorder, KernelSink,
-    Position, QueueBackend, QueueInfo, Result, Scratch, StampRing, duration_from_reading,
+    AsQueue, Capture, DeviceInfo, DeviceKind, EmptyKernel, Gate, HostClock, Launch, Moment,
+    QueueBackend, QueueInfo, Result, Scratch, StampRing, TraceSink, Tracer, duration_from_reading,
+    thread_number,
 };
 
 use super::capabilities::{MockGate, MockRing, MockWork};
-use super::kernels::MockRecorder;
+use super::tracer::MockTracer;
 use super::world::{Line, Op, UNSTAMPED, World, nanos};
 use crate::lock::lock;
 
@@ -34,7 +35,10 @@ pub enum BadStamp {
 
 /// The commands of one capture, for [`MockQueue::replay`].
 #[derive(Clone, Debug)]
-pub struct MockGraph(Vec<Op>);
+pub struct MockGraph {
+    ops: Vec<Op>,
+    capture: u64,
+}
 
 /// The mock's [`QueueBackend::Mark`].
 #[derive(Debug)]
@@ -42,7 +46,6 @@ pub struct MockMark {
     world: Arc<World>,
     stamp_ns: Arc<AtomicU64>,
     bad: Option<BadStamp>,
-    position: Position,
 }
 
 impl MockQueue {
@@ -86,14 +89,35 @@ impl MockQueue {
 
     /// Records what `enqueue` puts on this queue into a graph, without running it.
     pub fn capture(&self, enqueue: impl FnOnce()) -> MockGraph {
+        let began = self.launch_now().moment;
+        lock(&self.world.tracing).begin_capture(began);
         self.line().captured = Some(Vec::new());
         enqueue();
-        MockGraph(self.line().captured.take().unwrap_or_default())
+        let mut line = self.line();
+        lock(&self.world.tracing).end_capture(&Capture {
+            id: began.order,
+            during: began..self.launch_now().moment,
+            nodes: std::mem::take(&mut line.nodes),
+        });
+        MockGraph {
+            ops: line.captured.take().unwrap_or_default(),
+            capture: began.order,
+        }
     }
 
     /// Enqueues one run of `graph`, and returns at once.
     pub fn replay(&self, graph: &MockGraph) {
-        graph.0.iter().for_each(|op| self.enqueue(op.clone()));
+        let added_ns = self.world.state().graph_launch_ns;
+        let launch = Launch {
+            added_ns: added_ns as u32,
+            ..self.launch_now()
+        };
+        self.world.sleep(Duration::from_nanos(added_ns));
+        let mut nodes = 0..;
+        for op in &graph.ops {
+            let node = matches!(op, Op::Work(..)).then(|| nodes.next()).flatten();
+            self.enqueue_as(op.clone(), launch, node.map(|node| (graph.capture, node)));
+        }
     }
 
     pub(super) fn line(&self) -> MutexGuard<'_, Line> {
@@ -101,16 +125,35 @@ impl MockQueue {
     }
 
     pub(super) fn enqueue(&self, op: Op) {
+        self.enqueue_as(op, self.launch_now(), None);
+    }
+
+    fn enqueue_as(&self, op: Op, launch: Launch, node: Option<(u64, u32)>) {
         let mut line = self.line();
-        if let (Op::Work(_, name), None) = (&op, &line.captured)
-            && let Some([before, after]) =
-                lock(&self.world.tracing).launch((self.device, self.number()), name.as_ref())
-        {
-            for op in [Op::Fence(before), op, Op::Fence(after)] {
-                self.world.enqueue(&mut line, op);
+        let stamps = match &op {
+            Op::Work(..) if line.captured.is_some() => {
+                line.nodes.push(launch);
+                None
             }
-        } else {
+            Op::Work(_, name) => {
+                let device = || self.info().device().clone();
+                lock(&self.world.tracing).launch(launch, (name.as_ref(), node), device)
+            }
+            _ => None,
+        };
+        let [before, after] =
+            stamps.map_or([None, None], |stamps| stamps.map(|it| Some(Op::Fence(it))));
+        for op in [before, Some(op), after].into_iter().flatten() {
             self.world.enqueue(&mut line, op);
+        }
+    }
+
+    fn launch_now(&self) -> Launch {
+        Launch {
+            moment: Moment::at(self.world.now_ns() as i64),
+            thread: thread_number(),
+            queue: self.number(),
+            added_ns: 0,
         }
     }
 
@@ -126,7 +169,7 @@ impl MockQueue {
 impl MockGraph {
     /// How many commands were captured, marks and stamps included.
     pub fn nodes(&self) -> usize {
-        self.0.len()
+        self.ops.len()
     }
 }
 
@@ -161,7 +204,6 @@ impl QueueBackend for MockQueue {
             world: self.world.clone(),
             stamp_ns,
             bad,
-            position: lock(&self.world.tracing).next_position(self.number()),
         });
         Ok(())
     }
@@ -211,19 +253,14 @@ impl QueueBackend for MockQueue {
         Ok(Some(Box::new(MockRing::new(self.clone(), capacity))))
     }
 
-    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
-        self.call("record_kernels")?;
+    fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>> {
+        self.call("trace")?;
         let (tracing, clock) = (self.world.tracing.clone(), self.world.clone());
-        Ok(Some(Box::new(MockRecorder::start(
-            tracing,
-            clock,
-            self.device,
-            sink,
-        ))))
+        Ok(Some(MockTracer::start(tracing, clock, sink)))
     }
 
-    fn position(&self, mark: &MockMark) -> Option<Position> {
-        Some(mark.position)
+    fn traced_queue(&self) -> Result<Option<u64>> {
+        Ok(Some(self.number()))
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use timemark_core::{Error, ErrorKind, HostClock, Result};
+use timemark_core::{Error, ErrorKind, HostClock, Launch, Result};
 
 use super::BadStamp;
-use super::kernels::Tracing;
+use super::tracer::Tracing;
 use crate::host_time;
 use crate::lock::lock;
 
@@ -33,6 +33,7 @@ pub(super) struct World {
 #[derive(Debug, Default)]
 pub(super) struct State {
     pub(super) mark_cost_ns: u64,
+    pub(super) graph_launch_ns: u64,
     pub(super) clock_rate: Option<f64>,
     pub(super) f32_readings: bool,
     pub(super) failure: Option<ErrorKind>,
@@ -49,6 +50,8 @@ pub(super) struct Line {
     /// The commands behind a closed gate.
     pub(super) held: Option<Vec<Op>>,
     pub(super) captured: Option<Vec<Op>>,
+    /// What made each piece of work in `captured`.
+    pub(super) nodes: Vec<Launch>,
     pub(super) next_stamp: Option<BadStamp>,
 }
 

@@ -1,101 +1,192 @@
-//! A program's handle of a track.
+//! Opens and closes one call: it nests on its thread, and is timed in the lane of its queue.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::call::{Call, Site};
-use super::region::Region;
-use super::seats::TrackState;
-use super::track::Parent;
-use crate::Queue;
+use super::calls::{Nesting, Parent};
+use super::devices::{Lane, OpenCall, Request};
+use super::route::{Route, Routes};
+use crate::thread;
 
-/// A named queue of a [`Profiler`](crate::Profiler), on which regions are opened.
-///
-/// A clone is another handle of the same track. No method waits for the device or fails: what
-/// goes wrong is counted in the profile.
-#[derive(Clone)]
-pub struct Track(pub(super) Arc<TrackState>);
-
-impl Track {
-    /// Opens a region behind the work enqueued so far. It closes when it is dropped.
-    ///
-    /// Its parent is the innermost region that this thread has open on this track.
-    #[inline]
-    pub fn region(&self, name: &str) -> Region {
-        Region::open(&self.0, None, Parent::Innermost, name)
-    }
-
-    /// As [`region`](Self::region), and timed on `queue` in place of the track's own.
-    ///
-    /// The track keeps the last few hundred such queues alive, until
-    /// [`forget`](crate::Profiler::forget). On another device the row keeps its path, under a track
-    /// of the same name there.
-    pub fn region_on(&self, queue: &Queue, name: &str) -> Region {
-        Region::open(&self.0, self.0.away(queue), Parent::Innermost, name)
-    }
-
-    /// Runs `work` inside a region, and returns what it returns.
-    #[inline]
-    pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
-        if !self.0.shared.settings.is_enabled() {
-            return work();
-        }
-        let mut scope = Scope(&self.0, Call::default());
-        scope.open(name);
-        work()
-    }
-
-    /// Opens a region that has no parent and is no parent, for an async task or another thread.
-    #[inline]
-    pub fn detached(&self, name: &str) -> Region {
-        Region::open(&self.0, None, Parent::Given(None), name)
-    }
-
-    /// As [`detached`](Self::detached), on `queue` and inside `parent`: for tasks that take turns
-    /// on a thread, whose nesting is not the thread's. A parent counts if its track has this name.
-    pub fn detached_in(&self, parent: Option<&Region>, queue: &Queue, name: &str) -> Region {
-        let parent = parent.and_then(|parent| parent.frame_for(&self.0));
-        Region::open(
-            &self.0,
-            self.0.away(queue),
-            Parent::Given(parent.as_ref()),
-            name,
-        )
-    }
-
-    /// The queue that it was created on.
-    pub fn queue(&self) -> &Queue {
-        &self.0.home.link.queue
-    }
+/// What the handles of one track, and its open regions, share.
+pub(super) struct TrackState {
+    pub(super) routes: Routes,
+    pub(super) nesting: Nesting<Handle>,
 }
 
-/// A region that borrows its track, which saves counting one more handle of it.
-struct Scope<'a>(&'a TrackState, Call);
-
-impl<'a> Scope<'a> {
-    fn site(track: &'a TrackState) -> Site<'a> {
-        let (away, nests) = (None, true);
-        Site { track, away, nests }
-    }
-
-    fn open(&mut self, name: &str) {
-        Self::site(self.0).open(&mut self.1, name, Parent::Innermost);
-    }
+/// A region without its track, which each method is given.
+#[derive(Default)]
+pub(super) struct Handle {
+    /// `None` if the profiler was off or had no room, and once it has closed.
+    open: Option<OpenCall>,
+    /// Its way to another queue than the track's own.
+    away: Option<Arc<Route>>,
+    /// That of the thread that opened it.
+    slot: u32,
+    mode: Mode,
+    /// The parent of its next call, while it has none that knows.
+    parent: Option<Box<Parent>>,
 }
 
-impl Drop for Scope<'_> {
-    fn drop(&mut self) {
-        if self.1.open.is_open() {
-            Self::site(self.0).close(&mut self.1);
+/// What a call is to the thread that opens it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Mode {
+    /// Nothing: its parent is given.
+    #[default]
+    Detached,
+    /// It is the parent of the thread's later calls.
+    Nested,
+    /// As `Nested`, and no guard will close it.
+    Begun,
+}
+
+impl Handle {
+    #[inline(always)]
+    pub(super) fn new(away: Option<Arc<Route>>, mode: Mode) -> Self {
+        Self {
+            away,
+            mode,
+            ..Self::default()
         }
     }
+
+    #[inline(always)]
+    pub(super) fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// Opens a call inside the thread's innermost.
+    #[inline(always)]
+    pub(super) fn open(&mut self, track: &TrackState, name: &str) {
+        if track.routes.shared.settings.is_enabled() {
+            self.slot = thread::slot();
+            let mut stack = track.nesting.of(self.slot);
+            let (parent, nested) = (stack.innermost(), Some(stack.len()));
+            if let Some(own) = self.start(track, name, parent, nested) {
+                stack.push(own);
+            }
+        }
+    }
+
+    /// Opens a call inside `parent`.
+    #[inline]
+    pub(super) fn open_in(&mut self, track: &TrackState, name: &str, parent: Option<Parent>) {
+        let parent = parent.filter(|parent| parent.family == track.routes.home.family);
+        let mut own = None;
+        if track.routes.shared.settings.is_enabled() {
+            self.slot = thread::slot();
+            own = self.start(track, name, parent.as_ref(), None);
+        }
+        match own {
+            Some(own) if self.mode != Mode::Detached => track.nesting.of(self.slot).push(own),
+            Some(_) => {}
+            None => self.parent = parent.map(Box::new),
+        }
+    }
+
+    #[inline(always)]
+    fn start(
+        &mut self,
+        track: &TrackState,
+        name: &str,
+        parent: Option<&Parent>,
+        nested: Option<usize>,
+    ) -> Option<Parent> {
+        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let request = request(route, name, self.mode, nested);
+        (route.lane(self.slot)).open(&mut self.open, request, parent)
+    }
+
+    #[inline(always)]
+    pub(super) fn close(&mut self, track: &TrackState, is_cancelled: bool) {
+        let Some(open) = &self.open else { return };
+        if self.mode != Mode::Detached {
+            track.nesting.of(self.slot).remove(open.id);
+        }
+        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let lane = route.lane(self.slot);
+        let ready = lane.close(&mut self.open, is_cancelled);
+        route.device.pass_on(lane, ready);
+    }
+
+    /// Closes its call and opens the sibling `name`, with the same mark where it can.
+    #[inline(always)]
+    pub(super) fn next(&mut self, track: &TrackState, name: &str) {
+        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let stays = |open: &&OpenCall| open.thread == thread::id();
+        let is_enabled = track.routes.shared.settings.is_enabled();
+        let Some(id) =
+            (self.open.as_ref().filter(stays).map(|open| open.id)).filter(|_| is_enabled)
+        else {
+            return self.reopen(track, name);
+        };
+        let lane = route.lane(self.slot);
+        let (own, ready) = lane.next(&mut self.open, request(route, name, self.mode, None));
+        if self.mode != Mode::Detached {
+            let mut stack = track.nesting.of(self.slot);
+            stack.remove(id);
+            own.into_iter().for_each(|own| stack.push(own));
+        }
+        route.device.pass_on(lane, ready);
+    }
+
+    #[cold]
+    fn reopen(&mut self, track: &TrackState, name: &str) {
+        let parent = match self.with_lane(track, |lane, open| lane.parent_of(open)) {
+            Some(parent) => parent,
+            None if self.mode == Mode::Detached => self.parent.as_deref().copied(),
+            // After a pause, the parent that it had may have closed.
+            None => return self.open(track, name),
+        };
+        self.close(track, false);
+        self.open_in(track, name, parent);
+    }
+
+    /// Runs `job` if its call is open.
+    #[inline]
+    pub(super) fn with_lane<T>(
+        &mut self,
+        track: &TrackState,
+        job: impl FnOnce(&Lane, &mut OpenCall) -> T,
+    ) -> Option<T> {
+        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let open = self.open.as_mut()?;
+        Some(job(route.lane(self.slot), open))
+    }
+
+    pub(super) fn as_parent(&self, track: &TrackState) -> Option<Parent> {
+        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let open = self.open.as_ref()?;
+        Some(route.lane(self.slot).change(open, |call| call.own))
+    }
+
+    /// Makes a change that later calls inside it inherit.
+    pub(super) fn hand_down(
+        &mut self,
+        track: &TrackState,
+        change: impl FnOnce(&Lane, &mut OpenCall) -> Parent,
+    ) {
+        if let Some(own) = self.with_lane(track, change)
+            && self.mode != Mode::Detached
+        {
+            track.nesting.of(self.slot).update(own);
+        }
+    }
+
+    pub(super) fn rename(&mut self, track: &TrackState, name: &str) {
+        let root = self.away.as_deref().unwrap_or(&track.routes.home).root;
+        self.hand_down(track, |lane, open| lane.rename(open, root, name));
+    }
 }
 
-impl fmt::Debug for Track {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Track")
-            .field("name", &self.0.name)
-            .field("queue", self.queue())
-            .finish()
+#[inline(always)]
+fn request<'a>(route: &Route, name: &'a str, mode: Mode, nested: Option<usize>) -> Request<'a> {
+    Request {
+        name,
+        nested,
+        root: route.root,
+        family: route.family,
+        track: route.track,
+        is_refused: route.is_refused,
+        is_begun: mode == Mode::Begun,
     }
 }

@@ -13,15 +13,16 @@ use timemark_report::raw::MAX_REGION_DEPTH;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Limits {
-    pub(super) paths: usize,
-    pub(super) depth: usize,
-    pub(super) name_bytes: usize,
-    pub(super) tracks: usize,
-    pub(super) pending: usize,
-    pub(super) errors: usize,
-    pub(super) steps: usize,
-    pub(super) graph_ring: usize,
-    pub(super) patience: Duration,
+    pub(crate) paths: usize,
+    pub(crate) depth: usize,
+    pub(crate) name_bytes: usize,
+    pub(crate) tracks: usize,
+    pub(crate) pending: usize,
+    pub(crate) open: usize,
+    pub(crate) errors: usize,
+    pub(crate) steps: usize,
+    pub(crate) graph_ring: usize,
+    pub(crate) patience: Duration,
 }
 
 impl Default for Limits {
@@ -32,6 +33,7 @@ impl Default for Limits {
             name_bytes: 256,
             tracks: 1024,
             pending: 16_384,
+            open: 65_536,
             errors: 16,
             steps: 1024,
             graph_ring: 8192,
@@ -63,10 +65,15 @@ impl Limits {
         Self { tracks, ..self }
     }
 
-    /// Pending regions of one track on one queue, and likewise open ones: 16,384. Further ones are
-    /// counted as lost.
+    /// Pending regions on one queue, for each of its tracks: 16,384. Further ones are counted as
+    /// lost.
     pub fn pending(self, pending: usize) -> Self {
         Self { pending, ..self }
+    }
+
+    /// Open regions on one queue, for each of its tracks: 65,536. Further ones are counted as lost.
+    pub fn open(self, open: usize) -> Self {
+        Self { open, ..self }
     }
 
     /// Distinct errors whose text is kept: 16.

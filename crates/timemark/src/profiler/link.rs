@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use timemark_core::{DeviceKind, Error, ErrorKind, Result};
 use timemark_report::Loss;
 
-use super::align::Anchors;
+use super::clocks::Anchors;
 use super::problems::Problems;
 use crate::Queue;
-use crate::queue::Slot;
+use crate::queue::{AllQueues, Slot};
 
 /// What the queues of one driver context share.
 #[derive(Default)]
@@ -18,12 +18,32 @@ pub(crate) struct DriverContext {
     pub(crate) anchors: Anchors,
 }
 
+/// What times the calls on a queue.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// The host's clock.
+    Host,
+    /// Marks, and stamps in a graph.
+    Queue,
+    /// A tracer.
+    All,
+}
+
+impl Kind {
+    pub(crate) fn of(queue: &Queue) -> Self {
+        match queue.info().device().kind() {
+            DeviceKind::Host => Self::Host,
+            _ if queue.backend::<AllQueues>().is_some() => Self::All,
+            _ => Self::Queue,
+        }
+    }
+}
+
 pub(crate) struct Link {
     pub(crate) context: Arc<DriverContext>,
     pub(crate) queue: Queue,
     pub(crate) problems: Arc<Problems>,
-    /// The host's clock is read in place of marks.
-    pub(crate) is_host: bool,
+    pub(crate) kind: Kind,
     /// Each thread has a lane of its own.
     pub(crate) is_per_thread: bool,
     /// Its stream may have been destroyed, so nothing more is enqueued on it.
@@ -32,13 +52,13 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn new(queue: &Queue, context: Arc<DriverContext>, problems: Arc<Problems>) -> Self {
-        let is_host = queue.info().device().kind() == DeviceKind::Host;
+        let kind = Kind::of(queue);
         Self {
             context,
             queue: queue.clone(),
             problems,
-            is_host,
-            is_per_thread: is_host || queue.info().is_per_thread(),
+            kind,
+            is_per_thread: kind == Kind::Host || queue.info().is_per_thread(),
             forgotten: false.into(),
         }
     }
@@ -113,7 +133,7 @@ impl Link {
     }
 
     #[cold]
-    fn refuse_forgotten(&self) -> Loss {
+    pub(crate) fn refuse_forgotten(&self) -> Loss {
         let message = format!(
             "a region opened or closed on a queue of {} after `forget`; close its regions first, \
              and give a new stream a new track",

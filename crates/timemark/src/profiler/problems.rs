@@ -16,17 +16,19 @@ pub(crate) enum Limit {
     NameBytes,
     Tracks,
     Pending,
+    Open,
     Errors,
     GraphRing,
 }
 
 /// In the order of [`Limit`], as the methods of `Limits` are named.
-const LIMIT_NAMES: [&str; 7] = [
+const LIMIT_NAMES: [&str; 8] = [
     "paths",
     "depth",
     "name_bytes",
     "tracks",
     "pending",
+    "open",
     "errors",
     "graph_ring",
 ];

@@ -3,103 +3,58 @@ use std::sync::Arc;
 
 use timemark_core::{AsCommand, Command};
 
-use super::call::{Call, Site};
-use super::seats::{Seats, TrackState};
-use super::track::{Frame, Parent};
+use super::calls::Parent;
+use super::handle::{Handle, TrackState};
 
-/// An open region, from [`Track::region`](crate::Track::region). Dropping it closes it.
+/// An open region, from [`Track::region`](crate::Track::region) or [`region`](crate::region).
+/// Dropping it closes it.
 ///
 /// It borrows nothing and may move to another thread. No method waits for the device or fails.
 #[must_use = "a region closes when it is dropped; bind it, as in `let _region = ...`"]
-pub struct Region {
-    /// Not open if the profiler was off, or had no room.
-    call: Call,
-    owned: OwnedSite,
-    /// The parent of its next call, while it has none that knows.
-    parent: Option<Box<Frame>>,
-}
-
-struct OwnedSite {
-    track: Arc<TrackState>,
-    away: Option<Arc<Seats>>,
-    nests: bool,
-}
-
-impl OwnedSite {
-    #[inline(always)]
-    fn site(&self) -> Site<'_> {
-        Site {
-            track: &self.track,
-            away: self.away.as_deref(),
-            nests: self.nests,
-        }
-    }
-}
+pub struct Region(Option<(Arc<TrackState>, Handle)>);
 
 impl Region {
+    /// One of no track, which never records.
+    #[inline(always)]
+    pub(super) fn inert() -> Self {
+        Self(None)
+    }
+
     // Inlined, so that the region is filled in where the caller keeps it.
     #[inline(always)]
-    pub(super) fn open(
+    pub(super) fn new(
         track: &Arc<TrackState>,
-        away: Option<Arc<Seats>>,
-        parent: Parent,
-        name: &str,
+        handle: Handle,
+        open: impl FnOnce(&mut Handle),
     ) -> Self {
-        let (track, nests) = (track.clone(), matches!(parent, Parent::Innermost));
-        let mut region = Self {
-            call: Call::default(),
-            owned: OwnedSite { track, away, nests },
-            parent: None,
-        };
-        region.open_in(parent, name);
+        let mut region = Self(Some((track.clone(), handle)));
+        region.with(|handle, _| open(handle));
         region
     }
 
-    fn open_in(&mut self, parent: Parent, name: &str) {
-        if self.owned.track.shared.settings.is_enabled() {
-            self.owned.site().open(&mut self.call, name, parent);
-        }
-        if let (false, Parent::Given(parent)) = (self.call.open.is_open(), parent) {
-            self.parent = parent.copied().map(Box::new);
-        }
+    /// Leaves its call open. One of another track is closed, since `track` could not do that.
+    pub(super) fn into_handle(mut self, track: &Arc<TrackState>) -> Handle {
+        let own = self.0.take_if(|(own, _)| Arc::ptr_eq(own, track));
+        own.map(|(_, handle)| handle).unwrap_or_default()
     }
 
-    /// Its site and its call, if that is open.
     #[inline(always)]
-    fn live(&mut self) -> Option<(Site<'_>, &mut Call)> {
-        (self.call.open.is_open()).then_some((self.owned.site(), &mut self.call))
+    fn with(&mut self, job: impl FnOnce(&mut Handle, &TrackState)) {
+        if let Some((track, handle)) = &mut self.0 {
+            job(handle, track);
+        }
     }
 
-    /// What a child on `track` inherits from it.
-    pub(super) fn frame_for(&self, track: &TrackState) -> Option<Frame> {
-        let (call, site) = (&self.call, self.owned.site());
-        let counts = call.open.is_open() && site.track.shares_rows_with(track);
-        counts.then(|| site.lane(call).frames(call.open.key).0)
+    /// Its place in the tree, for regions of other threads and tasks. `None` if it is not being
+    /// recorded.
+    pub fn as_parent(&self) -> Option<Parent> {
+        let (track, handle) = self.0.as_ref()?;
+        handle.as_parent(track)
     }
 
     /// Closes this region and opens its sibling `name`, with one mark for both.
     pub fn next(&mut self, name: &str) {
-        if !self
-            .live()
-            .is_some_and(|(site, call)| site.next(call, name))
-        {
-            self.reopen(name);
-        }
-    }
-
-    #[cold]
-    fn reopen(&mut self, name: &str) {
-        let parent = if let Some((site, call)) = self.live() {
-            let (_, parent) = site.lane(call).frames(call.open.key);
-            site.close(call);
-            parent
-        } else if self.owned.nests {
-            // After a pause, the parent that it had may have closed.
-            return self.open_in(Parent::Innermost, name);
-        } else {
-            self.parent.as_deref().copied()
-        };
-        self.open_in(Parent::Given(parent.as_ref()), name);
+        self.with(|handle, track| handle.next(track, name));
     }
 
     /// Closes it, as dropping it does.
@@ -108,76 +63,88 @@ impl Region {
     /// Closes it without counting it, for work that turned out not to happen. Regions inside it
     /// still count, and so do the replays of one that is in a graph.
     pub fn cancel(mut self) {
-        if let Some((site, call)) = self.live() {
-            site.cancel(call);
-        }
+        self.with(|handle, track| handle.close(track, true));
     }
 
     /// Counts this call under `name`, for work whose kind is known only after it starts.
     ///
     /// Regions already opened inside it keep their paths. In a graph it has no effect.
     pub fn rename(&mut self, name: &str) {
-        if let Some((site, call)) = self.live() {
-            site.rename(call, name);
-        }
+        self.with(|handle, track| handle.rename(track, name));
     }
 
     /// Gives this call a number, such as a request's id, which [`Span::tag`](crate::Span::tag)
     /// and the timeline hand back. Regions that open inside it from now on inherit it. A graph's
     /// replays carry none.
     pub fn tag(&mut self, tag: u64) {
-        if let Some((site, call)) = self.live() {
-            site.tag(call, tag);
-        }
+        self.with(|handle, track| {
+            handle.hand_down(track, |lane, open| {
+                lane.change(open, |call| {
+                    call.own.tag = Some(tag);
+                    call.own
+                })
+            });
+        });
     }
 
     /// Adds to the bytes that this call moves, from which its row gets a rate in GB/s. A graph's
     /// replays carry no work.
     #[inline]
     pub fn add_bytes(&mut self, bytes: u64) {
-        self.add_work([bytes, 0, 0]);
+        self.add_work(0, bytes);
     }
 
     /// As [`add_bytes`](Self::add_bytes), for floating-point operations.
     #[inline]
     pub fn add_flops(&mut self, flops: u64) {
-        self.add_work([0, flops, 0]);
+        self.add_work(1, flops);
     }
 
     /// As [`add_bytes`](Self::add_bytes), for cells, tokens, or whatever else the program counts.
     #[inline]
     pub fn add_items(&mut self, items: u64) {
-        self.add_work([0, 0, items]);
+        self.add_work(2, items);
     }
 
     #[inline]
-    fn add_work(&mut self, work: [u64; 3]) {
-        if let Some((site, call)) = self.live() {
-            site.lane(call).add_work(call.open.key, work);
-        }
+    fn add_work(&mut self, kind: usize, more: u64) {
+        self.with(|handle, track| {
+            handle.with_lane(track, |lane, open| {
+                lane.change(open, |call| {
+                    call.work[kind] = call.work[kind].saturating_add(more);
+                });
+            });
+        });
     }
 
     /// Adds a command's own execution time to this call's busy time. With the feature `opencl`
     /// it takes an opencl3 `Event`, which may be dropped at once.
     pub fn attach<C: Command>(&mut self, command: &impl AsCommand<C>) {
-        if let Some((site, call)) = self.live() {
-            site.lane(call).attach(&call.open, command);
-        }
+        self.with(|handle, track| {
+            handle.with_lane(track, |lane, open| lane.attach_command(open, command));
+        });
     }
 }
 
 impl Drop for Region {
+    #[inline]
     fn drop(&mut self) {
-        if let Some((site, call)) = self.live() {
-            site.close(call);
+        if let Some((track, handle)) = &mut self.0 {
+            close(handle, track);
         }
     }
 }
 
+#[inline(never)]
+fn close(handle: &mut Handle, track: &TrackState) {
+    handle.close(track, false);
+}
+
 impl fmt::Debug for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_open = self.0.as_ref().is_some_and(|(_, handle)| handle.is_open());
         f.debug_struct("Region")
-            .field("recording", &self.call.open.is_open())
+            .field("recording", &is_open)
             .finish()
     }
 }

@@ -5,22 +5,32 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use timemark_report::raw::{DeviceData, ProfileData, RowData, TrackData};
+use timemark_report::raw::{DeviceData, ProfileData, RowData, Sum, TrackData};
 
-use super::device::{Devices, Gathered};
-use super::names::RowId;
+use super::calls::RowId;
+use super::devices::{Devices, Gathered, Reading};
 use super::shared::Shared;
-use super::track::{RowStats, Then};
+use super::timers::{Flush, Tracing};
+use super::totals::RowStats;
 use crate::lock::lock;
 
 /// Reads profiles, one at a time.
 pub(super) struct Reader {
     window: Mutex<Window>,
-    /// The steps that ended since the last reading. It has its own lock, so that a step does not
-    /// wait for one.
-    step_ends: Mutex<VecDeque<(u64, i64)>>,
+    /// It has its own lock, so that a step does not wait for a reading.
+    steps: Mutex<Steps>,
     labels: Mutex<BTreeMap<String, String>>,
     pub(super) devices: Arc<Devices>,
+}
+
+#[derive(Default)]
+struct Steps {
+    /// When the current one began.
+    began_ns: i64,
+    /// Those that ended since the last reading, for the timeline.
+    ends: VecDeque<(u64, i64)>,
+    /// The wall time of the window's steps that sampling skipped, and of those that it timed.
+    sums: [Sum; 2],
 }
 
 /// The stretch of time that the next profile will cover.
@@ -35,7 +45,10 @@ impl Reader {
     pub(super) fn new(devices: Arc<Devices>) -> Self {
         Self {
             window: Mutex::new(Window::begin(&devices.shared, 0)),
-            step_ends: Mutex::default(),
+            steps: Mutex::new(Steps {
+                began_ns: devices.shared.now_ns(),
+                ..Steps::default()
+            }),
             labels: Mutex::default(),
             devices,
         }
@@ -45,41 +58,59 @@ impl Reader {
     pub(super) fn restart_clock(&self) {
         let (mut window, shared) = (lock(&self.window), &self.devices.shared);
         *window = Window::begin(shared, shared.sampler.step());
+        self.restart_step();
+    }
+
+    /// Leaves the time so far out of the current step.
+    pub(super) fn restart_step(&self) {
+        lock(&self.steps).began_ns = self.devices.shared.now_ns();
     }
 
     pub(super) fn label(&self, key: String, value: String) {
         lock(&self.labels).insert(key, value);
     }
 
-    pub(super) fn end_step(&self, step: u64) {
-        let shared = &self.devices.shared;
-        let capacity = shared.settings.timeline_spans();
-        if capacity > 0 {
-            let mut ends = lock(&self.step_ends);
-            keep_latest(&mut ends, capacity - 1);
-            ends.push_back((step, shared.now_ns()));
+    pub(super) fn end_step(&self) {
+        let (shared, steps) = (&self.devices.shared, &mut *lock(&self.steps));
+        let ((step, was_timed), now_ns) = (shared.sampler.advance(), shared.now_ns());
+        let began_ns = std::mem::replace(&mut steps.began_ns, now_ns);
+        steps.sums[usize::from(was_timed)].record((now_ns - began_ns).max(0) as u64);
+        if let Some(others) = shared.settings.timeline_spans().checked_sub(1) {
+            keep_latest(&mut steps.ends, others);
+            steps.ends.push_back((step, now_ns));
         }
     }
 
     /// It runs none of the user's code, so `Devices::tidy` should follow.
-    pub(super) fn read_and(&self, then: Then) -> ProfileData {
+    pub(super) fn read_and(&self, reading: Reading) -> ProfileData {
         let window = &mut *lock(&self.window);
-        let (shared, ends) = (&*self.devices.shared, then != Then::Keep);
-        let (step, capacity) = (shared.sampler.step(), shared.settings.timeline_spans());
-        let mut step_ends = std::mem::take(&mut *lock(&self.step_ends));
-        window.step_ends.append(&mut step_ends);
-        keep_latest(&mut window.step_ends, capacity);
+        let (shared, ends) = (&*self.devices.shared, reading != Reading::Snapshot);
+        let (mut steps, capacity) = (lock(&self.steps), shared.settings.timeline_spans());
+        let (step, sums) = (shared.sampler.step(), steps.sums);
+        window.step_ends.append(&mut steps.ends);
         if ends {
-            shared.first_step.store(step, Relaxed);
+            steps.sums = Default::default();
         }
-        if then == Then::Discard {
-            shared.names.forget_calls();
+        drop(steps);
+        keep_latest(&mut window.step_ends, capacity);
+        if reading == Reading::Reset {
+            shared.forget_calls();
+            self.restart_step();
         }
+        // A part of a step is no fair sample of one.
+        if ends || !shared.sampler.skips_steps() {
+            self.devices.each_tracing(Tracing::cut);
+        }
+        (self.devices).each_tracing(|tracing| tracing.flush(Flush::Ready));
         let mut gathered = Gathered::default();
         for device in self.devices.iter() {
-            device.read(then, step, || shared.now_ns(), &mut gathered);
+            device.read(reading, step, &mut gathered);
+        }
+        if reading == Reading::Take {
+            shared.carry_calls();
         }
         let mut data = window.number(shared, gathered, step);
+        [data.skipped_steps, data.timed_steps] = sums;
         data.timeline.take_if(|_| capacity == 0);
         data.errors = shared.problems.errors(ends);
         data.limits_passed = shared.problems.limits_passed(ends);
@@ -143,7 +174,7 @@ impl Window {
                 tally: stats.take_tally(),
                 steps: stats.steps,
                 history: stats.history,
-                ..RowData::default()
+                role: name.role,
             }
         });
         let since_start = |ns: i64| ns - self.start_ns;

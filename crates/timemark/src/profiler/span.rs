@@ -6,25 +6,26 @@ use timemark_core::{Clock, DeviceInfo};
 /// One timed call of a region, as [`Profiler::on_span`](crate::Profiler::on_span) hands it over.
 #[derive(Clone, Debug)]
 pub struct Span {
-    pub(super) label: Arc<Label>,
-    pub(super) time: Duration,
-    pub(super) busy: Option<Duration>,
-    pub(super) launch_bound: Option<bool>,
-    pub(super) step: Option<u64>,
-    pub(super) tag: Option<u64>,
-    pub(super) start_ns: Option<i64>,
-    pub(super) id: Option<u64>,
-    pub(super) parent: Option<u64>,
-    pub(super) thread: Option<u64>,
+    pub(crate) label: Arc<Label>,
+    pub(crate) time: Duration,
+    pub(crate) busy: Option<Duration>,
+    pub(crate) host: Option<Duration>,
+    pub(crate) launch_bound: Option<bool>,
+    pub(crate) step: Option<u64>,
+    pub(crate) tag: Option<u64>,
+    pub(crate) start_ns: Option<i64>,
+    pub(crate) id: Option<u64>,
+    pub(crate) parent: Option<u64>,
+    pub(crate) thread: Option<u64>,
 }
 
 /// What all the spans of one row have in common.
 #[derive(Debug)]
 pub(crate) struct Label {
-    pub(super) path: String,
-    pub(super) track: Box<str>,
-    pub(super) device: DeviceInfo,
-    pub(super) clock: Clock,
+    pub(crate) path: String,
+    pub(crate) track: Box<str>,
+    pub(crate) device: DeviceInfo,
+    pub(crate) clock: Clock,
 }
 
 impl Span {
@@ -48,7 +49,7 @@ impl Span {
         self.label.clock
     }
 
-    /// The time between its two marks.
+    /// The time between its two marks or, on all queues, its busy and idle time.
     pub fn time(&self) -> Duration {
         self.time
     }
@@ -56,6 +57,11 @@ impl Span {
     /// The time spent executing, where the vendor tells or commands were attached.
     pub fn busy(&self) -> Option<Duration> {
         self.busy
+    }
+
+    /// The host's own time from open to close. `None` for a graph's replay.
+    pub fn host(&self) -> Option<Duration> {
+        self.host
     }
 
     /// Whether the queue had run dry when it closed, if that is known.

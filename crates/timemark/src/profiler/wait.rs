@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use timemark_core::{Error, ErrorKind};
 use timemark_report::raw::Scaled;
 
-use super::device::Device;
+use super::devices::{Device, Lane};
 use super::shared::Shared;
-use super::track::Lane;
 use crate::{Mark, process};
 
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
@@ -19,7 +18,7 @@ const LONGEST_NAP: Duration = Duration::from_millis(20);
 struct Goal {
     device: Arc<Device>,
     lane: Arc<Lane>,
-    collected: u64,
+    finished: u64,
     /// Behind the replays enqueued so far, which the profiler never saw being launched.
     fence: Option<Mark>,
     progress: u64,
@@ -64,15 +63,14 @@ pub(super) fn wait_for(
 
 impl Goal {
     fn new((device, lane): (Arc<Device>, Arc<Lane>)) -> Self {
-        let (progress, link) = (lane.progress(), &lane.link);
-        let fence = (progress.replays)
-            .filter(|_| !link.is_lost() && !link.is_forgotten())
-            .and_then(|_| link.checked(link.queue.mark()).ok());
+        let (backlog, link) = (lane.backlog(), &lane.link);
+        let needs_fence = backlog.has_graphs && !link.is_lost() && !link.is_forgotten();
+        let fence = needs_fence.then(|| link.checked(link.queue.mark()).ok());
         Self {
             device,
             lane,
-            collected: progress.collected + progress.pending,
-            fence,
+            finished: backlog.finished + backlog.pending,
+            fence: fence.flatten(),
             progress: 0,
         }
     }
@@ -83,15 +81,14 @@ impl Goal {
         self.fence
             .take_if(|fence| link.checked(fence.try_since(fence)) != Ok(None));
         self.device.collect(&self.lane);
-        let now = self.lane.progress();
-        let progress = now.collected + now.replays.unwrap_or_default();
-        *moved |= std::mem::replace(&mut self.progress, progress) != progress;
-        now.collected >= self.collected && self.fence.is_none()
+        let now = self.lane.backlog();
+        *moved |= std::mem::replace(&mut self.progress, now.progress) != now.progress;
+        now.finished >= self.finished && self.fence.is_none()
     }
 
     fn report_stuck(&self, shared: &Shared, stalled: Duration) {
         let names = &shared.names;
-        let what = match self.lane.progress().oldest {
+        let what = match self.lane.backlog().oldest {
             Some(row) => format!(
                 "the region {:?} on the track {:?}",
                 names.path(row),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{
-    Conditions, EmptyKernel, Error, ErrorKind, Gate, KernelRecorder, KernelSink, Position,
-    QueueBackend, Result, Scratch, StampRing,
+    Conditions, EmptyKernel, Error, ErrorKind, Gate, QueueBackend, Result, Scratch, StampRing,
+    TraceSink, Tracer,
 };
 
 use super::Queue;
@@ -24,8 +24,8 @@ pub(crate) trait Erased: Any + Send + Sync {
     fn sibling(&self) -> Result<Option<Queue>>;
     fn is_capturing(&self) -> Result<bool>;
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>>;
-    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>>;
-    fn position(&self, mark: &Slot) -> Option<Position>;
+    fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>>;
+    fn traced_queue(&self) -> Result<Option<u64>>;
     fn gate(&self) -> Result<Option<Box<dyn Gate>>>;
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>>;
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>>;
@@ -88,12 +88,12 @@ impl<B: QueueBackend> Erased for Backend<B> {
         self.0.stamp_ring(capacity)
     }
 
-    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
-        self.0.record_kernels(sink)
+    fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>> {
+        self.0.trace(sink)
     }
 
-    fn position(&self, mark: &Slot) -> Option<Position> {
-        self.0.position(mark_of::<B>(mark).ok()?)
+    fn traced_queue(&self) -> Result<Option<u64>> {
+        self.0.traced_queue()
     }
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {

@@ -1,3 +1,4 @@
+mod all;
 mod erased;
 
 use std::any::Any;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use timemark_core::{AsQueue, Error, ErrorKind, QueueBackend, QueueInfo, Result};
 
+pub(crate) use self::all::{AllQueues, joint_device};
 use self::erased::Backend;
 pub(crate) use self::erased::{Erased, Slot};
 use crate::Mark;
@@ -89,6 +91,21 @@ impl Queue {
     /// The host as a queue: its marks read the monotonic clock at once.
     pub fn host() -> Self {
         Self::from_backend(HostQueue(HostTime::new(None)))
+    }
+
+    /// Whatever a region launches, on any queue of any device. It is only for a
+    /// [`Profiler`](crate::Profiler)'s tracks.
+    ///
+    /// Such a track places no marks. A tracer tells it each region's kernels, its busy time, and the
+    /// time that the device waited for it. That takes CUDA and the feature `cupti`: with no tracer
+    /// its rows are the host's, and the profile says why.
+    pub fn all() -> Self {
+        Self::from_backend(AllQueues::new())
+    }
+
+    /// The host, on this queue's clock.
+    pub(crate) fn its_host(&self) -> Self {
+        Self::from_backend(HostQueue(self.host_time().clone()))
     }
 
     /// Takes a backend made by hand: one of your own, or one from a raw handle.

@@ -118,3 +118,17 @@ fn the_rings_are_sized_for_a_graph_that_calls_a_region_often() {
     let layer = row(&rig.profiler.finish(), "layer");
     assert_eq!((layer.timed(), layer.total()), (12_800, Some(ms(128))));
 }
+
+#[test]
+fn a_track_and_a_graph_for_each_request_lose_nothing() {
+    let rig = Rig::with_limits(Limits::default().paths(100));
+    rig.profiler.time_graphs(true);
+    for _ in 0..1100 {
+        let track = rig.profiler.track("compute", rig.track.queue());
+        let graph = (rig.stream).capture(|| track.time("decode", || rig.stream.launch(us(10))));
+        rig.stream.replay(&graph);
+    }
+    let profile = rig.profiler.finish();
+    assert_eq!(row(&profile, "decode").total(), Some(ms(11)));
+    assert_eq!(profile.limits_passed().count(), 0);
+}

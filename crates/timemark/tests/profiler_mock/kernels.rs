@@ -1,5 +1,7 @@
 //! Kernel times.
 
+use std::sync::{Arc, Mutex};
+
 use timemark::ErrorKind;
 
 use super::*;
@@ -84,7 +86,7 @@ fn sampling_records_only_the_sampled_steps() {
 }
 
 #[test]
-fn windows_add_up_and_a_reset_forgets_records_that_are_still_to_come() {
+fn a_call_is_whole_in_one_window_and_a_reset_forgets_records_that_are_still_to_come() {
     let rig = watching();
     let other = rig.mock.new_queue();
     let behind_other_work = |name| {
@@ -96,11 +98,11 @@ fn windows_add_up_and_a_reset_forgets_records_that_are_still_to_come() {
     behind_other_work("warm-up");
     rig.profiler.reset();
     behind_other_work("work");
-    let first = row(&rig.profiler.take(), "work");
-    assert_eq!((first.total(), first.busy()), (Some(us(10)), None));
+    assert_eq!(paths(&rig.profiler.take()), [""; 0]);
     rig.mock.advance(ms(2));
     let second = rig.profiler.take();
-    assert_eq!(row(&second, "work").busy(), Some(us(10)));
+    let work = row(&second, "work");
+    assert_eq!((work.total(), work.busy()), (Some(us(10)), Some(us(10))));
     assert_eq!(paths(&second), ["work"]);
 }
 
@@ -174,4 +176,14 @@ fn the_trace_has_the_latest_kernels_at_their_times() {
     let [step, second, third] = ["step", "second", "third"].map(start_us);
     let since_step = [second, third].map(|us| Some((us? - step?).round()));
     assert_eq!(since_step, [Some(100.0), Some(300.0)]);
+}
+
+#[test]
+fn the_callback_gets_each_span_with_its_busy_time() {
+    let (rig, seen) = (watching(), Arc::new(Mutex::new(Vec::new())));
+    let kept = seen.clone();
+    (rig.profiler).on_span(move |span| kept.lock().unwrap().push((span.time(), span.busy())));
+    starved(&rig);
+    _ = rig.profiler.finish();
+    assert_eq!(*seen.lock().unwrap(), [(us(100), Some(us(30)))]);
 }

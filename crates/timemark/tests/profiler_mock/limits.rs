@@ -73,7 +73,7 @@ fn a_stuck_queue_holds_a_bounded_number_of_marks() {
 
 #[test]
 fn leaked_regions_are_bounded_too() {
-    let rig = Rig::with_limits(Limits::default().pending(10));
+    let rig = Rig::with_limits(Limits::default().open(10));
     (0..100).for_each(|_| std::mem::forget(rig.track.detached("leak")));
     let leak = row(&rig.profiler.finish(), "leak");
     assert_eq!((leak.open(), leak.lost_to(Loss::Backlog)), (10, 90));
@@ -123,7 +123,7 @@ fn a_guard_that_is_replaced_in_a_loop_is_told_to_use_next() {
 #[test]
 fn regions_that_leaked_before_a_reset_are_named_as_the_cause() {
     let rig = Rig::new();
-    (0..16_384).for_each(|_| std::mem::forget(rig.track.detached("leak")));
+    (0..65_536).for_each(|_| std::mem::forget(rig.track.detached("leak")));
     rig.profiler.reset();
     rig.kernel("work", ms(1));
     let profile = rig.profiler.finish();

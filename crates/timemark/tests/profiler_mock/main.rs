@@ -1,11 +1,14 @@
 //! The profiler on the mock's clock, where every time is exact.
 
 mod accounting;
+mod all_queues;
+mod all_queues_model;
 mod faults;
 mod graphs;
 mod kernels;
 mod lanes;
 mod limits;
+mod nesting;
 mod notes;
 mod regions;
 mod sampling;

@@ -1,128 +1,114 @@
 use std::sync::Arc;
 
+use timemark_core::{Launch, Moment};
 use timemark_report::raw::Kernels;
 
 use super::*;
 
-fn at(order: u64) -> Position {
-    Position::new(1, order)
+fn activity(queue: u64, order: u64, time_ns: Option<Range<i64>>) -> Activity {
+    Activity {
+        name: Arc::from("k"),
+        device: Arc::new(crate::host::device()),
+        launch: Launch {
+            moment: Moment { order, ns: 0 },
+            queue,
+            ..Launch::default()
+        },
+        time_ns,
+        node: None,
+    }
 }
 
-fn record(position: Position, time_ns: Range<u64>) -> KernelRecord {
-    KernelRecord::new(Arc::from("k"), position, Some(time_ns))
+fn watching(pairs: &[(u64, u64)]) -> Ledger {
+    let mut ledger = Ledger::default();
+    for &(start, end) in pairs {
+        assert!(ledger.open(1, start, 0));
+        ledger.close(start, end);
+    }
+    ledger
 }
 
-fn watch(ledger: &mut Ledger<u64>, start: u64, end: u64) {
-    let number = ledger.open(at(start)).unwrap();
-    ledger.close(number, Some(at(end)));
-    ledger.finish(number, start);
-    ledger.release(number);
-}
-
-fn busy_times(ledger: &mut Ledger<u64>) -> Vec<(u64, u64)> {
-    let results = ledger.results.drain(..);
-    results.map(|(tag, done)| (tag, done.busy_ns)).collect()
+fn busy_ns(ledger: &mut Ledger, start: u64) -> Poll<Option<u64>> {
+    (ledger.take(start)).map(|result| result.ok().flatten().map(|executed| executed.busy_ns))
 }
 
 #[test]
-fn any_order_of_arrival_gives_the_union_of_each_pairs_own_records() {
+fn any_order_of_arrival_gives_the_union_of_each_pairs_own_activities() {
     for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut ledger = Ledger::new();
         // Marks stand at each tenth order. Between two, launches overlap as they like.
-        let mut records = Vec::new();
+        let mut all = Vec::new();
         for order in (0..100).filter(|order| order % 10 != 0) {
             for _ in 0..random.usize(..3) {
-                let start_ns = order / 10 * 100 + random.u64(..70);
-                let position = Position::new(random.u64(1..3), order);
-                records.push(record(position, start_ns..start_ns + random.u64(..30)));
+                let start_ns = order as i64 / 10 * 100 + random.i64(0..70);
+                let time_ns = start_ns..start_ns + random.i64(0..30);
+                all.push(activity(random.u64(1..3), order, Some(time_ns)));
             }
         }
-        let pair = |_| (random.u64(..5) * 10, random.u64(5..=10) * 10);
-        let pairs: Vec<_> = (0..5).map(pair).collect();
-        (pairs.iter()).for_each(|&(start, end)| watch(&mut ledger, start, end));
+        let pairs = Vec::from_iter((0..5).map(|at| (at * 10, random.u64(5..=10) * 10)));
+        let mut ledger = watching(&pairs);
 
-        let mut owed = records.clone();
+        let mut owed = all.clone();
         random.shuffle(&mut owed);
         while let Some(next) = owed.pop() {
-            ledger.add(&[next]);
+            ledger.add([next]);
             ledger.complete_before(owed.iter().map(order_of).min().unwrap_or(100) / 10 * 10);
         }
 
-        assert_eq!(ledger.results.len(), pairs.len());
-        let mut expected: Vec<_> = (pairs.iter().map(|&(start, end)| {
-            let inside = |record: &&KernelRecord| (start..end).contains(&order_of(record));
-            let is_own = |record: &&KernelRecord| record.position().queue() == 1;
-            let (own, others): (Vec<_>, Vec<_>) = records.iter().filter(inside).partition(is_own);
-            let runs_at = |ns: &u64| own.iter().any(|it| it.time_ns().unwrap().contains(ns));
-            let busy_ns = (0..1000).filter(runs_at).count() as u64;
-            (start, busy_ns, own.len() as u64, others.len() as u64)
-        }))
-        .collect();
-        let mut found: Vec<_> = (ledger.results.iter().map(|(start, executed)| {
+        for (start, end) in pairs {
+            let inside = all.iter().filter(|it| (start..end).contains(&order_of(it)));
+            let (own, others): (Vec<_>, Vec<_>) = inside.partition(|it| it.launch.queue == 1);
+            let runs_at = |ns: &i64| {
+                own.iter()
+                    .any(|it| it.time_ns.clone().unwrap().contains(ns))
+            };
+            let expected = [(0..1000).filter(runs_at).count(), own.len(), others.len()];
+
+            let Poll::Ready(Ok(Some(executed))) = ledger.take(start) else {
+                panic!("seed {seed} gave no result");
+            };
             let mut kernels = Kernels::default();
-            executed.add_to(&mut kernels);
+            (executed.kernels).add_to(&mut kernels, &mut Kernels::default());
             let calls = kernels.named.values().map(|runs| runs.calls).sum();
-            (*start, executed.busy_ns, calls, executed.elsewhere.calls)
-        }))
-        .collect();
-        expected.sort_unstable();
-        found.sort_unstable();
-        assert_eq!(found, expected, "seed {seed}");
+            let found = [executed.busy_ns, calls, executed.elsewhere.calls];
+            assert_eq!(found, expected.map(|count| count as u64), "seed {seed}");
+        }
     }
 }
 
 #[test]
-fn a_pair_gives_nothing_until_its_last_record_is_sure_to_have_come() {
-    let mut ledger = Ledger::new();
-    watch(&mut ledger, 1, 4);
-    ledger.add(&[record(at(2), 0..10)]);
+fn a_pair_gives_nothing_until_its_last_activity_is_sure_to_have_come() {
+    let mut ledger = watching(&[(1, 4)]);
+    ledger.add([activity(1, 2, Some(0..10))]);
     ledger.complete_before(3);
-    assert_eq!((busy_times(&mut ledger), ledger.waiting()), (vec![], 1));
+    assert_eq!(busy_ns(&mut ledger, 1), Poll::Pending);
     // It began while the first, which is settled, still ran.
-    ledger.add(&[record(at(3), 5..20)]);
+    ledger.add([activity(1, 3, Some(5..20))]);
     ledger.complete_before(4);
-    assert_eq!(busy_times(&mut ledger), [(1, 20)]);
+    assert_eq!(busy_ns(&mut ledger, 1), Poll::Ready(Some(20)));
 }
 
 #[test]
-fn a_record_with_no_time_spoils_only_the_pairs_around_it() {
-    let mut ledger = Ledger::new();
-    for (start, end) in [(0, 5), (1, 3), (3, 5)] {
-        watch(&mut ledger, start, end);
-    }
-    let timeless = KernelRecord::new(Arc::from("k"), at(4), None);
-    ledger.add(&[record(at(2), 0..10), timeless]);
+fn an_activity_with_no_time_spoils_only_the_pairs_around_it() {
+    let mut ledger = watching(&[(0, 5), (1, 3), (3, 5)]);
+    ledger.add([activity(1, 2, Some(0..10)), activity(1, 4, None)]);
     ledger.complete_before(5);
-    assert_eq!(busy_times(&mut ledger), [(1, 10)]);
-    assert!(ledger.error.is_some());
+    let found = [0, 1, 3].map(|start| busy_ns(&mut ledger, start));
+    assert_eq!(found, [None, Some(10), None].map(Poll::Ready));
 }
 
 #[test]
-fn a_mark_that_the_records_have_overtaken_gives_no_result() {
-    let mut ledger = Ledger::new();
-    let number = ledger.open(at(1)).unwrap();
-    ledger.add(&[record(at(3), 0..10)]);
-    ledger.complete_before(4);
-    assert_eq!(ledger.open(at(2)), None);
-    ledger.close(number, Some(at(2)));
-    ledger.finish(number, 1);
-    ledger.complete_before(5);
-    assert_eq!(busy_times(&mut ledger), []);
-}
-
-#[test]
-fn records_that_wait_for_a_missing_one_are_bounded_and_all_count() {
-    let mut ledger = Ledger::new();
-    let (name, last) = (Arc::<str>::from("k"), 2 * MOST_HELD as u64);
-    watch(&mut ledger, 0, last + 1);
-    let run =
-        |order: u64| KernelRecord::new(name.clone(), at(order), Some(order * 5..order * 5 + 3));
+fn activities_that_wait_for_a_missing_one_are_bounded_and_all_count() {
+    let last = 2 * MOST_HELD as u64;
+    let (mut ledger, first) = (watching(&[(0, last + 1)]), activity(1, 1, Some(5..8)));
     for order in 2..=last {
-        ledger.add(&[run(order)]);
+        let mut next = first.clone();
+        next.launch.moment.order = order;
+        next.time_ns = Some(order as i64 * 5..order as i64 * 5 + 3);
+        ledger.add([next]);
         assert!(ledger.held.len() <= MOST_HELD);
     }
-    ledger.add(&[run(1)]);
+    ledger.add([first]);
     ledger.complete_before(last + 1);
-    assert_eq!(busy_times(&mut ledger), [(0, 3 * last)]);
+    assert_eq!(busy_ns(&mut ledger, 0), Poll::Ready(Some(3 * last)));
 }

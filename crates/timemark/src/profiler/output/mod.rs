@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use timemark_core::{DeviceKind, Error, ErrorKind, Result};
-use timemark_report::raw::{self, Claim, ProfileData, Run};
+use timemark_report::raw::{self, Claim, ProfileData, Role, Run};
 
 pub(crate) use self::environment::Environment;
 use self::schedule::Schedule;
@@ -82,14 +82,20 @@ struct News {
     labels: BTreeMap<String, String>,
     steps: (u64, u64),
     start_unix_ns: Option<u64>,
-    /// Each row's calls, and how many are open, are pending and have a busy time.
+    /// Each region's calls, and how many are open, are pending and have a busy time. Of what lies
+    /// outside regions only work counts, since mere time is no news.
     rows: Vec<[u64; 4]>,
 }
 
 impl News {
     fn of(data: &ProfileData) -> Self {
-        let tallies = data.rows.iter().map(|row| &row.tally);
-        let rows = tallies.map(|all| [all.calls(), all.open, all.pending, all.busy_calls]);
+        let rows = data
+            .rows
+            .iter()
+            .filter_map(|row| match (row.role, &row.tally) {
+                (Role::Region, all) => Some([all.calls(), all.open, all.pending, all.busy_calls]),
+                (_, all) => (all.busy_ns > 0).then_some([all.busy_ns; 4]),
+            });
         Self {
             labels: data.labels.clone(),
             steps: (data.first_step, data.steps),
@@ -104,6 +110,15 @@ impl News {
 }
 
 impl Output {
+    /// Whether the variables ask for a print or a save. One with a bad value does, so that it is
+    /// reported.
+    pub(super) fn is_asked_for() -> bool {
+        let variables = &mut Environment::default();
+        variables.path("TIMEMARK_SAVE").is_some()
+            || variables.switch("TIMEMARK_PRINT") == Some(true)
+            || !variables.errors.is_empty()
+    }
+
     /// The output that the variables ask for, if any.
     pub(super) fn start(variables: &mut Environment, source: Arc<dyn Source>) -> Option<Arc<Self>> {
         static RUN: PerProcess<Run> = PerProcess::new();

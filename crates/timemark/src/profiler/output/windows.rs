@@ -75,13 +75,10 @@ impl Windows {
 
 /// Returns where each of the window's tracks stands in `all`.
 fn add_tracks(all: &mut ProfileData, window: &ProfileData) -> Vec<usize> {
-    // A device has one entry for its traced tracks, and one for the others.
-    fn key(data: &ProfileData, device: usize) -> (&str, bool) {
+    // Traced tracks have one entry, whose id grows with the devices that they meet.
+    fn key(data: &ProfileData, device: usize) -> Option<&str> {
         let is_traced = |track: &TrackData| track.device == device && track.traced;
-        (
-            data.devices[device].info.id(),
-            data.tracks.iter().any(is_traced),
-        )
+        (!data.tracks.iter().any(is_traced)).then(|| data.devices[device].info.id())
     }
 
     let before = all.devices.len();
@@ -93,6 +90,7 @@ fn add_tracks(all: &mut ProfileData, window: &ProfileData) -> Vec<usize> {
         };
         let sum = |ours: Option<u64>, theirs: Option<u64>| Some(ours? + theirs?);
         let known = &mut all.devices[index];
+        known.info = device.info.clone();
         known.covered_ns = sum(known.covered_ns, device.covered_ns);
         known.mark_cost_ns = sum(known.mark_cost_ns, device.mark_cost_ns);
         known.alignment_error_ns = known.alignment_error_ns.max(device.alignment_error_ns);

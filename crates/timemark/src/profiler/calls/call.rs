@@ -1,0 +1,51 @@
+use super::names::RowId;
+use super::sampling::Choice;
+
+/// A call's place in the tree of regions, for [`Track::region_in`](crate::Track::region_in).
+///
+/// It may go to any thread or task, and outlive its call.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Parent {
+    pub(crate) id: u64,
+    pub(crate) tag: Option<u64>,
+    pub(crate) row: RowId,
+    /// 1 at the top.
+    pub(crate) depth: u32,
+    pub(crate) lane: u64,
+    /// Its profiler, and the name of its track.
+    pub(crate) family: (u32, u32),
+    pub(crate) choice: Choice,
+}
+
+/// One run of a region. A timer keeps it, and counts it once with its readings.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Call {
+    /// What it hands down to the calls inside it.
+    pub(crate) own: Parent,
+    pub(crate) parent_id: Option<u64>,
+    pub(crate) thread: u64,
+    /// Bytes, floating-point operations and items.
+    pub(crate) work: [u64; 3],
+    /// The number of the window in which it opened.
+    pub(crate) window: u32,
+    pub(crate) source: Source,
+    /// It is timed on another lane than its parent, so it is no part of that one's time.
+    pub(crate) beside_parent: bool,
+    /// It opened inside the user's callback.
+    pub(crate) in_callback: bool,
+    pub(crate) is_cancelled: bool,
+}
+
+/// What made a call.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Source {
+    /// The program opened a region.
+    #[default]
+    Region,
+    /// A graph's replay left two stamps, which tell nothing of its launch.
+    Stamps,
+    /// A tracer saw a graph's replay.
+    Replay,
+    /// It stands for what no region holds, in one step.
+    Rest,
+}

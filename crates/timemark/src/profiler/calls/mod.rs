@@ -1,0 +1,14 @@
+//! What the host knows of a call, with no device in sight: its name, its parent and its step.
+
+mod call;
+mod names;
+mod nesting;
+mod rows;
+mod sampling;
+
+pub use self::call::Parent;
+pub(super) use self::call::{Call, Source};
+pub(super) use self::names::{Names, OTHER, RowId};
+pub(super) use self::nesting::Nesting;
+pub(super) use self::rows::Rows;
+pub(super) use self::sampling::Sampler;

@@ -1,0 +1,144 @@
+//! One lane's copy of the names that it uses, so that a warm region takes no lock but its lane's.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use timemark_core::{Error, ErrorKind};
+
+use super::call::Parent;
+use super::names::{Names, RowId};
+use crate::profiler::problems::Limit;
+
+/// A call under this many parents that have all closed is one of a chain that will go on growing.
+const CLOSED_PARENTS: usize = 8;
+
+pub(crate) struct Rows {
+    /// By row.
+    known: Vec<Known>,
+    names: Arc<Names>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// In order of their first calls, which most programs repeat.
+    children: Vec<(Box<str>, RowId)>,
+    /// The child that is expected next.
+    turn: usize,
+    turns: FxHashMap<Box<str>, usize>,
+    called: bool,
+}
+
+impl Known {
+    #[inline(always)]
+    fn take_turn(&mut self, name: &str) -> Option<RowId> {
+        let &(_, row) = self
+            .children
+            .get(self.turn)
+            .filter(|child| *child.0 == *name)?;
+        self.turn += 1;
+        if self.turn == self.children.len() {
+            self.turn = 0;
+        }
+        Some(row)
+    }
+}
+
+impl Rows {
+    pub(crate) fn new(names: Arc<Names>) -> Self {
+        let known = Vec::new();
+        Self { known, names }
+    }
+
+    /// The row of a call. `nested` is the number of calls that are open around it, if it opened
+    /// inside whichever was innermost.
+    #[inline(always)]
+    pub(crate) fn find(
+        &mut self,
+        root: RowId,
+        parent: Option<&Parent>,
+        name: &str,
+        nested: Option<usize>,
+    ) -> RowId {
+        let above = parent.map_or(root, |parent| parent.row);
+        let expected = self.known.get_mut(above as usize);
+        expected
+            .and_then(|known| known.take_turn(name))
+            .unwrap_or_else(|| self.look_up(root, parent, name, nested))
+    }
+
+    fn look_up(
+        &mut self,
+        root: RowId,
+        parent: Option<&Parent>,
+        name: &str,
+        nested: Option<usize>,
+    ) -> RowId {
+        let name = self.names.clip(name);
+        let (above, depth) = parent.map_or((root, 0), |parent| (parent.row, parent.depth));
+        let found = self.known.get_mut(above as usize).and_then(|known| {
+            known.turn = *known.turns.get(name)?;
+            known.take_turn(name)
+        });
+        found.unwrap_or_else(|| self.add(root, above, name, depth as usize, nested))
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        root: RowId,
+        above: RowId,
+        name: &str,
+        parents: usize,
+        nested: Option<usize>,
+    ) -> RowId {
+        let names = &*self.names;
+        let (problems, limits) = (&names.problems, &names.limits);
+        let chained = nested.is_some_and(|open| parents >= open + CLOSED_PARENTS);
+        if chained {
+            let message = format!(
+                "regions on the track {:?} nest ever deeper, since each opens before the last has \
+                 closed, as with `phase = track.region(..)` in a loop; use `phase.next(..)`, or \
+                 `detached` for regions that overlap",
+                names.track(root).name
+            );
+            problems.note(Error::new(ErrorKind::Misuse, message));
+        }
+        let row = if names.is_other(above) {
+            Err(None)
+        } else if parents >= limits.depth {
+            Err((!chained).then_some(Limit::Depth))
+        } else {
+            names.row(root, above, name).ok_or(Some(Limit::Paths))
+        };
+        match row {
+            Ok(row) => {
+                let known = self.entry(above);
+                known.turns.insert(name.into(), known.children.len());
+                known.children.push((name.into(), row));
+                row
+            }
+            Err(limit) => {
+                limit.inspect(|&limit| problems.pass(limit, 1));
+                names.other(root)
+            }
+        }
+    }
+
+    /// Notes a call of `row`, and returns whether it is the first on any lane.
+    #[inline]
+    pub(crate) fn note_call(&mut self, row: RowId) -> bool {
+        !std::mem::replace(&mut self.entry(row).called, true) && self.names.note_call(row)
+    }
+
+    pub(crate) fn forget_calls(&mut self) {
+        self.known.iter_mut().for_each(|known| known.called = false);
+    }
+
+    #[inline]
+    fn entry(&mut self, row: RowId) -> &mut Known {
+        if self.known.len() <= row as usize {
+            self.known.resize_with(row as usize + 1, Known::default);
+        }
+        &mut self.known[row as usize]
+    }
+}

@@ -1,0 +1,306 @@
+//! One queue's lock, and what is done outside it: placing marks and fetching records.
+
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use timemark_core::{AsCommand, Command};
+use timemark_report::Loss;
+
+use super::recorder::{OpenCall, Recorder, Request};
+use crate::lock::{lock, try_lock};
+use crate::profiler::calls::{Call, Parent, RowId};
+use crate::profiler::link::Link;
+use crate::profiler::shared::Shared;
+use crate::profiler::span::Span;
+use crate::profiler::timers::{Backlog, Flush, Reach, Ticket, Timer, Tracing};
+use crate::profiler::totals::{Batch, Handover, Operation, Turns};
+
+/// Spans that a lane gathers before its device takes them.
+const BATCH: usize = 256;
+
+/// A queue, one thread's share of the host or of a per-thread stream, or one track's of all queues.
+// A cache line of its own, so that threads on neighbouring lanes do not slow each other.
+#[repr(align(128))]
+pub(crate) struct Lane {
+    recorder: Mutex<Recorder>,
+    turns: Turns,
+    /// Its id and its `earliest` as of its last batch, which hold while it is too busy to ask.
+    earliest: (AtomicU64, AtomicI64),
+    pub(crate) tracing: Arc<Tracing>,
+    pub(crate) link: Arc<Link>,
+}
+
+/// What a lane has ready after a call closed. The caller sees to it with no lock held.
+#[derive(Clone, Copy, Default)]
+#[must_use]
+pub(crate) struct Ready {
+    /// How many batches, for its device.
+    pub(crate) batches: usize,
+    /// Spans for the user's callback.
+    pub(crate) spans: bool,
+}
+
+impl Lane {
+    pub(super) fn new(
+        id: u64,
+        shared: &Arc<Shared>,
+        link: &Arc<Link>,
+        tracing: Arc<Tracing>,
+        timers: Vec<Box<dyn Timer>>,
+    ) -> Self {
+        Self {
+            earliest: (id.into(), link.now_ns().into()),
+            recorder: Mutex::new(Recorder::new(id, shared, link, timers)),
+            turns: Turns::default(),
+            tracing,
+            link: link.clone(),
+        }
+    }
+
+    /// Opens a call in `open`, unless there is no room for it: then it is counted as lost.
+    #[inline(always)]
+    pub(crate) fn open(
+        &self,
+        open: &mut Option<OpenCall>,
+        request: Request,
+        parent: Option<&Parent>,
+    ) -> Option<Parent> {
+        self.tracing.prepare(&self.link.queue);
+        let meter = self.start_meter();
+        let mut recorder = lock(&self.recorder);
+        let own = recorder.open(open, request, parent, None);
+        let operation = kind_of(open, Operation::Open);
+        recorder.cost.count(operation);
+        drop(recorder);
+        self.place_start(open);
+        self.stop_meter(meter, operation);
+        own
+    }
+
+    #[inline(always)]
+    pub(crate) fn close(&self, open: &mut Option<OpenCall>, is_cancelled: bool) -> Ready {
+        let (meter, operation) = (self.start_meter(), kind_of(open, Operation::Close));
+        let closed_ns = (open.as_mut().filter(|_| !is_cancelled)).and_then(|it| self.place_end(it));
+        let mut recorder = lock(&self.recorder);
+        if let Some(open) = open.take() {
+            recorder.close(open, is_cancelled, false);
+        }
+        recorder.cost.count(operation);
+        let ready = after_close(&recorder, closed_ns);
+        drop(recorder);
+        self.stop_meter(meter, operation);
+        self.upkeep(ready, closed_ns)
+    }
+
+    /// Closes a call, and opens its sibling with the same mark.
+    #[inline(always)]
+    pub(crate) fn next(
+        &self,
+        open: &mut Option<OpenCall>,
+        request: Request,
+    ) -> (Option<Parent>, Ready) {
+        self.tracing.prepare(&self.link.queue);
+        let (meter, operation) = (self.start_meter(), kind_of(open, Operation::Next));
+        let closed_ns = open.as_mut().and_then(|open| self.place_end(open));
+        let mut recorder = lock(&self.recorder);
+        let own = open.take().and_then(|closed| {
+            let (timer, parent) = (closed.timer, recorder.parent_of(&closed));
+            recorder.close(closed, false, true);
+            recorder.open(open, request, parent.as_ref(), timer)
+        });
+        recorder.cost.count(operation);
+        let ready = after_close(&recorder, closed_ns);
+        drop(recorder);
+        self.place_start(open);
+        self.stop_meter(meter, operation);
+        (own, self.upkeep(ready, closed_ns))
+    }
+
+    #[inline(always)]
+    fn place_start(&self, open: &mut Option<OpenCall>) {
+        if let Some(open) = open {
+            open.ticket.place_start(&self.link, &self.tracing);
+        }
+    }
+
+    #[inline(always)]
+    fn place_end(&self, open: &mut OpenCall) -> Option<i64> {
+        open.ticket.place_end(&self.link, open.thread)
+    }
+
+    /// Fetches records and counts finished calls, where it is time to.
+    #[inline(always)]
+    fn upkeep(&self, ready: Option<Ready>, closed_ns: Option<i64>) -> Ready {
+        if self.tracing.is_running()
+            && let Some(ns) = closed_ns.and_then(|now_ns| self.tracing.flush_if_due(now_ns))
+        {
+            self.add_upkeep(ns);
+        }
+        ready.unwrap_or_else(|| self.poll(Reach::Old))
+    }
+
+    /// Now and then: the time, less what reading the clock once more will add.
+    #[inline(always)]
+    fn start_meter(&self) -> Option<i64> {
+        self.turns.is_timed().then(|| {
+            let first_ns = self.link.now_ns();
+            2 * self.link.now_ns() - first_ns
+        })
+    }
+
+    #[inline(always)]
+    fn stop_meter(&self, started_ns: Option<i64>, operation: Operation) {
+        if let Some(started_ns) = started_ns {
+            let ns = self.link.now_ns() - started_ns;
+            lock(&self.recorder).cost.sample(operation, ns);
+        }
+    }
+
+    // What a program tells or asks of an open call.
+
+    pub(crate) fn change<T>(&self, open: &OpenCall, job: impl FnOnce(&mut Call) -> T) -> T {
+        job(lock(&self.recorder).call(open))
+    }
+
+    pub(crate) fn rename(&self, open: &OpenCall, root: RowId, name: &str) -> Parent {
+        lock(&self.recorder).rename(open, root, name)
+    }
+
+    pub(crate) fn parent_of(&self, open: &OpenCall) -> Option<Parent> {
+        lock(&self.recorder).parent_of(open)
+    }
+
+    pub(crate) fn attach_command<C: Command>(&self, open: &mut OpenCall, it: &impl AsCommand<C>) {
+        _ = self.link.checked(open.ticket.attach(it));
+    }
+
+    // For its tracks, its device and its profiler. None waits for the device.
+
+    pub(super) fn attach(&self) {
+        lock(&self.recorder).attach();
+    }
+
+    pub(crate) fn detach(&self, track: u64) {
+        lock(&self.recorder).detach(track);
+    }
+
+    /// Counts all the calls that have finished.
+    pub(super) fn collect(&self) -> Ready {
+        let ready = self.poll(Reach::All);
+        if !self.backlog().awaits_records {
+            return ready;
+        }
+        self.tracing.flush(Flush::Ready);
+        self.poll(Reach::All)
+    }
+
+    fn poll(&self, reach: Reach) -> Ready {
+        let mut recorder = lock(&self.recorder);
+        recorder.poll(self.link.now_ns(), reach);
+        ready(&recorder)
+    }
+
+    /// Reads its graphs' replays, unless another thread is in the lane.
+    pub(crate) fn try_collect_replays(&self) -> Ready {
+        let Some(mut recorder) = try_lock(&self.recorder) else {
+            return Ready::default();
+        };
+        if recorder.backlog().has_graphs {
+            recorder.poll(self.link.now_ns(), Reach::Replays);
+        }
+        ready(&recorder)
+    }
+
+    pub(super) fn hand_in(&self, batch: &mut Batch) {
+        self.hand_in_from(&mut lock(&self.recorder), batch);
+    }
+
+    /// A lane that is busy keeps its last `earliest`, and hands in by itself.
+    pub(super) fn try_hand_in(&self, batch: &mut Batch) {
+        if let Some(mut recorder) = try_lock(&self.recorder) {
+            recorder.poll_if_quiet(self.link.now_ns());
+            self.hand_in_from(&mut recorder, batch);
+        }
+    }
+
+    pub(super) fn hand_over(&self, is_reset: bool, batch: &mut Batch) -> Handover {
+        let mut recorder = lock(&self.recorder);
+        let handover = recorder.hand_over(is_reset);
+        self.hand_in_from(&mut recorder, batch);
+        handover
+    }
+
+    /// Hands over for the last time, if it has no track and nothing left to count.
+    pub(super) fn retire(&self, batch: &mut Batch) -> Option<Handover> {
+        let mut recorder = lock(&self.recorder);
+        let handover = recorder.retire()?;
+        self.hand_in_from(&mut recorder, batch);
+        Some(handover)
+    }
+
+    fn hand_in_from(&self, recorder: &mut Recorder, batch: &mut Batch) {
+        batch.append(&mut recorder.totals.batch);
+        self.earliest.1.store(recorder.earliest_ns(), Relaxed);
+        self.earliest.0.store(recorder.id, Relaxed);
+    }
+
+    /// Its id, and the time before which no span that it has yet to hand in began.
+    pub(super) fn earliest(&self) -> (u64, i64) {
+        (self.earliest.0.load(Relaxed), self.earliest.1.load(Relaxed))
+    }
+
+    pub(super) fn take_spans(&self, spans: &mut Vec<Span>) {
+        spans.append(&mut lock(&self.recorder).totals.outbox);
+    }
+
+    pub(super) fn add_upkeep(&self, ns: i64) {
+        lock(&self.recorder).cost.add_upkeep(ns);
+    }
+
+    pub(super) fn note_company(&self) {
+        lock(&self.recorder).totals.has_company = true;
+    }
+
+    /// Tells its timers that the profiler was turned on or off.
+    pub(crate) fn follow_switch(&self) {
+        let timers = &mut lock(&self.recorder).timers;
+        timers.iter_mut().for_each(|timer| timer.follow_switch());
+    }
+
+    pub(crate) fn abandon_pending(&self, reason: Loss) {
+        lock(&self.recorder).abandon_pending(reason);
+    }
+
+    pub(crate) fn backlog(&self) -> Backlog {
+        lock(&self.recorder).backlog()
+    }
+
+    /// The rows of the calls that were begun and have not been ended.
+    pub(crate) fn unended(&self) -> Vec<RowId> {
+        lock(&self.recorder).unended()
+    }
+}
+
+#[inline(always)]
+fn kind_of(open: &Option<OpenCall>, if_timed: Operation) -> Operation {
+    match open.as_ref().map(|open| &open.ticket) {
+        Some(Ticket::Untimed(_)) => Operation::Untimed,
+        _ => if_timed,
+    }
+}
+
+/// What is ready, or `None` if it is time to poll. Only a call that has a timer polls, so that a
+/// step which sampling skips makes no driver call.
+#[inline(always)]
+fn after_close(recorder: &Recorder, closed_ns: Option<i64>) -> Option<Ready> {
+    let is_due = closed_ns.is_some_and(|now_ns| recorder.is_due(now_ns));
+    (!is_due).then(|| ready(recorder))
+}
+
+#[inline(always)]
+fn ready(recorder: &Recorder) -> Ready {
+    Ready {
+        batches: recorder.totals.batch.stretches.len() / BATCH,
+        spans: !recorder.totals.outbox.is_empty(),
+    }
+}

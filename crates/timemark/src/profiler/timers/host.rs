@@ -1,0 +1,56 @@
+//! Times a call by the host's own clock, so it is finished as soon as it closes.
+
+use std::sync::Arc;
+
+use super::ticket::Ticket;
+use super::timer::{Start, Stop, Timer};
+use crate::profiler::calls::Call;
+use crate::profiler::link::Link;
+use crate::profiler::totals::{Timed, Totals};
+
+pub(crate) struct HostTimer {
+    last_closed_ns: i64,
+    link: Arc<Link>,
+}
+
+impl HostTimer {
+    pub(crate) fn new(link: Arc<Link>) -> Self {
+        let last_closed_ns = 0;
+        Self {
+            last_closed_ns,
+            link,
+        }
+    }
+}
+
+impl Timer for HostTimer {
+    fn start(&mut self, call: &Call, start: Start, _: &mut Totals) -> Option<Ticket> {
+        call.own.choice.is_timed().then(|| {
+            let opened_ns = match start.joins {
+                true => self.last_closed_ns,
+                false => self.link.now_ns(),
+            };
+            Ticket::Host {
+                opened_ns,
+                closed_ns: opened_ns,
+            }
+        })
+    }
+
+    fn stop(&mut self, call: &Call, ticket: Ticket, _: Stop, totals: &mut Totals) {
+        if let Ticket::Host {
+            opened_ns,
+            closed_ns,
+        } = ticket
+        {
+            self.last_closed_ns = closed_ns;
+            let timed = Timed {
+                ns: closed_ns - opened_ns,
+                end_ns: Some(closed_ns),
+                host_ns: Some((opened_ns, closed_ns)),
+                ..Timed::default()
+            };
+            totals.count(call, &Ok(timed), None);
+        }
+    }
+}

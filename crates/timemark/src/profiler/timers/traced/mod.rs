@@ -1,0 +1,180 @@
+//! Times a call by what it launched, on any queue, and by the time that the device waited for it.
+//!
+//! A region only writes to the `journal`. The rest happens as the tracer delivers, mostly on a
+//! thread of the vendor's:
+//!
+//! ```text
+//! account     takes the journal and the activities, and counts the calls that are over
+//!   history   which call each thread had open, and when
+//!   tree      the calls that are not over, and what is charged to them
+//!   replays   the regions of captured graphs
+//! ```
+
+mod account;
+mod history;
+mod journal;
+mod replays;
+mod tree;
+
+use std::sync::{Arc, Mutex};
+
+use timemark_core::{Activity, Capture, Error, Moment, Result, TraceSink};
+use timemark_report::Loss;
+
+use self::account::Account;
+use self::journal::{Event, Journal};
+use super::ticket::Ticket;
+use super::timer::{Backlog, Reach, Start, Stop, Timer};
+use super::tracing::{Listener, Tracing};
+use crate::lock::{lock, try_lock};
+use crate::profiler::calls::{Call, RowId};
+use crate::profiler::link::Link;
+use crate::profiler::shared::Shared;
+use crate::profiler::totals::{Handover, Totals};
+use crate::thread;
+
+/// Events that make a flush worth its cost, however soon after the last.
+const FULL_JOURNAL: usize = 1 << 14;
+
+/// The calls of the tracks of one name.
+pub(crate) struct TracedTimer {
+    books: Arc<Books>,
+    tracing: Arc<Tracing>,
+    shared: Arc<Shared>,
+    link: Arc<Link>,
+}
+
+/// The account's lock is taken from inside the driver, so it is never held across a driver call.
+struct Books {
+    journal: Arc<Journal>,
+    account: Mutex<Account>,
+}
+
+impl TracedTimer {
+    /// Starts a tracer for the tracks under `root`, which have the lane of that id.
+    pub(crate) fn start(
+        shared: &Arc<Shared>,
+        link: &Arc<Link>,
+        (root, lane): (RowId, u64),
+    ) -> Result<(Self, Arc<Tracing>)> {
+        let journal = Arc::new(Journal::new(shared.clone(), link.clone()));
+        let account = Account::new(shared, link, journal.clone(), (root, lane));
+        let account = Mutex::new(account);
+        let books = Arc::new(Books { journal, account });
+        let tracing = Arc::new(Tracing::new(shared.clone(), books.clone()));
+        books.cut();
+        books.set_ours(true);
+        tracing.start(&link.queue)?;
+        books.set_ours(false);
+        let timer = Self {
+            books,
+            tracing: tracing.clone(),
+            shared: shared.clone(),
+            link: link.clone(),
+        };
+        Ok((timer, tracing))
+    }
+}
+
+impl Timer for TracedTimer {
+    fn start(&mut self, call: &Call, _: Start, _: &mut Totals) -> Option<Ticket> {
+        if self.link.is_forgotten() {
+            return Some(Ticket::Untimed(self.link.refuse_forgotten().into()));
+        }
+        if call.own.choice.is_timed() {
+            self.tracing.resume();
+        }
+        // One that sampling skips is written too: it may be in a capture, or launch a replay.
+        let (opened, _) = self.books.journal.write(Event::Open(*call));
+        let opened_ns = opened.ns;
+        Some(Ticket::Traced { opened_ns })
+    }
+
+    fn stop(&mut self, call: &Call, ticket: Ticket, _: Stop, totals: &mut Totals) {
+        match ticket {
+            Ticket::Untimed(why) => totals.count(call, &Err(why), None),
+            _ if self.link.is_forgotten() => {
+                totals.count(call, &Err(self.link.refuse_forgotten().into()), None);
+            }
+            _ if self.books.journal.write(Event::Close(*call)).1 >= FULL_JOURNAL => {
+                self.tracing.hurry();
+            }
+            _ => {}
+        }
+    }
+
+    fn is_due(&self, _: i64) -> bool {
+        self.shared.callback.is_set()
+    }
+
+    fn poll(&mut self, _: i64, reach: Reach, totals: &mut Totals) -> bool {
+        let account = match reach {
+            Reach::All => Some(lock(&self.books.account)),
+            _ => try_lock(&self.books.account),
+        };
+        if let Some(mut account) = account {
+            if reach == Reach::All {
+                account.settle();
+            }
+            totals.outbox.append(&mut account.totals.outbox);
+        }
+        false
+    }
+
+    fn backlog(&self) -> Backlog {
+        lock(&self.books.account).backlog()
+    }
+
+    fn hand_over(&mut self, totals: &mut Totals, handover: &mut Handover) {
+        let mut account = lock(&self.books.account);
+        account.hand_over(handover);
+        totals.batch.append(&mut account.totals.batch);
+    }
+
+    fn abandon_pending(&mut self, reason: Loss, _: &mut Totals) {
+        if self.link.is_forgotten() {
+            lock(&self.books.account).abandon(reason);
+        }
+    }
+}
+
+impl TraceSink for Books {
+    fn add(&self, activities: &[Activity]) {
+        lock(&self.account).add(activities);
+    }
+
+    fn complete_before(&self, moment: Moment) {
+        lock(&self.account).advance(moment);
+    }
+
+    fn lose(&self, why: Error) {
+        lock(&self.account).lose(why);
+    }
+
+    fn add_capture(&self, capture: &Capture) {
+        lock(&self.account).add_capture(capture);
+    }
+
+    fn drop_capture(&self, id: u64, moment: Moment) {
+        lock(&self.account).replays.drop_after(id, moment);
+    }
+}
+
+impl Listener for Books {
+    fn set_recording(&self, on: bool) {
+        self.journal.set_recording(on);
+    }
+
+    fn waiting(&self) -> usize {
+        lock(&self.account).backlog().pending as usize
+    }
+
+    fn cut(&self) {
+        self.journal.cut();
+    }
+
+    fn set_ours(&self, is_ours: bool) {
+        let thread = thread::id();
+        self.journal.write(Event::Ours { thread, is_ours });
+    }
+}

@@ -1,0 +1,152 @@
+//! A program's handle of a track.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::calls::Parent;
+use super::handle::{Handle, Mode, TrackState};
+use super::region::Region;
+use crate::{Queue, thread};
+
+/// A named queue of a [`Profiler`](crate::Profiler), on which regions are opened.
+///
+/// A clone is another handle of the same track. No method waits for the device or fails: what
+/// goes wrong is counted in the profile.
+#[derive(Clone)]
+pub struct Track(pub(super) Arc<TrackState>);
+
+impl Track {
+    /// Opens a region behind the work enqueued so far. It closes when it is dropped.
+    ///
+    /// Its parent is the innermost region that this thread has open on this track.
+    #[inline]
+    pub fn region(&self, name: &str) -> Region {
+        let handle = Handle::new(None, Mode::Nested);
+        Region::new(&self.0, handle, |handle| handle.open(&self.0, name))
+    }
+
+    /// As [`region`](Self::region), and timed on `queue` in place of the track's own.
+    ///
+    /// The track keeps the last few hundred such queues alive, until
+    /// [`forget`](crate::Profiler::forget). On another device the row keeps its path, under a track
+    /// of the same name there.
+    pub fn region_on(&self, queue: &Queue, name: &str) -> Region {
+        let handle = Handle::new(self.0.routes.away(queue), Mode::Nested);
+        Region::new(&self.0, handle, |handle| handle.open(&self.0, name))
+    }
+
+    /// As [`region`](Self::region), and inside `parent`: for a worker that takes over a part of
+    /// another thread's region. A parent counts if its track has this name.
+    pub fn region_in(&self, parent: Option<Parent>, name: &str) -> Region {
+        let handle = Handle::new(None, Mode::Nested);
+        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, parent))
+    }
+
+    /// Runs `work` inside a region, and returns what it returns.
+    #[inline]
+    pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
+        if !self.0.routes.shared.settings.is_enabled() {
+            return work();
+        }
+        let mut scope = Scope(&self.0, Handle::new(None, Mode::Nested));
+        scope.1.open(&self.0, name);
+        work()
+    }
+
+    /// Opens a region that has no parent and is no parent, for an async task or another thread.
+    #[inline]
+    pub fn detached(&self, name: &str) -> Region {
+        let handle = Handle::new(None, Mode::Detached);
+        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, None))
+    }
+
+    /// As [`detached`](Self::detached), on `queue` and inside `parent`: for tasks that take turns
+    /// on a thread, whose nesting is not the thread's. A parent counts if its track has this name.
+    pub fn detached_in(&self, parent: Option<&Region>, queue: &Queue, name: &str) -> Region {
+        self.detached_under(parent.and_then(Region::as_parent), queue, name)
+    }
+
+    /// As [`detached_in`](Self::detached_in), for a parent whose region is elsewhere or closed.
+    pub fn detached_under(&self, parent: Option<Parent>, queue: &Queue, name: &str) -> Region {
+        let handle = Handle::new(self.0.routes.away(queue), Mode::Detached);
+        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, parent))
+    }
+
+    /// The innermost region that this thread has open on this track.
+    pub fn current(&self) -> Option<Parent> {
+        self.0.nesting.of(thread::slot()).innermost().copied()
+    }
+
+    /// Opens a region that stays open until this thread's matching [`end`](Self::end), for callbacks
+    /// and languages with no place for a guard. A `queue` is as in [`region_on`](Self::region_on).
+    ///
+    /// The profile says so if one is never ended.
+    #[inline]
+    pub fn begin(&self, queue: Option<&Queue>, name: &str) {
+        if self.0.nesting.of(thread::slot()).admit() {
+            self.keep(None, queue, name);
+        }
+    }
+
+    /// Closes the latest region that this thread has begun, and returns whether there was one.
+    #[inline]
+    pub fn end(&self) -> bool {
+        let mut stack = self.0.nesting.of(thread::slot());
+        let Some(mut handle) = stack.take() else {
+            return stack.end_unkept();
+        };
+        drop(stack);
+        handle.close(&self.0, false);
+        true
+    }
+
+    /// Lends `job` the latest region that this thread has begun, if there is one.
+    pub fn with_begun<T>(&self, job: impl FnOnce(&mut Region) -> T) -> Option<T> {
+        let handle = self.0.nesting.of(thread::slot()).take()?;
+        let mut region = Region::new(&self.0, handle, |_| ());
+        let result = job(&mut region);
+        let handle = region.into_handle(&self.0);
+        self.0.nesting.of(thread::slot()).keep(None, handle);
+        Some(result)
+    }
+
+    /// As [`begin`](Self::begin). One with a `key` is ended by that.
+    #[inline]
+    pub(crate) fn keep(&self, key: Option<u64>, queue: Option<&Queue>, name: &str) {
+        let away = queue.and_then(|queue| self.0.routes.away(queue));
+        let mut handle = Handle::new(away, key.map_or(Mode::Begun, |_| Mode::Nested));
+        handle.open(&self.0, name);
+        self.0.nesting.of(thread::slot()).keep(key, handle);
+    }
+
+    /// Closes the latest region that was kept under `key`, in any order and on any thread.
+    #[cfg(feature = "tracing")]
+    pub(crate) fn end_keyed(&self, key: u64) {
+        if let Some(mut handle) = self.0.nesting.take_keyed(key) {
+            handle.close(&self.0, false);
+        }
+    }
+
+    /// The queue that it was created on.
+    pub fn queue(&self) -> &Queue {
+        &self.0.routes.queue
+    }
+}
+
+/// A region that borrows its track, which saves counting one more handle of it.
+struct Scope<'a>(&'a TrackState, Handle);
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        self.1.close(self.0, false);
+    }
+}
+
+impl fmt::Debug for Track {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Track")
+            .field("name", &self.0.routes.name)
+            .field("queue", self.queue())
+            .finish()
+    }
+}
