@@ -8,8 +8,10 @@ mod compare_suites;
 mod files;
 mod long_runs;
 mod ranks;
+mod sampled;
 mod tables;
 mod trace;
+mod traced;
 
 use std::time::Duration;
 
