@@ -1,7 +1,7 @@
 //! What a forked child may not touch: the drivers do not survive a fork, and another thread may
 //! have held a lock at that moment.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use pyo3::prelude::*;
 use timemark::process::Birth;
@@ -14,6 +14,11 @@ pub(crate) static FIRST_GLOBAL: OnceLock<Birth> = OnceLock::new();
 /// Whether this process was forked from one that had a global profiler.
 pub(crate) fn is_forked() -> bool {
     FIRST_GLOBAL.get().is_some_and(|birth| !birth.is_here())
+}
+
+/// Taken only with the GIL and around no Python code, so that no fork finds it held.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A value for the process that made it alone. A forked child neither sees nor drops it.

@@ -38,7 +38,10 @@ mod _native {
         _run_command,
         bench::{_sample, Bench, bench_once},
         ending::{_before_hard_exit, _end},
-        profiler::{Profiler, Region, Track, global_profiler},
+        profiler::{
+            _begin, _parent, _program_track, Profiler, PyParent, Region, Track, global_profiler,
+            open_region, step,
+        },
         queue::{Mark, Queue},
         results::{
             BenchResult, Profile, RegionStats, Suite, Table, TrackStats, compare, load, ranks,

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -173,3 +174,86 @@ def test_async_generators_and_cancelled_tasks(track, calls):
 
     asyncio.run(main())
     assert calls() == {"stream": 1, "stream/decode": 2, "send": 2, "send/write": 2, "stuck": 1}
+
+
+def test_a_plain_wrapper_of_a_coroutine_or_a_generator_is_timed_to_its_end(profiler, track, calls):
+    def logged(function):
+        return functools.wraps(function)(lambda: function())
+
+    @track.region("request")
+    @logged
+    async def serve():
+        with track.region("wait"):
+            await asyncio.sleep(0.01)
+        return 7
+
+    @track.region("read")
+    @logged
+    def read():
+        with track.region("line"):
+            yield 1
+
+    assert (asyncio.run(serve()), list(read())) == (7, [1])
+    assert calls() == {"request": 1, "request/wait": 1, "read": 1, "read/line": 1}
+    assert profiler.finish().region("request").total >= 0.01
+
+
+def test_each_task_closes_its_own_call_through_an_exit_stack(profiler, track):
+    shared, closed = track.region("request"), []
+    profiler.on_span(lambda span: closed.append(span.tag))
+
+    async def serve(turns):
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(shared).tag(turns)
+            for _ in range(turns):
+                await asyncio.sleep(0)
+
+    async def main():
+        await asyncio.gather(serve(2), serve(1), serve(3))
+
+    asyncio.run(main())
+    profiler.finish()
+    assert closed == [1, 2, 3]
+
+
+def test_a_region_that_a_helper_opens_is_its_tasks_alone(track, calls):
+    def begin():
+        return track.region("request").open()
+
+    async def serve():
+        region = begin()
+        await asyncio.sleep(0)
+        region.close()
+
+    async def main():
+        await asyncio.gather(serve(), serve())
+
+    with track.region("main"):
+        asyncio.run(main())
+    assert calls() == {"main": 1, "main/request": 2}
+
+
+def test_twenty_thousand_tasks_have_a_region_open(track, calls):
+    @track.region("request")
+    async def serve():
+        await asyncio.sleep(0)
+
+    async def main():
+        await asyncio.gather(*(serve() for _ in range(20_000)))
+
+    asyncio.run(main())
+    assert calls() == {"request": 20_000}
+
+
+def test_recursion_keeps_its_calls_apart_across_a_pause(profiler, track, calls):
+    @track.region("f")
+    def descend(*switches):
+        if switches:
+            profiler.set_enabled(switches[0])
+            descend(*switches[1:])
+            profiler.set_enabled(True)
+            track.region("after").open().close()
+
+    profiler.set_enabled(False)
+    descend(True, False)
+    assert calls() == {"f": 1, "f/after": 1, "after": 1}

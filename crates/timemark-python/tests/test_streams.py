@@ -178,3 +178,17 @@ class TestOnTheStandIns:
         profiler.time_kernels(False)
         assert row.busy == pytest.approx(3e-4, rel=0.01) and 0 <= row.idle < 1
         assert [(kernel.name, kernel.calls) for kernel in row.kernels] == [("spin", 2)]
+
+
+@pytest.mark.stand_in
+def test_on_span_may_change_the_open_parent_as_new_streams_appear(cuda, profiler, track):
+    spans = []
+    with track.region("parent") as parent:
+        profiler.on_span(lambda span: span.path == "parent" or spans.append(parent.add_items(1)))
+        for _ in range(40):
+            stream = cuda.stream()
+            with track.region_on(stream, "child"):
+                stream.spin(1e-5)
+            stream.synchronize()
+        profiler.collect()
+    assert profiler.finish().region("parent").items == len(spans) == 40

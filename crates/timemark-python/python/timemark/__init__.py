@@ -1,7 +1,8 @@
 """How long your work took on a GPU or an accelerator.
 
-`bench` measures one piece of work, and a `Profiler` times the regions of a running program. Both
-follow the current stream of PyTorch or CuPy unless they are given a `Queue`.
+`region` and `step` time the parts of a running program, on any stream. `bench` measures one piece of
+work, and a `Profiler` times regions on queues of your choice. Those two follow the current stream
+of PyTorch or CuPy unless they are given a `Queue`.
 
 Times are seconds, and a time that is not known is `None`.
 """
@@ -28,6 +29,8 @@ from ._native import (
     global_profiler,
     load,
     ranks,
+    region,
+    step,
 )
 from ._triton import do_bench
 from ._values import Change, Comparison, Conditions, DeviceInfo, KernelStats, Race, Span
@@ -66,6 +69,8 @@ __all__ = [
     "instrument",
     "load",
     "ranks",
+    "region",
+    "step",
 ]
 
 # Tracebacks and pickles then name the public module, and the private ones are free to change.

@@ -3,23 +3,45 @@
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Generator
-from contextlib import AbstractContextManager
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from ._errors import MisuseError
+from ._native import Region
 
 
-def decorate(function: Any, region: AbstractContextManager[object]) -> Any:
+def decorate(function: Any, region: Region) -> Any:
     """Wraps `function`, so that each of its calls is one of `region`."""
     if isinstance(function, staticmethod | classmethod):
         return type(function)(decorate(function.__func__, region))
     if inspect.isclass(function) or not callable(function):
         raise MisuseError(f"a region decorates a function, and {function!r} is none")
+    if kind := _kind(function):
+        return functools.wraps(function)(_around(kind, function, region))
+    # Another decorator's plain wrapper only hands on what will run later.
+    deferred = (CoroutineType, _kind(inspect.unwrap(function)))
 
     def call(*args: Any, **kwargs: Any) -> Any:
         with region:
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
+            if type(result) not in deferred:
+                return result
+            region.cancel()
+        return _around(type(result), lambda: result, region)()
 
+    return functools.wraps(function)(call)
+
+
+def _kind(function: Any) -> type | None:
+    """What a call of it makes, if that runs none of its body."""
+    if inspect.iscoroutinefunction(function):
+        return CoroutineType
+    if inspect.isgeneratorfunction(function):
+        return GeneratorType
+    return AsyncGeneratorType if inspect.isasyncgenfunction(function) else None
+
+
+def _around(kind: type, function: Any, region: Region) -> Any:
     async def wait(*args: Any, **kwargs: Any) -> Any:
         with region:
             return await function(*args, **kwargs)
@@ -46,10 +68,4 @@ def decorate(function: Any, region: AbstractContextManager[object]) -> Any:
                 except BaseException as thrown:  # noqa: BLE001 - handed on to the generator
                     step = inner.athrow(thrown)
 
-    if inspect.iscoroutinefunction(function):
-        return functools.wraps(function)(wait)
-    if inspect.isgeneratorfunction(function):
-        return functools.wraps(function)(generate)
-    if inspect.isasyncgenfunction(function):
-        return functools.wraps(function)(generate_async)
-    return functools.wraps(function)(call)
+    return {CoroutineType: wait, GeneratorType: generate}.get(kind, generate_async)

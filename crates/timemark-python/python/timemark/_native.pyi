@@ -23,9 +23,13 @@ __all__ = [
     "Table",
     "Track",
     "TrackStats",
+    "_Parent",
     "__version__",
     "_before_hard_exit",
+    "_begin",
     "_end",
+    "_parent",
+    "_program_track",
     "_run_command",
     "_sample",
     "bench",
@@ -33,6 +37,8 @@ __all__ = [
     "global_profiler",
     "load",
     "ranks",
+    "region",
+    "step",
 ]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -65,6 +71,7 @@ class _Limits(TypedDict, total=False):
     name_bytes: int
     tracks: int
     pending: int
+    open: int
     errors: int
     steps: int
     graph_ring: int
@@ -88,6 +95,8 @@ class Queue:
     ) -> Self: ...
     @staticmethod
     def host() -> Queue: ...
+    @staticmethod
+    def all() -> Queue: ...
     @property
     def device(self) -> DeviceInfo: ...
     def mark(self) -> Mark: ...
@@ -122,6 +131,14 @@ class Profiler:
     def finish(self) -> Profile: ...
 
 def global_profiler() -> Profiler: ...
+def region(name: str) -> Region: ...
+def step() -> None: ...
+def _program_track() -> Track | None: ...
+def _begin(track: Track, name: str, parent: _Parent | None = None) -> Region: ...
+def _parent(track: Track) -> _Parent | None: ...
+
+@final
+class _Parent: ...
 
 @final
 class Track:
@@ -141,6 +158,7 @@ class Region:
     def add_flops(self, flops: float) -> None: ...
     def add_items(self, items: float) -> None: ...
     def attach(self, event: object) -> None: ...
+    def _as_parent(self) -> _Parent | None: ...
     def __enter__(self) -> Self: ...
     def __exit__(
         self,

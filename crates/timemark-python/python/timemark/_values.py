@@ -35,8 +35,9 @@ class Span:
     track: str
     device: DeviceInfo
     time: float
-    """The time between its two marks."""
+    """The time between its two marks or, on all queues, its busy and idle time."""
     busy: float | None
+    host: float | None
     launch_bound: bool | None
     """Whether the queue had run dry when it closed."""
     step: int | None

@@ -17,6 +17,7 @@ pub(super) fn deliver(callback: &Bound<'_, PyAny>, span: &Span) {
                 device: convert::device(py, span.device())?,
                 time: span.time().as_secs_f64(),
                 busy: seconds(span.busy()),
+                host: seconds(span.host()),
                 launch_bound: span.launch_bound(),
                 step: span.step(),
                 tag: span.tag(),

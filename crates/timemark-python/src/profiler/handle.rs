@@ -1,11 +1,11 @@
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 use timemark::Limits;
-use timemark::process::{Birth, PerProcess};
+use timemark::process::PerProcess;
 
 use super::callback::deliver;
 use super::nesting::Nesting;
@@ -14,7 +14,7 @@ use super::track::Track;
 use crate::convert::{count, duration, size};
 use crate::ending::{self, interruptible};
 use crate::error::misuse;
-use crate::fork::{FIRST_GLOBAL, Unshared};
+use crate::fork::{Unshared, lock};
 use crate::queue::{Choice, Recent};
 use crate::results::Profile;
 
@@ -25,8 +25,8 @@ const KEPT_STREAMS: usize = 256;
 ///
 /// It is on unless the variable `TIMEMARK` is `off`. Recording never waits for a device, and what
 /// goes wrong on one is counted in the profile. The keyword arguments change the limits on its
-/// memory and its waiting: `paths`, `depth`, `name_bytes`, `tracks`, `pending`, `errors`, `steps`,
-/// `graph_ring` and `patience`. In a forked child it is off, and has no profile.
+/// memory and its waiting: `paths`, `depth`, `name_bytes`, `tracks`, `pending`, `open`, `errors`,
+/// `steps`, `graph_ring` and `patience`. In a forked child it is off, and has no profile.
 #[pyclass(frozen, module = "timemark")]
 pub(crate) struct Profiler {
     profiler: Arc<Unshared<timemark::Profiler>>,
@@ -36,15 +36,19 @@ pub(crate) struct Profiler {
 
 impl From<timemark::Profiler> for Profiler {
     fn from(profiler: timemark::Profiler) -> Self {
-        Self {
-            profiler: Arc::new(Unshared::slow_to_drop(profiler)),
-            streams: Recent::new(KEPT_STREAMS),
-            nestings: Mutex::default(),
-        }
+        Self::of(Arc::new(Unshared::slow_to_drop(profiler)))
     }
 }
 
 impl Profiler {
+    fn of(profiler: Arc<Unshared<timemark::Profiler>>) -> Self {
+        Self {
+            profiler,
+            streams: Recent::new(KEPT_STREAMS),
+            nestings: Mutex::default(),
+        }
+    }
+
     /// Runs `call` without the GIL, since it may wait for a lock, a driver or a file.
     fn tell(&self, py: Python<'_>, call: impl FnOnce(&timemark::Profiler) + Send) {
         if let Some(profiler) = self.profiler.get() {
@@ -62,12 +66,12 @@ impl Profiler {
     }
 
     fn nesting(&self, name: &str) -> Arc<Nesting> {
-        let mut nestings = self.nestings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut nestings = lock(&self.nestings);
         nestings
             .get(name)
             .and_then(Weak::upgrade)
             .unwrap_or_else(|| {
-                let nesting = Arc::default();
+                let nesting = Arc::new(Nesting::new(name, self.profiler.clone()));
                 if nestings.len() == nestings.capacity() {
                     nestings.retain(|_, nesting| nesting.strong_count() > 0);
                 }
@@ -110,10 +114,9 @@ impl Profiler {
         name: &str,
         queue: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Track> {
-        let recorder = Recorder::new(name, self.profiler.clone(), self.nesting(name));
+        let (queue, nesting) = (Choice::new(py, queue, &self.streams)?, self.nesting(name));
         Ok(Track {
-            recorder: Arc::new(recorder),
-            queue: Arc::new(Choice::new(py, queue, &self.streams)?),
+            recorder: Arc::new(Recorder { nesting, queue }),
             streams: self.streams.clone(),
         })
     }
@@ -234,14 +237,14 @@ impl Profiler {
 
 /// The one `Profiler.from_env()` of the whole process. It is finished when the program exits.
 ///
-/// A forked child gets one of its own.
+/// From its first use on, `region` records. A forked child gets one of its own.
 #[pyfunction]
 pub(crate) fn global_profiler(py: Python<'_>) -> PyResult<&Py<Profiler>> {
     static GLOBAL: PerProcess<PyOnceLock<Py<Profiler>>> = PerProcess::new();
     GLOBAL.get_or_init(PyOnceLock::new).get_or_try_init(py, || {
-        let profiler = Profiler::from(py.detach(timemark::Profiler::global).clone());
-        FIRST_GLOBAL.get_or_init(Birth::now);
-        ending::watch(py)?;
+        let program = &Recorder::global(py)?.nesting;
+        let profiler = Profiler::of(program.profiler.clone());
+        lock(&profiler.nestings).insert(program.name.clone(), Arc::downgrade(program));
         Py::new(py, profiler)
     })
 }
@@ -258,6 +261,7 @@ fn with_limit(
         "name_bytes" => Limits::name_bytes,
         "tracks" => Limits::tracks,
         "pending" => Limits::pending,
+        "open" => Limits::open,
         "errors" => Limits::errors,
         "steps" => Limits::steps,
         "graph_ring" => Limits::graph_ring,

@@ -1,152 +1,219 @@
 //! Which open call is the parent of a new one.
 //!
-//! Open calls stand in a context variable, so each thread and each asyncio task has its own.
-//! A generator has no context: it runs in that of whoever resumes it. So the calls that its body
-//! opens are kept by its frame, and are parents only while that frame is on the stack.
+//! The library nests the calls of a thread. Tasks and generators take turns on a thread, so theirs
+//! are given a parent: a context variable names the open calls of each task. A generator has no
+//! context, so its calls are kept by its frame, and are parents only while that is on the stack.
 //!
-//! A call that has ended is not sought out, but passed over and left behind at the next opening.
-//! So calls may end in any order, and in any context.
+//! A call that was left is not sought out, but passed over and dropped at the next opening. So calls
+//! may end in any order, and in any context.
 
 use std::collections::HashMap;
 use std::iter::successors;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use timemark::Region;
+use pyo3::sync::{OnceLockExt, PyOnceLock};
+use timemark::{Parent, Profiler, Track};
 
 use super::call::Call;
-use super::frames::{Frame, FrameId};
+use super::frames::{self, Frame, FrameId, Kind};
+use crate::fork::{Unshared, lock};
+use crate::queue::Wrapped;
 
-/// The nesting of the tracks of one name.
-#[derive(Default)]
+/// What the tracks of one name share.
 pub(super) struct Nesting {
-    /// The open calls of each generator, outermost first.
-    generators: Mutex<HashMap<FrameId, Vec<Arc<Call>>>>,
+    pub(super) name: String,
+    pub(super) profiler: Arc<Unshared<Profiler>>,
+    /// Made at the first call, when a track that follows the current stream has a queue.
+    pub(super) track: Unshared<OnceLock<Track>>,
+    generators: Mutex<HashMap<FrameId, Open>>,
+    /// Each thread's calls as of its last opening, for autograd's threads.
+    threads: Mutex<HashMap<u64, Open>>,
 }
 
-/// The value of the context variable: the calls of every track, outermost first.
+/// The calls that a context or a generator has open, outermost first.
 #[pyclass(frozen)]
-struct Stack(Vec<Entry>);
+#[derive(Clone, Default)]
+struct Open(Arc<[Entry]>);
 
 #[derive(Clone)]
 struct Entry {
-    call: Arc<Call>,
-    nesting: Arc<Nesting>,
-    /// The innermost call of a generator that was running when it opened.
-    within: Option<Arc<Call>>,
+    call: Weak<Call>,
+    nesting: Weak<Nesting>,
+    /// The number of the innermost call of a generator that was running when it opened.
+    within: Option<u64>,
+    /// The thread in whose nesting it stands, if it is in one.
+    thread: Option<u64>,
 }
 
-/// A call, for whoever ends it. Dropping this closes it.
-pub(super) struct Entered {
-    pub(super) call: Arc<Call>,
-    generator: Option<(Arc<Nesting>, FrameId)>,
-}
+impl Open {
+    fn and(&self, entry: Entry) -> Self {
+        let open = self.0.iter().filter(|it| it.call.strong_count() > 0);
+        Self(open.cloned().chain([entry]).collect())
+    }
 
-impl Entered {
-    pub(super) fn detached(call: Call) -> Self {
-        Self {
-            call: Arc::new(call),
-            generator: None,
-        }
+    /// Innermost first.
+    fn on(&self, nesting: &Nesting) -> impl Iterator<Item = (Arc<Call>, &Entry)> {
+        let ours = move |it: &&Entry| std::ptr::eq(it.nesting.as_ptr(), nesting);
+        let entries = self.0.iter().rev().filter(ours);
+        entries.filter_map(|entry| Some((entry.call.upgrade()?, entry)))
     }
 }
 
-impl Drop for Entered {
-    fn drop(&mut self) {
-        if self.call.is_open() {
-            Python::try_attach(|py| self.call.end(py, Region::close));
-        }
-        if let Some((nesting, generator)) = &self.generator {
-            let mut generators = nesting.generators();
-            let calls = generators.entry(*generator).or_default();
-            calls.retain(|call| !Arc::ptr_eq(call, &self.call));
-            if calls.is_empty() {
-                generators.remove(generator);
-            }
-        }
-    }
+/// Whether a call is the parent of later ones, and which is its own.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Nested,
+    Detached,
+    /// A hook's, whose frame says nothing of the code around it.
+    Hook(Option<Parent>),
 }
 
 impl Nesting {
-    /// Has `open` open a call under its parent, and makes that the parent of later ones.
-    pub(super) fn enter(
+    pub(super) fn new(name: &str, profiler: Arc<Unshared<Profiler>>) -> Self {
+        Self {
+            name: name.to_owned(),
+            profiler,
+            track: Unshared::new(OnceLock::new()),
+            generators: Mutex::default(),
+            threads: Mutex::default(),
+        }
+    }
+
+    /// Opens a call. With no `queue` it is not recorded, and only stands for its entry.
+    pub(super) fn open(
         self: &Arc<Self>,
         py: Python<'_>,
-        open: impl FnOnce(Option<&Call>) -> PyResult<Call>,
-    ) -> PyResult<Entered> {
-        let mut stack = open_calls(py)?;
-        let within = self.of_a_running_generator(py);
-        let innermost = stack
-            .iter()
-            .rfind(|entry| Arc::ptr_eq(&entry.nesting, self));
-        // One that opened outside the generator's call is of whoever resumed the generator.
-        let innermost = innermost.filter(|entry| match (&within, &entry.within) {
-            (Some(ours), Some(theirs)) => Arc::ptr_eq(ours, theirs),
-            (ours, _) => ours.is_none(),
-        });
-        let parent = innermost.map(|entry| &entry.call).or(within.as_ref());
-        let generator = Frame::current(py).map_or(Ok(None), Frame::generator)?;
-
-        let call = Arc::new(open(parent.map(Arc::as_ref))?);
-        if let Some(generator) = generator {
-            self.generators()
-                .entry(generator)
-                .or_default()
-                .push(call.clone());
-        } else {
-            let (call, nesting) = (call.clone(), self.clone());
-            stack.push(Entry {
-                call,
-                nesting,
-                within,
+        queue: Option<Arc<Wrapped>>,
+        name: &str,
+        place: Place,
+    ) -> PyResult<Arc<Call>> {
+        let (context, within) = (context(py)?, self.running_generator(py));
+        let kind = match place {
+            Place::Hook(_) => Kind::of_loop(py)?,
+            _ => Kind::of_caller(py)?,
+        };
+        let is_plain = kind == Kind::Plain && !matches!(place, Place::Detached);
+        let open = |queue: Arc<Wrapped>| {
+            let (profiler, on) = (self.profiler.require("track")?, queue.queue()?);
+            let create = || py.detach(|| profiler.track(&self.name, on));
+            let track = (self.track.require("track")?).get_or_init_py_attached(py, create);
+            let parent = match place {
+                Place::Detached => None,
+                Place::Hook(Some(parent)) => Some(parent),
+                _ => self.parent_in(py, &context, within.as_ref())?,
+            };
+            let region = queue.drive(py, || match is_plain {
+                true => track.region_under(parent, on, name),
+                false => track.detached_under(parent, on, name),
             });
-            variable(py)?.call_method1(intern!(py, "set"), (Stack(stack),))?;
+            PyResult::Ok((region, queue))
+        };
+        let running = queue.map(open).transpose()?;
+        let nests = running.is_some() && !matches!(place, Place::Detached);
+        let (call, thread) = (Call::new(running), frames::thread());
+        let entry = Entry {
+            call: Arc::downgrade(&call),
+            nesting: if nests {
+                Arc::downgrade(self)
+            } else {
+                Weak::new()
+            },
+            within: within.map(|call| call.number),
+            thread: is_plain.then_some(thread),
+        };
+        let open = context.and(entry.clone());
+        if let Kind::Generator(frame) = kind {
+            let mut generators = lock(&self.generators);
+            let calls = generators.entry(frame).or_default();
+            *calls = calls.and(entry);
+        } else {
+            variable(py)?.call_method1(intern!(py, "set"), (open.clone(),))?;
         }
-        let generator = generator.map(|frame| (self.clone(), frame));
-        Ok(Entered { call, generator })
+        lock(&self.threads).insert(thread, open);
+        Ok(call)
     }
 
-    fn of_a_running_generator(&self, py: Python<'_>) -> Option<Arc<Call>> {
-        if self.generators().is_empty() {
-            return None;
-        }
-        successors(Frame::current(py), Frame::caller).find_map(|frame| {
-            let generators = self.generators();
-            generators
-                .get(&frame.id())?
-                .iter()
-                .rfind(|call| call.is_open())
-                .cloned()
-        })
+    /// The parent of a call that opens here and now.
+    pub(super) fn parent(&self, py: Python<'_>) -> PyResult<Option<Parent>> {
+        self.parent_in(py, &context(py)?, self.running_generator(py).as_ref())
     }
 
-    fn generators(&self) -> MutexGuard<'_, HashMap<FrameId, Vec<Arc<Call>>>> {
-        self.generators
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+    fn parent_in(
+        &self,
+        py: Python<'_>,
+        context: &Open,
+        within: Option<&Arc<Call>>,
+    ) -> PyResult<Option<Parent>> {
+        let of_thread = || self.track.get()?.get()?.current();
+        // One that opened outside the generator's call is of whoever resumed the generator.
+        let is_inside = |it: &Entry| within.is_none_or(|call| it.within == Some(call.number));
+        let found = context.on(self).find_map(|(call, entry)| match entry {
+            _ if !is_inside(entry) => None,
+            // Native code may have opened a region since.
+            Entry { thread, .. } if *thread == Some(frames::thread()) => {
+                call.as_parent().and(of_thread())
+            }
+            _ => call.as_parent(),
+        });
+        match found.or_else(|| within?.as_parent()).or_else(of_thread) {
+            None => self.around_backward(py),
+            found => Ok(found),
+        }
+    }
+
+    /// On a thread of autograd's, the call of the thread that waits for it.
+    fn around_backward(&self, py: Python<'_>) -> PyResult<Option<Parent>> {
+        static CALLERS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        if lock(&self.threads).keys().all(|&it| it == frames::thread()) {
+            return Ok(None);
+        }
+        let callers = CALLERS.import(py, "timemark._autograd", "callers")?;
+        let innermost = |thread: u64| {
+            let open = lock(&self.threads).get(&thread)?.clone();
+            open.on(self).find_map(|(call, _)| call.as_parent())
+        };
+        let threads: Vec<u64> = callers.call0()?.extract()?;
+        Ok(threads.into_iter().find_map(innermost))
+    }
+
+    /// The innermost call of the generators on the stack.
+    fn running_generator(&self, py: Python<'_>) -> Option<Arc<Call>> {
+        self.on_stack(py)
+            .find_map(|open| Some(open.on(self).find(|it| it.0.as_parent().is_some())?.0))
+    }
+
+    fn on_stack(&self, py: Python<'_>) -> impl Iterator<Item = Open> {
+        let has_any = !lock(&self.generators).is_empty();
+        let frames = successors(has_any.then(|| Frame::current(py)).flatten(), Frame::caller);
+        frames.filter_map(|frame| lock(&self.generators).get(&frame.id()).cloned())
+    }
+
+    /// The calls that the running code has open, in no order.
+    pub(super) fn calls(&self, py: Python<'_>) -> PyResult<Vec<Arc<Call>>> {
+        let all = Vec::from_iter(self.on_stack(py).chain([context(py)?]));
+        let entries = all.iter().flat_map(|open| open.0.iter());
+        Ok(entries.filter_map(|entry| entry.call.upgrade()).collect())
+    }
+
+    /// Forgets the generators that have left all their calls.
+    pub(super) fn tidy(&self) {
+        let is_open = |open: &Open| open.0.iter().any(|it| it.call.strong_count() > 0);
+        let mut generators = lock(&self.generators);
+        // With many, only now and then, so that each costs the same.
+        if generators.len() < 16 || generators.len() == generators.capacity() {
+            generators.retain(|_, open| is_open(open));
+        }
     }
 }
 
-/// Cancels the calls that this context opened within `outer` and has not closed.
-pub(super) fn cancel_within(py: Python<'_>, outer: &Arc<Call>) -> PyResult<()> {
-    let stack = open_calls(py)?.into_iter().map(|entry| entry.call);
-    let inner = stack.skip_while(|call| !Arc::ptr_eq(call, outer)).skip(1);
-    inner.for_each(|call| call.end(py, Region::cancel));
-    Ok(())
-}
-
-fn open_calls(py: Python<'_>) -> PyResult<Vec<Entry>> {
-    let stack = variable(py)?.call_method1(intern!(py, "get"), (py.None(),))?;
-    let entries = stack
-        .cast::<Stack>()
-        .map_or(&[][..], |stack| &stack.get().0);
-    Ok(entries
-        .iter()
-        .filter(|entry| entry.call.is_open())
-        .cloned()
-        .collect())
+fn context(py: Python<'_>) -> PyResult<Open> {
+    let open = variable(py)?.call_method1(intern!(py, "get"), (py.None(),))?;
+    Ok(open
+        .cast::<Open>()
+        .map(|it| it.get().clone())
+        .unwrap_or_default())
 }
 
 fn variable(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {

@@ -1,60 +1,50 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::sync::OnceLockExt;
-use timemark::{Profiler, Track};
+use pyo3::sync::PyOnceLock;
+use timemark::process::{Birth, PerProcess};
+use timemark::{Profiler, Queue};
 
-use super::call::Call;
-use super::nesting::{Entered, Nesting};
-use crate::fork::Unshared;
-use crate::queue::Wrapped;
+use super::nesting::Nesting;
+use crate::ending;
+use crate::fork::{FIRST_GLOBAL, Unshared};
+use crate::queue::{Choice, Wrapped};
 
 /// What a `Track` and its regions open calls through.
 pub(super) struct Recorder {
-    pub(super) name: String,
-    profiler: Arc<Unshared<Profiler>>,
-    /// Made at the first call, when a track that follows the current stream has a queue.
-    track: Unshared<OnceLock<Track>>,
-    nesting: Arc<Nesting>,
+    pub(super) nesting: Arc<Nesting>,
+    pub(super) queue: Choice,
 }
 
 impl Recorder {
-    pub(super) fn new(
-        name: &str,
-        profiler: Arc<Unshared<Profiler>>,
-        nesting: Arc<Nesting>,
-    ) -> Self {
-        Self {
-            name: name.to_owned(),
-            profiler,
-            track: Unshared::new(OnceLock::new()),
-            nesting,
-        }
-    }
-
     pub(super) fn is_enabled(&self) -> bool {
-        self.profiler.get().is_some_and(Profiler::is_enabled)
+        (self.nesting.profiler.get()).is_some_and(Profiler::is_enabled)
     }
 
-    /// Opens a call on `queue`. Unless it `nests`, it has no parent and is none.
-    pub(super) fn open(
-        &self,
-        py: Python<'_>,
-        queue: Arc<Wrapped>,
-        name: &str,
-        nests: bool,
-    ) -> PyResult<Entered> {
-        let (profiler, home) = (self.profiler.require("track")?, queue.queue()?);
-        let create = || py.detach(|| profiler.track(&self.name, home));
-        let track = self
-            .track
-            .require("track")?
-            .get_or_init_py_attached(py, create);
-        let open = |parent: Option<&Call>| Call::open(py, track, parent, queue, name);
-        if nests {
-            self.nesting.enter(py, open)
-        } else {
-            open(None).map(Entered::detached)
+    /// That of the global profiler's track `program`. It asks for a profile.
+    pub(super) fn global(py: Python<'_>) -> PyResult<&'static Arc<Self>> {
+        static GLOBAL: PerProcess<PyOnceLock<Arc<Recorder>>> = PerProcess::new();
+        GLOBAL.get_or_init(PyOnceLock::new).get_or_try_init(py, || {
+            let profiler = Unshared::new(py.detach(Profiler::global).clone());
+            FIRST_GLOBAL.get_or_init(Birth::now);
+            ending::watch(py)?;
+            Ok(Arc::new(Self {
+                nesting: Arc::new(Nesting::new("program", Arc::new(profiler))),
+                queue: Choice::Fixed(Arc::new(Wrapped::All(Queue::all()))),
+            }))
+        })
+    }
+
+    /// As `global`, once something else has asked for a profile.
+    #[inline]
+    pub(super) fn of_program(py: Python<'_>) -> PyResult<Option<&'static Arc<Self>>> {
+        let Some(track) = timemark::program_track() else {
+            return Ok(None);
+        };
+        let recorder = Self::global(py)?;
+        if let Some(own) = recorder.nesting.track.get().filter(|it| it.get().is_none()) {
+            _ = own.set(track.clone());
         }
+        Ok(Some(recorder))
     }
 }

@@ -1,127 +1,119 @@
+use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, ThreadId};
+use std::sync::{Arc, Mutex};
 
-use pyo3::exceptions::PyException;
-use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use super::call::Call;
-use super::frames::{Frame, FrameId};
-use super::nesting::{Entered, cancel_within};
+use super::call::{Call, PyParent};
+use super::nesting::Place;
 use super::recorder::Recorder;
 use crate::convert::count;
 use crate::error::misuse;
-use crate::fork::is_forked;
-use crate::queue::Choice;
+use crate::fork::{is_forked, lock};
 
-/// A named part of a program, from `Track.region`: a context manager, and a decorator.
+/// A named part of a program, from `region` or `Track.region`: a context manager, and a decorator.
 ///
 /// It opens behind the work enqueued so far, and never waits for the device. One region may be
 /// entered again, by recursion or from several threads, and each entry is a call of its own.
 /// Around a generator or a coroutine, a call lasts from its first step to its end.
 #[pyclass(frozen, module = "timemark")]
 pub(crate) struct Region {
-    recorder: Arc<Recorder>,
-    queue: Arc<Choice>,
+    /// `None` for the program's, which may not exist yet.
+    track: Option<Arc<Recorder>>,
     name: Py<PyString>,
-    nests: bool,
-    has_opened: AtomicBool,
-    visits: Mutex<Vec<Visit>>,
-}
-
-/// One entry that has not been left.
-struct Visit {
     place: Place,
-    /// `None` if the profiler was off.
-    entered: Option<Entered>,
+    entries: Mutex<Entries>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Place {
-    frame: Option<FrameId>,
-    thread: ThreadId,
-}
-
-impl Place {
-    fn here(py: Python<'_>) -> Self {
-        Self {
-            frame: Frame::current(py).map(|frame| frame.id()),
-            thread: thread::current().id(),
-        }
-    }
-
-    /// The index of the visit that code in this place most likely means.
-    fn find(self, visits: &[Visit]) -> Option<usize> {
-        let places = || visits.iter().map(|visit| visit.place);
-        (places().rposition(|place| place.frame == self.frame))
-            .or_else(|| places().rposition(|place| place.thread == self.thread))
-            .or(visits.len().checked_sub(1))
-    }
+/// The entries that have not been left.
+#[derive(Default)]
+struct Entries {
+    /// By their numbers. Nothing else keeps a call for long.
+    calls: BTreeMap<u64, Arc<Call>>,
+    /// Those that are not recorded, and came while there was no call to mistake for them.
+    unrecorded: usize,
+    has_opened: bool,
 }
 
 impl Region {
-    pub(super) fn new(
-        recorder: Arc<Recorder>,
-        queue: Arc<Choice>,
-        name: Py<PyString>,
-        nests: bool,
-    ) -> Self {
+    pub(super) fn new(track: Option<Arc<Recorder>>, name: Py<PyString>, place: Place) -> Self {
         Self {
-            recorder,
-            queue,
+            track,
             name,
-            nests,
-            has_opened: AtomicBool::new(false),
-            visits: Mutex::default(),
+            place,
+            entries: Mutex::default(),
         }
     }
 
-    fn visits(&self) -> MutexGuard<'_, Vec<Visit>> {
-        self.visits.lock().unwrap_or_else(PoisonError::into_inner)
+    fn track(&self, py: Python<'_>) -> PyResult<Option<&Recorder>> {
+        match &self.track {
+            Some(track) => Ok(Some(track)),
+            None => Ok(Recorder::of_program(py)?.map(Arc::as_ref)),
+        }
     }
 
-    fn enter(&self, py: Python<'_>, place: Place, name: &Bound<'_, PyString>) -> PyResult<()> {
-        let open = || {
-            let queue = self.queue.now(py)?;
-            self.recorder
-                .open(py, queue, &name.to_string_lossy(), self.nests)
+    pub(super) fn enter(&self, py: Python<'_>, name: Option<&Bound<'_, PyString>>) -> PyResult<()> {
+        let track = self.track(py)?;
+        let mut entries = lock(&self.entries);
+        entries.has_opened = true;
+        let Some(track) = track.filter(|it| it.is_enabled() || !entries.calls.is_empty()) else {
+            entries.unrecorded += 1;
+            return Ok(());
         };
-        let entered = match self.recorder.is_enabled().then(open).transpose() {
+        drop(entries);
+        let name = name.unwrap_or(self.name.bind(py)).to_string_lossy();
+        let open = |queue| track.nesting.open(py, queue, &name, self.place);
+        let queue = track.is_enabled().then(|| track.queue.now(py)).transpose();
+        let call = match queue.and_then(open) {
             // A forked worker may run its parent's code, whose device it cannot use.
-            Err(error) if is_forked() && error.is_instance_of::<PyException>(py) => None,
-            entered => entered?,
+            Err(error) if is_forked() && error.is_instance_of::<PyException>(py) => open(None)?,
+            call => call?,
         };
-        self.has_opened.store(true, Relaxed);
-        self.visits().push(Visit { place, entered });
+        lock(&self.entries).calls.insert(call.number, call);
         Ok(())
     }
 
-    fn leave(&self, py: Python<'_>) -> Option<Visit> {
-        let place = Place::here(py);
-        let mut visits = self.visits();
-        place.find(&visits).map(|index| visits.remove(index))
+    /// The call that the running code means, or `None` if its entry is not recorded.
+    fn call(&self, py: Python<'_>) -> PyResult<Option<Arc<Call>>> {
+        let (entries, only) = (lock(&self.entries), |it: &Entries| {
+            let last = it.calls.values().next_back();
+            last.filter(|_| it.unrecorded == 0).cloned()
+        });
+        if entries.calls.len() + entries.unrecorded <= 1 {
+            return Ok(only(&entries));
+        }
+        drop(entries);
+        let track = self.track(py)?;
+        let mut own = track.map_or(Ok(Vec::new()), |track| track.nesting.calls(py))?;
+        let entries = lock(&self.entries);
+        own.retain(|call| entries.calls.contains_key(&call.number));
+        let latest = own.into_iter().max_by_key(|call| call.number);
+        Ok(latest.or_else(|| only(&entries)))
     }
 
-    /// The call that the running code has open. `None` if it is not being recorded.
-    fn call(&self, py: Python<'_>) -> PyResult<Option<Arc<Call>>> {
-        let place = Place::here(py);
-        let call = {
-            let visits = self.visits();
-            let visit = place.find(&visits).map(|index| &visits[index]);
-            visit.map(|visit| Some(visit.entered.as_ref()?.call.clone()))
-        };
-        call.ok_or_else(|| misuse("this region is not open; use it within its `with`"))
+    fn require_open(&self) -> PyResult<()> {
+        let is_open = |it: &Entries| it.unrecorded + it.calls.len() > 0;
+        let is_open = is_open(&lock(&self.entries));
+        (is_open.then_some(()))
+            .ok_or_else(|| misuse("this region is not open; use it within its `with`"))
     }
 
     fn change(&self, py: Python<'_>, change: impl FnOnce(&mut timemark::Region)) -> PyResult<()> {
-        if let Some(call) = self.call(py)? {
-            call.change(py, change);
-        }
+        self.require_open()?;
+        self.call(py)?.map(|call| call.change(change));
         Ok(())
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        let calls = self.entries.get_mut().map(|entries| &mut entries.calls);
+        for call in calls.into_iter().flat_map(|calls| calls.values().rev()) {
+            Python::try_attach(|py| call.end(py, timemark::Region::close));
+        }
     }
 }
 
@@ -129,43 +121,57 @@ impl Region {
 impl Region {
     /// Opens it, for code that cannot use `with`. Keep the region, and `close` it.
     fn open(slf: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
-        let (py, region) = (slf.py(), slf.get());
-        region.enter(py, Place::here(py), region.name.bind(py))?;
-        Ok(slf)
+        slf.get().enter(slf.py(), None).map(|()| slf)
     }
 
     /// Closes it, unless it is closed already.
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        // In Rust and C++, making a region opens it.
-        if !self.has_opened.load(Relaxed) {
-            return Err(misuse(
-                "this region never opened; use it in a `with`, or call its `open` first",
-            ));
-        }
-        if let Some(entered) = self.leave(py).and_then(|visit| visit.entered) {
-            entered.call.end(py, timemark::Region::close);
-        }
+        let has_calls = !lock(&self.entries).calls.is_empty();
+        let call = has_calls.then(|| self.call(py)).transpose()?.flatten();
+        let mut entries = lock(&self.entries);
+        let Some(call) = call else {
+            entries.unrecorded = entries.unrecorded.saturating_sub(1);
+            let has_opened = entries.has_opened;
+            drop(entries);
+            // In Rust and C++, making a region opens it.
+            return has_opened.then_some(()).ok_or_else(|| {
+                misuse("this region never opened; use it in a `with`, or call its `open` first")
+            });
+        };
+        entries.calls.remove(&call.number);
+        drop(entries);
+        call.end(py, timemark::Region::close);
+        drop(call);
+        self.track(py)?.inspect(|track| track.nesting.tidy());
         Ok(())
     }
 
     /// Ends this call without counting it.
-    fn cancel(&self, py: Python<'_>) {
-        if let Ok(Some(call)) = self.call(py) {
-            call.end(py, timemark::Region::cancel);
-        }
+    fn cancel(&self, py: Python<'_>) -> PyResult<()> {
+        (self.call(py)?).inspect(|call| call.end(py, timemark::Region::cancel));
+        Ok(())
     }
 
     /// Closes this call and opens its sibling `name`, with one mark for both.
     fn next(&self, py: Python<'_>, name: &Bound<'_, PyString>) -> PyResult<()> {
+        self.require_open()?;
         if let Some(call) = self.call(py)?
-            && self.recorder.is_enabled()
-            && call.next(py, &self.queue.now(py)?, &name.to_string_lossy())
+            && let Some(track) = self.track(py)?.filter(|track| track.is_enabled())
+            && let Some(()) = call.next(py, &track.queue.now(py)?, &name.to_string_lossy())
         {
             return Ok(());
         }
         // The stream has changed, or the profiler was turned off or on.
-        let place = self.leave(py).map(|visit| visit.place);
-        place.map_or(Ok(()), |place| self.enter(py, place, name))
+        self.close(py)?;
+        self.enter(py, Some(name))
+    }
+
+    /// This call's place in the tree, for `_begin`. `None` if it is not being recorded.
+    fn _as_parent(&self, py: Python<'_>) -> PyResult<Option<PyParent>> {
+        Ok(self
+            .call(py)?
+            .and_then(|call| call.as_parent())
+            .map(PyParent))
     }
 
     /// Counts this call under `name`, for work whose kind is known only after it starts.
@@ -223,10 +229,13 @@ impl Region {
     ) -> PyResult<()> {
         let py = exception.py();
         // Ctrl-C passes by the hooks and callbacks that would have closed the regions within.
-        if exception.is_instance_of::<PyKeyboardInterrupt>()
-            && let Ok(Some(call)) = self.call(py)
+        if !exception.is_none()
+            && exception.is_instance_of::<PyKeyboardInterrupt>()
+            && let (Some(own), Some(track)) = (self.call(py)?, self.track(py)?)
         {
-            cancel_within(py, &call)?;
+            let calls = track.nesting.calls(py)?;
+            let within = calls.iter().rev().filter(|call| call.number > own.number);
+            within.for_each(|call| call.end(py, timemark::Region::cancel));
         }
         self.close(py)
     }
@@ -240,10 +249,6 @@ impl Region {
     }
 
     fn __repr__(&self, py: Python<'_>) -> String {
-        format!(
-            "<Region {:?} of {:?}>",
-            self.name.bind(py),
-            self.recorder.name
-        )
+        format!("<Region {:?}>", self.name.bind(py))
     }
 }

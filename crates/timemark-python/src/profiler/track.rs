@@ -3,6 +3,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use super::nesting::Place;
 use super::recorder::Recorder;
 use super::region::Region;
 use crate::queue::{Choice, Recent};
@@ -11,7 +12,6 @@ use crate::queue::{Choice, Recent};
 #[pyclass(frozen, module = "timemark")]
 pub(crate) struct Track {
     pub(super) recorder: Arc<Recorder>,
-    pub(super) queue: Arc<Choice>,
     pub(super) streams: Arc<Recent>,
 }
 
@@ -22,26 +22,24 @@ impl Track {
     /// Its parent is the innermost region that the running thread, task or generator has open on
     /// a track of this name.
     fn region(&self, name: Py<PyString>) -> Region {
-        Region::new(self.recorder.clone(), self.queue.clone(), name, true)
+        Region::new(Some(self.recorder.clone()), name, Place::Nested)
     }
 
     /// As `region`, but timed on another queue or stream.
     fn region_on(&self, queue: &Bound<'_, PyAny>, name: Py<PyString>) -> PyResult<Region> {
-        let queue = Choice::new(queue.py(), Some(queue), &self.streams)?;
-        Ok(Region::new(
-            self.recorder.clone(),
-            Arc::new(queue),
-            name,
-            true,
-        ))
+        let recorder = Arc::new(Recorder {
+            nesting: self.recorder.nesting.clone(),
+            queue: Choice::new(queue.py(), Some(queue), &self.streams)?,
+        });
+        Ok(Region::new(Some(recorder), name, Place::Nested))
     }
 
     /// As `region`, but it has no parent and is no parent.
     fn detached(&self, name: Py<PyString>) -> Region {
-        Region::new(self.recorder.clone(), self.queue.clone(), name, false)
+        Region::new(Some(self.recorder.clone()), name, Place::Detached)
     }
 
     fn __repr__(&self) -> String {
-        format!("<Track {:?}>", self.recorder.name)
+        format!("<Track {:?}>", self.recorder.nesting.name)
     }
 }

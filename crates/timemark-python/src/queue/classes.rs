@@ -39,6 +39,12 @@ impl Queue {
         Self(Arc::new(Wrapped::Host(timemark::Queue::host())))
     }
 
+    /// Whatever a region launches, on any stream. A track on it places no marks, and traces.
+    #[staticmethod]
+    fn all() -> Self {
+        Self(Arc::new(Wrapped::All(timemark::Queue::all())))
+    }
+
     /// The device that it feeds.
     #[getter]
     fn device<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

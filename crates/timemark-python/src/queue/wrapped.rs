@@ -6,6 +6,7 @@ use crate::fork::Unshared;
 /// A queue of timemark's, and what goes with it.
 pub(crate) enum Wrapped {
     Host(Queue),
+    All(Queue),
     /// With the one `Bench` whose warm-up all its benchmarks share.
     Device(Unshared<(Bench, Queue)>),
 }
@@ -17,7 +18,7 @@ impl Wrapped {
 
     pub(crate) fn queue(&self) -> PyResult<&Queue> {
         match self {
-            Self::Host(queue) => Ok(queue),
+            Self::Host(queue) | Self::All(queue) => Ok(queue),
             Self::Device(device) => Ok(&device.require("queue")?.1),
         }
     }
@@ -27,15 +28,16 @@ impl Wrapped {
         thread_local!(static HOST: Bench = Bench::new(&Queue::host()));
         match self {
             Self::Host(_) => Ok(HOST.with(Bench::clone)),
+            Self::All(queue) => Ok(Bench::new(queue)),
             Self::Device(device) => Ok(device.require("queue")?.0.clone()),
         }
     }
 
     /// Runs a call that uses this queue. A driver may block, so a device's is run without the GIL.
-    /// The host's keeps it, because the wait to get it back would be in the time.
+    /// The others keep it, because the wait to get it back would be in the time.
     pub(crate) fn drive<T: Send>(&self, py: Python<'_>, call: impl FnOnce() -> T + Send) -> T {
         match self {
-            Self::Host(_) => call(),
+            Self::Host(_) | Self::All(_) => call(),
             Self::Device(_) => py.detach(call),
         }
     }

@@ -42,6 +42,12 @@ impl Track {
         Region::new(&self.0, handle, |it| it.open_in(&self.0, name, parent))
     }
 
+    /// As [`region_in`](Self::region_in), and timed on `queue` as in [`region_on`](Self::region_on).
+    pub fn region_under(&self, parent: Option<Parent>, queue: &Queue, name: &str) -> Region {
+        let handle = Handle::new(self.0.routes.away(queue), Mode::Nested);
+        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, parent))
+    }
+
     /// Runs `work` inside a region, and returns what it returns.
     #[inline]
     pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {

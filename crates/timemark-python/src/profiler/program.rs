@@ -1,0 +1,61 @@
+//! The regions that need no profiler, track or queue, and those of hooks.
+
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use super::call::PyParent;
+use super::nesting::Place;
+use super::recorder::Recorder;
+use super::region::Region;
+use super::track::Track;
+use crate::queue::Recent;
+
+/// A region around all that this thread launches, on any stream: for a `with`, or as a decorator.
+///
+/// A library can leave these in. They record only once something asks for a profile: `timemark run`,
+/// a variable that prints or saves, `global_profiler()` or `instrument`.
+#[pyfunction(name = "region")]
+pub(crate) fn open_region(name: Py<PyString>) -> Region {
+    Region::new(None, name, Place::Nested)
+}
+
+/// Ends one step of the program's main loop, if `region` records.
+#[pyfunction]
+pub(crate) fn step(py: Python<'_>) -> PyResult<()> {
+    if Recorder::of_program(py)?.is_some() {
+        py.detach(timemark::step);
+    }
+    Ok(())
+}
+
+/// The track of `region`. `None` until something asks for a profile.
+#[pyfunction]
+pub(crate) fn _program_track(py: Python<'_>) -> PyResult<Option<Track>> {
+    Ok(Recorder::of_program(py)?.map(|recorder| Track {
+        recorder: recorder.clone(),
+        streams: Recent::new(0),
+    }))
+}
+
+/// Opens a region under `parent`, or else where a `with` would. Any thread may close it.
+#[pyfunction]
+#[pyo3(signature = (track, name, parent=None))]
+pub(crate) fn _begin(
+    py: Python<'_>,
+    track: &Track,
+    name: Py<PyString>,
+    parent: Option<&PyParent>,
+) -> PyResult<Region> {
+    let region = Region::new(
+        Some(track.recorder.clone()),
+        name,
+        Place::Hook(parent.map(|it| it.0)),
+    );
+    region.enter(py, None).map(|()| region)
+}
+
+/// What a region on `track` would open in, here and now.
+#[pyfunction]
+pub(crate) fn _parent(py: Python<'_>, track: &Track) -> PyResult<Option<PyParent>> {
+    Ok(track.recorder.nesting.parent(py)?.map(PyParent))
+}
