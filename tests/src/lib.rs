@@ -26,7 +26,7 @@ mod sim;
 
 pub use build::{StandIn, cargo, target_dir};
 pub use hold::Hold;
-pub use process::{ATTEMPTS, Outcome, Process, is_child, is_instrumented};
+pub use process::{ATTEMPTS, Outcome, Process, is_child, is_instrumented, peak_memory_mib};
 pub use sim::Sim;
 
 /// Runs the code in the manual.

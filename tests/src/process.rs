@@ -226,3 +226,11 @@ impl Outcome {
         self
     }
 }
+
+/// The most memory that this process has had resident. Only Linux tells.
+pub fn peak_memory_mib() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").expect("this is not Linux");
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let kib = line.and_then(|line| line.trim_end_matches("kB").trim().parse::<f64>().ok());
+    kib.expect("the status has no peak") / 1024.0
+}

@@ -9,9 +9,10 @@ use super::{Called, Gpu, driver, other_call, stream_of};
 /// A graph that the program captured, ready to launch.
 #[derive(Debug)]
 pub struct Graph<'a> {
-    gpu: &'a Gpu,
-    graph: CUgraph,
-    exec: CUgraphExec,
+    pub(super) gpu: &'a Gpu,
+    /// Null once it is destroyed.
+    pub(super) graph: CUgraph,
+    pub(super) exec: CUgraphExec,
 }
 
 // SAFETY: any thread may launch a graph, and the tests do so one at a time.
@@ -24,19 +25,23 @@ impl Gpu {
         // SAFETY: the stream is alive.
         self.bound(|| unsafe { driver().cuStreamBeginCapture_v2(stream, mode) })?;
         let worked = work();
-        let (mut graph, mut exec) = (ptr::null_mut(), ptr::null_mut());
-        self.bound(|| {
-            // SAFETY: the stream is capturing, and the pointer is to a local.
-            unsafe { driver().cuStreamEndCapture(stream, &mut graph) }?;
-            // SAFETY: the graph is alive, and the pointer is to a local.
-            unsafe { driver().cuGraphInstantiateWithFlags(&mut exec, graph, 0) }
-        })?;
-        let graph = Graph {
+        let mut graph = ptr::null_mut();
+        // SAFETY: the stream is capturing, and the pointer is to a local.
+        self.bound(|| unsafe { driver().cuStreamEndCapture(stream, &mut graph) })?;
+        let graph = self.instantiate(graph)?;
+        worked.map(|()| graph)
+    }
+
+    /// Takes `graph`, which is alive.
+    pub(super) fn instantiate(&self, graph: CUgraph) -> Called<Graph<'_>> {
+        let mut exec = ptr::null_mut();
+        // SAFETY: the graph is alive, and the pointer is to a local.
+        self.bound(|| unsafe { driver().cuGraphInstantiateWithFlags(&mut exec, graph, 0) })?;
+        Ok(Graph {
             gpu: self,
             graph,
             exec,
-        };
-        worked.map(|()| graph)
+        })
     }
 }
 
@@ -84,11 +89,8 @@ impl Graph<'_> {
 
 impl Drop for Graph<'_> {
     fn drop(&mut self) {
-        let _ = self.gpu.bound(|| {
-            // SAFETY: it is ours. The driver keeps a running one until it ends.
-            unsafe { driver().cuGraphExecDestroy(self.exec) }?;
-            // SAFETY: it is ours.
-            unsafe { driver().cuGraphDestroy(self.graph) }
-        });
+        // SAFETY: it is ours. The driver keeps a running one until it ends.
+        let _ = (self.gpu).bound(|| unsafe { driver().cuGraphExecDestroy(self.exec) });
+        self.destroy_source();
     }
 }

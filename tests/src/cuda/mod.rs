@@ -1,6 +1,8 @@
 //! A program's own CUDA kernel and graphs, for the tests to time on a GPU or on the stand-in.
 
 mod graph;
+mod graph_edits;
+mod memory;
 mod own_context;
 
 use std::ffi::c_void;
@@ -13,6 +15,7 @@ use timemark::{Queue, backend::QueueBackend};
 use timemark_cuda_sys::{CUcontext, CUdevice, CUfunction, CUmodule, CallError, Driver};
 
 pub use self::graph::Graph;
+pub use self::memory::Memory;
 pub use self::own_context::OwnContext;
 use crate::StandIn;
 

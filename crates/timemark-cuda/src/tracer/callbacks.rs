@@ -124,10 +124,9 @@ unsafe fn on_graph_call(
         (Action::EndCapture, Some(status)) => {
             // SAFETY: the caller's promise.
             let graph = unsafe { &*data.parameters.cast::<EndCaptureParameters>() }.graph;
-            // SAFETY: the driver has written through it, unless it is null.
-            let graph = (status == CUDA_SUCCESS)
-                .then(|| unsafe { graph.as_ref() })
-                .flatten();
+            let is_written = status == CUDA_SUCCESS && !graph.is_null();
+            // SAFETY: the driver has written through it.
+            let graph = is_written.then(|| unsafe { *graph });
             hub.change_graphs(|graphs| graphs.end(name, graph.map(|graph| graph.addr())));
             // Lets the sinks forget dropped captures, in a program that launches nothing.
             hub.settle(cupti);

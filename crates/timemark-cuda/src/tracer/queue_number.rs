@@ -1,5 +1,6 @@
 //! The number that records give a stream. The driver gives it to no other in the process.
 
+use std::ptr;
 use std::sync::OnceLock;
 
 use timemark_core::Result;
@@ -8,7 +9,7 @@ use timemark_cuda_sys::{CU_STREAM_PER_THREAD, CUcontext, CUstream};
 
 use super::error::checked;
 use super::hub::LIBRARY;
-use crate::stream::Stream;
+use crate::stream::{Stream, is_default};
 
 /// Remembers the number of one stream.
 #[derive(Debug, Default)]
@@ -27,7 +28,7 @@ impl QueueNumber {
         // SAFETY: `stream` keeps both alive.
         let find = |_: &_| unsafe { ask(library.cupti, stream.context.raw, stream.raw, false) };
         let number = stream.context.bound(find)?;
-        if stream.raw != CU_STREAM_PER_THREAD {
+        if !is_default(stream.raw) {
             _ = self.0.set(number);
         }
         Ok(Some(number))
@@ -44,6 +45,12 @@ pub(super) unsafe fn ask(
     null_is_per_thread: bool,
 ) -> Result<u64> {
     let per_thread = stream == CU_STREAM_PER_THREAD || stream.is_null() && null_is_per_thread;
+    // A created stream need not be of the current context.
+    let context = if is_default(stream) {
+        context
+    } else {
+        ptr::null_mut()
+    };
     let mut id = 0;
     // SAFETY: the caller's promise, and the pointer is to a local.
     checked(cupti, unsafe {

@@ -7,19 +7,23 @@ use std::thread::{self, ThreadId};
 
 use timemark_sim::lock;
 
+use crate::cupti::heard;
 use crate::graph;
 use crate::status::{Fault, Handle, Result, exports, give};
-use crate::stream::{self, Kind, Node, Stream};
+use crate::stream::{self, Kind, Stream};
 
 const GLOBAL: c_int = 0;
 const RELAXED: c_int = 2;
 
 pub(crate) struct Capture {
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) graph: Handle,
     mode: c_int,
     thread: ThreadId,
     spoiled: bool,
 }
+
+// SAFETY: the handle points at nothing.
+unsafe impl Send for Capture {}
 
 thread_local! {
     static MODE: Cell<c_int> = const { Cell::new(GLOBAL) };
@@ -97,23 +101,42 @@ exports! {
     }
 
     fn cuStreamBeginCapture_v2(handle: Handle, mode: c_int) {
-        let stream = Stream::get(handle)?;
-        let mut capture = lock(&stream.capture);
-        if stream.kind == Kind::Null || capture.is_some() {
-            return Err(Fault::ILLEGAL_STATE.blame("this stream cannot begin a capture"));
-        }
-        let thread = thread::current().id();
-        *capture = Some(Capture { nodes: Vec::new(), mode, thread, spoiled: false });
-        Ok(())
+        heard(c"cuStreamBeginCapture_v2", &[handle], || {
+            let stream = Stream::get(handle)?;
+            let mut capture = lock(&stream.capture);
+            if stream.kind == Kind::Null || capture.is_some() {
+                return Err(Fault::ILLEGAL_STATE.blame("this stream cannot begin a capture"));
+            }
+            let (graph, thread) = (graph::create(&stream.context), thread::current().id());
+            *capture = Some(Capture { graph, mode, thread, spoiled: false });
+            Ok(())
+        })
     }
 
-    fn cuStreamEndCapture(handle: Handle, out: Option<&mut Handle>) {
+    fn cuStreamEndCapture(handle: Handle, out: *mut Handle) {
+        heard(c"cuStreamEndCapture", &[handle, out.cast()], || {
+            let stream = Stream::get(handle)?;
+            let capture = lock(&stream.capture).take();
+            let capture = capture.ok_or_else(|| Fault::ILLEGAL_STATE.blame("no capture to end"))?;
+            if capture.spoiled {
+                return graph::destroy(capture.graph).and(Err(Fault::CAPTURE_INVALIDATED));
+            }
+            // SAFETY: the caller passes a place for the graph.
+            give(unsafe { out.as_mut() }, capture.graph)
+        })
+    }
+
+    fn cuStreamGetCaptureInfo_v2(
+        handle: Handle,
+        status: Option<&mut c_int>,
+        _id: Handle,
+        graph: Option<&mut Handle>,
+        _last_nodes: Handle,
+        _count: Handle,
+    ) {
         let stream = Stream::get(handle)?;
-        let capture = lock(&stream.capture).take();
-        let capture = capture.ok_or_else(|| Fault::ILLEGAL_STATE.blame("no capture to end"))?;
-        if capture.spoiled {
-            return Err(Fault::CAPTURE_INVALIDATED);
-        }
-        give(out, graph::create(&stream.context, capture.nodes))
+        let capture = lock(&stream.capture);
+        give(status, capture.is_some().into())?;
+        capture.as_ref().map_or(Ok(()), |capture| give(graph, capture.graph))
     }
 }

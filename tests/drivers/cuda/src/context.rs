@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use timemark_sim::{Handles, add, lock};
 
+use crate::cupti::{Change, changed};
 use crate::status::{Fault, Handle, Result, exports, give};
 use crate::{capture, device, stream};
 
@@ -54,11 +55,13 @@ impl Context {
         add(&format!("opened.{device}"), 1);
         let context = Self::get(handle)?;
         context.address.get_or_init(|| handle.addr());
+        changed(Change::ContextCreated, handle, ptr::null_mut());
         Ok(context)
     }
 
     /// The next life of a primary context.
     fn restart(&self) -> Arc<Self> {
+        changed(Change::ContextCreated, self.handle(), ptr::null_mut());
         add(&format!("opened.{}", self.device), 1);
         Arc::new(Self {
             device: self.device,
@@ -103,6 +106,7 @@ impl Context {
     }
 
     fn destroy(&self) {
+        changed(Change::ContextDestroyed, self.handle(), ptr::null_mut());
         if !self.destroyed.swap(true, SeqCst) && lock(&ENDED).insert(self.handle().addr()) {
             CONTEXTS.remove(self.handle());
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use timemark_sim::{Handles, Queue, lock, setting};
 
-use crate::cupti::{Work, traced};
+use crate::cupti::{Work, heard, traced};
 use crate::memory::{Lifetime, Memory};
 use crate::status::{Fault, Handle, Result, exports, give};
 use crate::stream::Stream;
@@ -145,6 +145,7 @@ exports! {
     ) {
         let stream = Stream::get(stream)?;
         // SAFETY: the caller passes the kernel's arguments.
-        stream.submit(unsafe { launch(function, arguments, &stream) }?)
+        let node = unsafe { launch(function, arguments, &stream) }?;
+        heard(c"cuLaunchKernel", &[], || stream.submit(node))
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use timemark_sim::{Handles, Queue, Stamp, lock, violation};
 
 use crate::context::{self, Context};
-use crate::cupti::{Work, traced};
+use crate::cupti::{Work, heard, traced};
 use crate::status::{Fault, Handle, Result, exports, give};
 use crate::stream::{self, Stream};
 use crate::{capture, device};
@@ -145,7 +145,7 @@ exports! {
     fn cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Handle) {
         let stream = Stream::get(stream)?;
         let memory = Memory::get(address, bytes, &stream)?;
-        stream.submit(move |steps| {
+        let fill = move |steps: &Queue| {
             let time = Duration::from_nanos(1000 + (bytes / FILL_BYTES_PER_NS) as u64);
             traced(steps, Work::Fill, || steps.work(time));
             let (filled, word) = (Arc::clone(&memory), u64::from_ne_bytes([value; 8]));
@@ -153,7 +153,17 @@ exports! {
                 filled.words.iter().take(bytes / 8).for_each(|slot| slot.store(word, SeqCst));
             });
             memory.lifetime.used_on(steps);
-        })
+        };
+        heard(c"cuMemsetD8Async", &[], || stream.submit(fill))
+    }
+
+    /// It takes its time, and moves nothing.
+    fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) {
+        let stream = Stream::get(stream)?;
+        Memory::get(to, bytes, &stream).and(Memory::get(from, bytes, &stream))?;
+        let time = Duration::from_nanos(1000 + (bytes / FILL_BYTES_PER_NS) as u64);
+        let copy = move |steps: &Queue| traced(steps, Work::Copy, || steps.work(time));
+        heard(c"cuMemcpyDtoDAsync_v2", &[], || if bytes > 0 { stream.submit(copy) } else { Ok(()) })
     }
 
     fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: c_uint) {

@@ -63,6 +63,9 @@ pub(crate) fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
     crate::cupti::number_call();
     let result = if fails(name) {
         Err(Fault(setting("FAIL_CODE").unwrap_or(999.0) as c_int))
+    } else if name == "cuCtxGetCurrent" && count("calls.cuInit") == 0 {
+        // The way to ask whether the driver has started.
+        Err(Fault::NOT_INITIALIZED)
     } else if name != "cuDriverGetVersion" && count("calls.cuInit") == 0 {
         Err(Fault::NOT_INITIALIZED.blame(format_args!("{name} before cuInit")))
     } else if !cfg!(feature = "recent")

@@ -68,7 +68,7 @@ impl Stream {
         capture::forbid_implicit(self)?;
         self.wait_for_room();
         match &mut *lock(&self.capture) {
-            Some(capture) => capture.nodes.push(Arc::new(node)),
+            Some(capture) => crate::graph::add_work(capture.graph, Arc::new(node))?,
             None => {
                 crate::cupti::launching(self);
                 node(&self.steps);
@@ -135,6 +135,7 @@ exports! {
     }
 
     fn cuStreamDestroy_v2(handle: Handle) {
+        crate::cupti::changed(crate::cupti::Change::StreamDestroyed, std::ptr::null_mut(), handle);
         STREAMS.remove(handle).ok_or(Fault::INVALID_HANDLE)?.context.require_alive()
     }
 

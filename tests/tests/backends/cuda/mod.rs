@@ -47,6 +47,7 @@ mod real_time;
 mod regions;
 #[cfg(target_os = "linux")]
 mod simulated;
+mod tracer;
 
 use std::fmt::Debug;
 use std::sync::LazyLock;

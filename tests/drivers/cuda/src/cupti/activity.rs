@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
 use std::{ptr, slice};
 
-use timemark_sim::{Queue, add, lock, setting};
+use timemark_sim::{Queue, add, count, lock, setting};
 
 use super::record::{Record, Work, bytes_of};
 use super::{callbacks, exports};
@@ -39,33 +39,30 @@ static BUFFERS: Mutex<Vec<Buffer>> = Mutex::new(Vec::new());
 static DROPPED: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    /// The device and the stream of this thread's latest launch, and how many nodes it has run.
-    static LAUNCH: Cell<(u32, u32, u32)> = const { Cell::new((0, 0, 0)) };
-    /// The graph that this thread is launching.
-    static GRAPH: Cell<Option<usize>> = const { Cell::new(None) };
+    /// The device and the stream of this thread's latest launch.
+    static LAUNCH: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
+    /// The id of the node that this thread is launching, or 0.
+    static NODE: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Notes that the work which this thread enqueues next is launched on `stream`.
 pub(crate) fn launching(stream: &Stream) {
-    LAUNCH.set((stream.context.device as u32, stream.id, 0));
+    LAUNCH.set((stream.context.device as u32, stream.id));
 }
 
-/// Runs `launch`, whose work is the nodes of `graph`.
-pub(crate) fn replaying<T>(graph: Handle, launch: impl FnOnce() -> T) -> T {
-    GRAPH.set(Some(graph.addr()));
-    let outcome = launch();
-    GRAPH.set(None);
-    outcome
+/// Runs `launch`, whose work is the graph's node of this id.
+pub(crate) fn replaying(node: u64, launch: impl FnOnce()) {
+    let outer = NODE.replace(node);
+    launch();
+    NODE.set(outer);
 }
 
 /// Runs `enqueue`, and makes a record of the work that it adds to `steps`.
 pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
-    let (device, stream, nodes) = LAUNCH.get();
-    LAUNCH.set((device, stream, nodes + 1));
-    let node = GRAPH.get().map(|graph| (graph, nodes));
+    let ((device, stream), node) = (LAUNCH.get(), NODE.get());
     if !lock(&KINDS).contains(&work.kind()) {
         enqueue();
-        if node.is_some() {
+        if node != 0 {
             overwrite(node, steps);
         }
         return;
@@ -76,12 +73,15 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
         DROPPED.fetch_add(1, SeqCst);
         return;
     }
+    if setting("STEAL_RECORDS") > Some(0.0) {
+        return;
+    }
     let parts = setting("RECORDS_PER_KERNEL").unwrap_or(1.0) as u64;
     add("records", parts as i64);
     let whole = Record {
         work,
         device,
-        stream: stream + nodes % 2 * BRANCH,
+        stream: stream + node as u32 % 2 * BRANCH,
         correlation: callbacks::correlation(),
         stamps: [before, steps.stamp()],
         part: (0, parts),
@@ -102,7 +102,7 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
 }
 
 /// An unrecorded replay writes its end over that of the last recorded one, if that is still here.
-fn overwrite(node: Option<(usize, u32)>, steps: &Queue) {
+fn overwrite(node: u64, steps: &Queue) {
     let mut buffers = lock(&BUFFERS);
     let records = buffers.iter_mut().flat_map(|buffer| &mut buffer.records);
     if let Some(last) = records.rev().find(|record| record.node == node) {
@@ -152,8 +152,9 @@ fn hand_back(buffers: &mut Vec<Buffer>, is_due: impl Fn(&mut Buffer) -> bool) {
     for buffer in Vec::from_iter(buffers.extract_if(.., is_due)).iter().rev() {
         // SAFETY: the client lent this memory.
         let bytes = unsafe { slice::from_raw_parts_mut(buffer.start, buffer.bytes) };
-        let valid =
-            (buffer.records.iter()).fold(0, |at, record| at + record.write(&mut bytes[at..]));
+        let clock_ns = super::clock_at_start_ns();
+        let write = |at, record: &Record| at + record.write(&mut bytes[at..], clock_ns);
+        let valid = buffer.records.iter().fold(0, write);
         let (_, complete) = lock(&CLIENT).expect("a client lent the buffer");
         // SAFETY: the client gave the callback.
         unsafe { complete(ptr::null_mut(), 0, buffer.start, buffer.bytes, valid) };
@@ -181,6 +182,9 @@ exports! {
     fn cuptiActivityRegisterCallbacks(request: Request, complete: Complete) {
         if !callbacks::is_subscribed() {
             return Err(Fault::INVALID_VALUE.blame("another tool's records may be taken from it"));
+        }
+        if count("calls.cuInit") == 0 {
+            return Err(Fault::NOT_INITIALIZED.blame("a child that is forked now may hang"));
         }
         *lock(&CLIENT) = Some((request, complete));
         Ok(())

@@ -2,12 +2,15 @@
 //!
 //! As CUPTI 13 does, it keeps a buffer for each thread, holds a buffer back while any of its work
 //! is in flight, and reports half of a graph's nodes on a stream of its own. A replay with records
-//! off spoils those of the last recorded one, unless they have been handed back.
+//! off spoils those of the last recorded one, unless they have been handed back. Turning records
+//! on before `cuInit` is a violation.
 //!
 //! | Setting | Effect |
 //! |---|---|
 //! | `OTHER_TOOL` | Another tool has subscribed. |
 //! | `DROP_RECORDS` | While it is above 0, records are counted as dropped. |
+//! | `STEAL_RECORDS` | While it is above 0, records go to another tool, and nothing says so. |
+//! | `CUPTI_CLOCK_SKIP_S` | Added to CUPTI's clock, as when the system's time is set. |
 //! | `FIRST_CORRELATION` | Added to the number of every call. |
 //! | `RECORDS_PER_KERNEL` | Reports each kernel as that many in a row, for tests of volume. |
 //!
@@ -19,17 +22,19 @@ mod record;
 
 use std::ffi::{c_char, c_int};
 
-use timemark_sim::{fails, now};
+use timemark_sim::{fails, now, setting};
 
 pub(crate) use self::activity::{launching, replaying, traced};
-pub(crate) use self::callbacks::{enter, number_call};
+pub(crate) use self::callbacks::{Change, changed, graph_changed, heard, number_call};
 pub(crate) use self::record::Work;
 use crate::context::Context;
 use crate::status::{Fault, Handle, Result, give};
 use crate::stream::Stream;
 
 /// CUPTI's clock counts from 1970.
-const CLOCK_AT_START_NS: u64 = 1_700_000_000_000_000_000;
+fn clock_at_start_ns() -> u64 {
+    1_700_000_000_000_000_000 + (setting("CUPTI_CLOCK_SKIP_S").unwrap_or(0.0) * 1e9) as u64
+}
 
 fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
     let result = if fails(name) {
@@ -52,7 +57,7 @@ exports! {
     }
 
     fn cuptiGetTimestamp(ns: Option<&mut u64>) {
-        give(ns, CLOCK_AT_START_NS + now().as_nanos() as u64)
+        give(ns, clock_at_start_ns() + now().as_nanos() as u64)
     }
 
     fn cuptiGetDeviceId(context: Handle, id: Option<&mut c_int>) {
@@ -61,7 +66,13 @@ exports! {
 
     fn cuptiGetStreamIdEx(context: Handle, stream: Handle, _per_thread: u8, id: Option<&mut u32>) {
         let stream = Stream::get(stream)?;
-        Context::get(context)?.require_same(&stream.context)?;
+        if !context.is_null() {
+            Context::get(context)?.require_same(&stream.context)?;
+        }
         give(id, stream.id)
+    }
+
+    fn cuptiGetGraphNodeId(node: Handle, id: Option<&mut u64>) {
+        give(id, node.addr() as u64)
     }
 }
