@@ -14,6 +14,7 @@ use libloading::Library;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type Status = u32;
+type Callback = extern "C" fn(*mut c_void, u32, u32, *const c_void);
 type Request = extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Complete = extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
@@ -25,6 +26,9 @@ const LIBRARY_NAMES: [&str; 4] = [
 ];
 const NO_MORE_RECORDS: Status = 12;
 const CONCURRENT_KERNEL: u32 = 10;
+const DRIVER_API: u32 = 1;
+const LAUNCH_KERNEL: u32 = 307;
+const GRAPH_LAUNCH: u32 = 514;
 const FLUSH_FORCED: u32 = 1;
 /// In `u64`s, because CUPTI wants its buffers aligned to 8 bytes.
 const BUFFER_WORDS: usize = 1 << 18;
@@ -34,13 +38,17 @@ static FILLED: Mutex<Vec<(Box<[u64]>, usize)>> = Mutex::new(Vec::new());
 /// CUPTI traces the whole process, so one trace runs at a time.
 static TRACING: Mutex<()> = Mutex::new(());
 
-/// The fields that every kernel record since `CUpti_ActivityKernel4` begins with.
+/// The fields that every kernel record since `CUpti_ActivityKernel8` begins with.
 #[repr(C)]
 struct RecordHead {
     kind: u32,
     configuration: [u32; 3],
     start_ns: u64,
     end_ns: u64,
+    shape: [u32; 15],
+    correlation: u32,
+    name_and_latencies: [u64; 6],
+    node: u64,
 }
 
 /// One execution of a kernel, on CUPTI's clock.
@@ -50,6 +58,8 @@ pub struct KernelRecord {
     pub start_ns: u64,
     /// When it ended.
     pub end_ns: u64,
+    /// The number of the call that launched it, and its index in a graph. They rise in that order.
+    pub launch: (u32, u32),
 }
 
 impl KernelRecord {
@@ -62,6 +72,9 @@ impl KernelRecord {
 /// The loaded library.
 #[derive(Debug)]
 pub struct Cupti {
+    subscribe: unsafe extern "C" fn(*mut *mut c_void, Callback, *mut c_void) -> Status,
+    unsubscribe: unsafe extern "C" fn(*mut c_void) -> Status,
+    enable_callback: unsafe extern "C" fn(u32, *mut c_void, u32, u32) -> Status,
     enable: unsafe extern "C" fn(u32) -> Status,
     disable: unsafe extern "C" fn(u32) -> Status,
     flush_all: unsafe extern "C" fn(u32) -> Status,
@@ -84,6 +97,9 @@ impl Cupti {
         // SAFETY: each type is that of the call in `cupti_activity.h`.
         let (cupti, register) = unsafe {
             let cupti = Self {
+                subscribe: *library.get("cuptiSubscribe")?,
+                unsubscribe: *library.get("cuptiUnsubscribe")?,
+                enable_callback: *library.get("cuptiEnableCallback")?,
                 enable: *library.get("cuptiActivityEnable")?,
                 disable: *library.get("cuptiActivityDisable")?,
                 flush_all: *library.get("cuptiActivityFlushAll")?,
@@ -128,6 +144,28 @@ impl Cupti {
         Ok(records)
     }
 
+    /// Runs `work` with a callback that does nothing at each launch of a kernel or a graph.
+    pub fn with_callbacks<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        extern "C" fn ignore(_: *mut c_void, _: u32, _: u32, _: *const c_void) {}
+        let mut subscriber = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        check("cuptiSubscribe", unsafe {
+            (self.subscribe)(&mut subscriber, ignore, ptr::null_mut())
+        })?;
+        let enable = |call| {
+            // SAFETY: the subscriber is ours.
+            check("cuptiEnableCallback", unsafe {
+                (self.enable_callback)(1, subscriber, DRIVER_API, call)
+            })
+        };
+        let worked = (enable(LAUNCH_KERNEL).and(enable(GRAPH_LAUNCH))).and_then(|()| work());
+        // SAFETY: the subscriber is ours.
+        check("cuptiUnsubscribe", unsafe {
+            (self.unsubscribe)(subscriber)
+        })?;
+        worked
+    }
+
     fn read(&self, buffer: &mut [u64], bytes: usize, into: &mut Vec<KernelRecord>) -> Result<()> {
         let mut record = ptr::null();
         loop {
@@ -144,6 +182,7 @@ impl Cupti {
             into.push(KernelRecord {
                 start_ns: head.start_ns,
                 end_ns: head.end_ns,
+                launch: (head.correlation, head.node as u32),
             });
         }
     }

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, KernelRecorder, KernelSink,
-    Position, QueueInfo, Result, Scratch, StampRing, TraceSink, Tracer,
+    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, QueueInfo, Result, Scratch,
+    StampRing, TraceSink, Tracer,
 };
 
 /// One vendor's queue.
@@ -77,19 +77,6 @@ pub trait QueueBackend: Send + Sync + Sized + 'static {
     }
 
     // Kernel times.
-
-    /// Starts to tell `sink` of all that this queue's device executes. May block, but not for the
-    /// device.
-    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
-        let _ = sink;
-        Ok(None)
-    }
-
-    /// Where `mark` stands among the records, if it was placed while a recorder was recording.
-    fn position(&self, mark: &Self::Mark) -> Option<Position> {
-        let _ = mark;
-        None
-    }
 
     /// Starts to tell `sink` of all that this vendor's devices execute. May block, but not for a
     /// device.

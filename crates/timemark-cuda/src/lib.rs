@@ -28,8 +28,6 @@ mod conditions;
 mod context;
 #[cfg(feature = "cudarc-0-19")]
 mod cudarc_adapter;
-#[cfg(feature = "cupti")]
-mod cupti;
 #[cfg(feature = "cust-0-3")]
 mod cust_adapter;
 mod device;

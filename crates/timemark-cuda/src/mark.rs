@@ -18,8 +18,6 @@ use crate::stream::Stream;
 pub struct CudaMark {
     pub(crate) raw: CUevent,
     context: Arc<Context>,
-    #[cfg(feature = "cupti")]
-    pub(crate) position: Option<timemark_core::Position>,
 }
 
 // SAFETY: the driver lets any number of threads use an event at once.
@@ -46,8 +44,6 @@ impl CudaMark {
             Ok(Self {
                 raw,
                 context: Arc::clone(context),
-                #[cfg(feature = "cupti")]
-                position: None,
             })
         })
     }

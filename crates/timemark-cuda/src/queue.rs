@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use timemark_core::{
-    EmptyKernel, ErrorKind, Fence, Gate, KernelRecorder, KernelSink, QueueBackend, QueueInfo,
-    Result, Scratch, StampRing, TraceSink, Tracer,
+    EmptyKernel, ErrorKind, Fence, Gate, QueueBackend, QueueInfo, Result, Scratch, StampRing,
+    TraceSink, Tracer,
 };
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 
@@ -30,8 +30,6 @@ const POLLS_PER_QUERY: u32 = 32;
 pub struct CudaQueue {
     stream: Arc<Stream>,
     pending_polls: AtomicU32,
-    #[cfg(feature = "cupti")]
-    positions: crate::cupti::Positions,
     #[cfg(feature = "cupti")]
     traced: crate::tracer::QueueNumber,
 }
@@ -117,8 +115,6 @@ impl CudaQueue {
             stream: Arc::new(stream),
             pending_polls: AtomicU32::new(0),
             #[cfg(feature = "cupti")]
-            positions: crate::cupti::Positions::default(),
-            #[cfg(feature = "cupti")]
             traced: crate::tracer::QueueNumber::default(),
         }
     }
@@ -142,12 +138,6 @@ impl QueueBackend for CudaQueue {
             Some(mark) => mark,
             None => slot.insert(CudaMark::create(&self.stream.context)?),
         };
-        #[cfg(feature = "cupti")]
-        {
-            mark.position = (self.positions).of(&self.stream, || mark.record(&self.stream))?;
-            Ok(())
-        }
-        #[cfg(not(feature = "cupti"))]
         mark.record(&self.stream)
     }
 
@@ -185,23 +175,6 @@ impl QueueBackend for CudaQueue {
             return Ok(None);
         }
         Ok(Some(Box::new(CudaStampRing::new(&self.stream, capacity)?)))
-    }
-
-    #[cfg(feature = "cupti")]
-    fn record_kernels(&self, sink: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
-        let recorder = crate::cupti::Recorder::start(&self.stream.context, sink)?;
-        Ok(Some(Box::new(recorder)))
-    }
-
-    #[cfg(not(feature = "cupti"))]
-    fn record_kernels(&self, _: Arc<dyn KernelSink>) -> Result<Option<Box<dyn KernelRecorder>>> {
-        let message = "this build has no kernel times; turn on timemark's feature `cupti`";
-        Err(error(ErrorKind::NotCompiled, message))
-    }
-
-    #[cfg(feature = "cupti")]
-    fn position(&self, mark: &CudaMark) -> Option<timemark_core::Position> {
-        mark.position
     }
 
     #[cfg(feature = "cupti")]

@@ -1,77 +1,154 @@
-//! The host's time for a launch. The rivals take turns, each with one region around a step.
+//! What tracing adds to a step. The rivals take turns.
 
 use std::time::{Duration, Instant};
 
-use timemark::{Profiler, Queue};
-use timemark_tests::cuda::Gpu;
+use timemark::{Profiler, Queue, Role, Track};
+use timemark_tests::cuda::{Gpu, Graph};
 
-use crate::bare_records;
+use crate::{US, bare_records, error, finished, median, ms};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 9;
 /// Enough for several flushes, which are part of the cost.
-const TURN: Duration = Duration::from_millis(250);
-const LAUNCHES: u32 = 320;
-const NODES: u32 = 200;
+const TURN: Duration = Duration::from_millis(300);
+/// As a step of a small Llama's decoding: each layer has a region, with 8 in it and 7 kernels.
+const LAYERS: usize = 50;
+const PARTS: [&str; 8] = ["norm", "q", "k", "v", "attend", "out", "mlp", "view"];
+const NODES: usize = 360;
+const NODE_US: [u32; 2] = [2, 10];
 
 pub(crate) fn print(gpu: &Gpu) {
     let queue = gpu.queue();
-    let launch = |kernels| (0..kernels).try_for_each(|_| gpu.spin(&queue, Duration::ZERO));
-    let graph = gpu.capture(&queue, || launch(NODES)).unwrap();
-    let steps: [(&str, u32, &dyn Fn()); 2] = [
-        ("a kernel", LAUNCHES, &|| launch(LAUNCHES).unwrap()),
-        ("a graph of 200", 1, &|| graph.launch(&queue, 1).unwrap()),
-    ];
-    let turn = |kernels, every, step| step_us(gpu, &queue, kernels, every, step);
-    let untouched = steps.map(|(.., step)| median([(); 3].map(|()| turn(false, 1, step))));
-
-    println!("\n| Launch of | Kernel times | us | Ratio to bare records |\n|---|---|---|---|");
-    for ((name, launches, step), untouched_us) in steps.into_iter().zip(untouched) {
-        let rounds = [(); ROUNDS].map(|()| {
-            let mut bare_us = f64::NAN;
-            let records = bare_records(|| bare_us = turn(false, 1, step));
-            assert!(!records.is_empty());
-            [
-                bare_us,
-                turn(true, 1, step),
-                turn(true, 10, step),
-                turn(false, 1, step),
-            ]
-        });
-        let launches = f64::from(launches);
-        println!("| {name} | never on | {:.2} | |", untouched_us / launches);
-        let rivals = ["bare records", "on", "on, `sample_every(10)`", "off again"];
-        for (index, rival) in rivals.into_iter().enumerate() {
-            let us = median(rounds.map(|round| round[index])) / launches;
-            let ratio = median(rounds.map(|round| round[index] / round[0]));
-            println!("| {name} | {rival} | {us:.2} | {ratio:.3} |");
+    let wait = || gpu.wait(&queue).unwrap();
+    let eager = |track: Option<&Track>| {
+        for _ in 0..LAYERS {
+            let _layer = track.map(|track| track.region("layer"));
+            for name in PARTS {
+                let _part = track.map(|track| track.region(name));
+                if name != "view" {
+                    gpu.spin(&queue, Duration::ZERO).unwrap();
+                }
+            }
         }
+    };
+    let plain = || mean(steps_us(|| (eager(None), wait()).1));
+    let replays_us = NODE_US.map(|us| {
+        let graph = chain(gpu, &queue, us);
+        median(steps_us(|| (graph.launch(&queue, 1).unwrap(), wait()).1))
+    });
+    let never_us = median((0..5).map(|_| plain()));
+
+    let traced = |every, has_parts: bool| {
+        let profiler = Profiler::new();
+        profiler.sample_every(every);
+        let track = profiler.track("program", &Queue::all());
+        let us = mean(steps_us(|| {
+            match has_parts {
+                true => eager(Some(&track)),
+                false => track.time("layer", || eager(None)),
+            }
+            wait();
+            profiler.step();
+        }));
+        assert!(
+            finished(&profiler)
+                .region("layer")
+                .unwrap()
+                .busy()
+                .is_some()
+        );
+        us
+    };
+    let marked = || {
+        let profiler = Profiler::new();
+        profiler.time_kernels(true);
+        let track = profiler.track("compute", &queue);
+        let us = mean(steps_us(|| {
+            (eager(Some(&track)), wait(), profiler.step()).1
+        }));
+        assert!(
+            finished(&profiler)
+                .region("layer")
+                .unwrap()
+                .busy()
+                .is_some()
+        );
+        profiler.time_kernels(false);
+        us
+    };
+    let bare = || {
+        let mut us = f64::NAN;
+        assert!(!bare_records(|| us = plain()).is_empty());
+        us
+    };
+    let rivals: [(&str, &dyn Fn() -> f64); 6] = [
+        ("Bare records with launch callbacks", &bare),
+        ("`Queue::all()`, 450 regions", &|| traced(1, true)),
+        ("`Queue::all()`, 1 region", &|| traced(1, false)),
+        ("`Queue::all()`, 450 regions, `sample_every(10)`", &|| {
+            traced(10, true)
+        }),
+        ("Marks and kernel times, 450 regions", &marked),
+        ("Off again", &plain),
+    ];
+    let rounds = [(); ROUNDS].map(|()| rivals.map(|(_, turn)| turn() - never_us));
+    println!("\n| A step of 350 kernels | us | Added | Ratio to bare records | Its range |");
+    println!("|---|--:|--:|--:|--:|\n| Never traced | {never_us:.0} | | | |");
+    for (index, (name, _)) in rivals.into_iter().enumerate() {
+        let added_us = median(rounds.map(|round| round[index]));
+        let mut ratios = rounds.map(|round| round[index] / round[0]);
+        ratios.sort_by(f64::total_cmp);
+        let [least, ratio, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|at| ratios[at]);
+        let us = never_us + added_us;
+        println!("| {name} | {us:.0} | {added_us:.0} | {ratio:.2} | {least:.2} to {most:.2} |");
+    }
+
+    println!(
+        "\n| A graph of {NODES}, each of | Untraced, us | Traced | Busy | `(timemark)` | Traced less that | Error |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|");
+    for (node_us, untraced_us) in NODE_US.into_iter().zip(replays_us) {
+        let [us, busy_us, ours_us] = traced_replay_us(gpu, &queue, node_us);
+        let (rest_us, error) = (us - ours_us, error(us - ours_us, untraced_us));
+        println!(
+            "| {node_us} us | {untraced_us:.0} | {us:.0} | {busy_us:.0} | {ours_us:.0} | {rest_us:.0} | {error} |"
+        );
     }
 }
 
-/// The mean of the host's time in a step, less its wait for the device.
-fn step_us(gpu: &Gpu, queue: &Queue, kernels: bool, every: u64, step: &dyn Fn()) -> f64 {
+fn chain<'a>(gpu: &'a Gpu, queue: &Queue, node_us: u32) -> Graph<'a> {
+    let launch = || (0..NODES).try_for_each(|_| gpu.spin(queue, node_us * US));
+    gpu.capture(queue, launch).unwrap()
+}
+
+/// A step that waits for one replay, its busy time, and its time in `(timemark)`.
+fn traced_replay_us(gpu: &Gpu, queue: &Queue, node_us: u32) -> [f64; 3] {
     let profiler = Profiler::new();
-    profiler.time_kernels(kernels);
-    let track = profiler.track("compute", queue);
-    track.time("warm-up", step);
-    gpu.wait(queue).unwrap();
-    profiler.sample_every(every);
-    let (began, mut spent, mut steps) = (Instant::now(), Duration::ZERO, 0);
-    while began.elapsed() < TURN || steps % 10 != 0 {
-        let started = Instant::now();
-        track.time("step", step);
-        profiler.step();
-        spent += started.elapsed();
+    let track = profiler.track("program", &Queue::all());
+    let graph = chain(gpu, queue, node_us);
+    let step_us = median(steps_us(|| {
+        track.time("replay", || graph.launch(queue, 1)).unwrap();
         gpu.wait(queue).unwrap();
-        steps += 1;
-    }
-    let profile = profiler.finish();
-    let busy_calls = profile.region("step").unwrap().busy_calls();
-    assert_eq!(busy_calls, u64::from(kernels) * steps / every, "{profile}");
-    spent.as_secs_f64() * 1e6 / steps as f64
+        profiler.step();
+    }));
+    let profile = finished(&profiler);
+    let replay = profile.region("replay").unwrap();
+    let ours = (profile.remainders().into_iter()).find(|row| row.role() == Role::Tracing);
+    let busy_us = ms(replay.busy()) * 1e3 / replay.calls() as f64;
+    [step_us, busy_us, ms(ours.unwrap().median()) * 1e3]
 }
 
-fn median<const N: usize>(mut figures: [f64; N]) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[N / 2]
+/// The wall time of each step in a turn, after a few to warm up.
+fn steps_us(step: impl Fn()) -> Vec<f64> {
+    (0..10).for_each(|_| step());
+    let (began, mut times) = (Instant::now(), Vec::new());
+    while began.elapsed() < TURN || times.len() % 10 != 0 {
+        let started = Instant::now();
+        step();
+        times.push(started.elapsed().as_secs_f64() * 1e6);
+    }
+    times
+}
+
+fn mean(figures: Vec<f64>) -> f64 {
+    figures.iter().sum::<f64>() / figures.len() as f64
 }

@@ -1,28 +1,63 @@
-//! How true kernel times are and what they cost, against CUPTI's bare records. It needs an NVIDIA
-//! GPU, and prints the tables of docs/kernels.md.
+//! How true traced regions and kernel times are, and what they cost. It prints the tables of
+//! docs/kernels.md, and needs an NVIDIA GPU. With the argument `volume` it needs none, and measures
+//! memory on the stand-in driver.
 
 #![expect(clippy::unwrap_used, reason = "a failure here ends the benchmark")]
 
 mod cost;
+mod spans;
 mod truth;
+mod volume;
 
+use std::time::Duration;
+
+use timemark::{Profile, Profiler};
 use timemark_tests::cuda::Gpu;
 use timemark_tests::cupti::{Cupti, KernelRecord};
 
+const US: Duration = Duration::from_micros(1);
+const MS: Duration = Duration::from_millis(1);
+
 fn main() {
+    if std::env::args().any(|argument| argument == "volume") {
+        return volume::print();
+    }
     let gpu = Gpu::open(0);
     println!("{}", gpu.queue().info().device());
     // First, since it also times a process that CUPTI has never touched.
     cost::print(&gpu);
+    spans::print(&gpu);
     truth::print(&gpu);
 }
 
-/// The records of `work`, which waits for its kernels, with timemark's kernel times off.
+/// The records of `work`, which waits for its kernels, from CUPTI with empty launch callbacks.
 fn bare_records(work: impl FnOnce()) -> Vec<KernelRecord> {
     let work = || {
         work();
         Ok(())
     };
-    // Loaded each time, since kernel times register callbacks of their own.
-    Cupti::load().unwrap().kernels(work).unwrap()
+    // Loaded each time, since timemark registers callbacks of its own.
+    let cupti = Cupti::load().unwrap();
+    cupti.with_callbacks(|| cupti.kernels(work)).unwrap()
+}
+
+fn finished(profiler: &Profiler) -> Profile {
+    let profile = profiler.finish();
+    assert_eq!(profile.errors().count(), 0, "{profile}");
+    profile
+}
+
+fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
+    let mut figures = Vec::from_iter(figures);
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
+fn ms(time: Option<Duration>) -> f64 {
+    time.unwrap().as_secs_f64() * 1e3
+}
+
+/// How far `figure` is above `reference`.
+fn error(figure: f64, reference: f64) -> String {
+    format!("{:+.2}%", (figure / reference - 1.0) * 100.0)
 }

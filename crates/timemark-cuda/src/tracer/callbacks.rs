@@ -12,6 +12,7 @@ use timemark_cuda_sys::{CUDA_SUCCESS, CUgraphExec, CUresult, CUstream};
 use super::calls::{Action, Call};
 use super::graphs::StreamName;
 use super::hub::{Hub, Library, guarded};
+use super::log::Replayed;
 use super::{queue_number, switch};
 use crate::lock::lock;
 
@@ -64,7 +65,9 @@ unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
     // SAFETY: it is ours while the call lasts. It says whether the entry was logged.
     let note = unsafe { &mut *data.note };
     let Some(status) = status else {
-        let is_logged = hub.is_logging.load(SeqCst);
+        // A capture's replays are counted even with no records.
+        let is_counted = || call.action == Action::Replay && !hub.awaits_driver.load(SeqCst);
+        let is_logged = hub.is_logging.load(SeqCst) || is_counted();
         *note = is_logged.into();
         if is_logged {
             // SAFETY: the caller's promise.
@@ -83,18 +86,22 @@ unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
 #[inline]
 unsafe fn enter(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
     hub.describe_devices();
-    let (mut queue, mut capture) = (0, None);
+    let (mut queue, mut replayed) = (0, None);
     if call.action == Action::Replay {
         // SAFETY: the caller's promise.
         let launch = unsafe { &*data.parameters.cast::<GraphLaunchParameters>() };
-        capture = lock(&hub.graphs).replayed_by(launch.executable.addr());
+        let capture = lock(&hub.graphs).replayed_by(launch.executable.addr());
+        let mut device = 0;
+        // SAFETY: the context is the thread's, or null, and the pointer is to a local.
+        _ = unsafe { cupti.cuptiGetDeviceId(data.context, &mut device) };
+        replayed = capture.map(|capture| Replayed { capture, device });
         // SAFETY: the program is launching on them.
         match unsafe { queue_number::ask(cupti, data.context, launch.stream, call.per_thread) } {
             Ok(number) => queue = number,
             Err(why) => hub.lose(&why),
         }
     }
-    lock(&hub.log).enter(data.correlation, call.action, queue, capture);
+    lock(&hub.log).enter(data.correlation, call.action, queue, replayed);
 }
 
 /// # Safety

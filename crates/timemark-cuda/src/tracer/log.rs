@@ -28,12 +28,18 @@ pub(super) struct Heard {
     pub(super) action: Action,
     /// Its queue is set only for a replay: other records name their own.
     pub(super) launch: Launch,
-    /// The capture that it replays.
-    pub(super) capture: Option<u64>,
+    pub(super) replayed: Option<Replayed>,
     /// Records may be on for an earlier launch's sake, and this one's are then thrown away.
     pub(super) is_wanted: bool,
     /// Whether any of its records has come.
     pub(super) is_answered: bool,
+}
+
+/// What the launch of a graph replays, and where.
+#[derive(Clone, Copy)]
+pub(super) struct Replayed {
+    pub(super) capture: u64,
+    pub(super) device: u32,
 }
 
 struct Lent {
@@ -56,14 +62,14 @@ pub(super) struct Log {
 }
 
 impl Log {
-    /// Notes a call's entry. A replay gives its `queue` and `capture`.
+    /// Notes a call's entry. A replay gives its `queue` and what it `replayed`.
     #[inline]
     pub(super) fn enter(
         &mut self,
         correlation: u32,
         action: Action,
         queue: u64,
-        capture: Option<u64>,
+        replayed: Option<Replayed>,
     ) {
         let launch = Launch {
             moment: Moment::now(),
@@ -78,7 +84,7 @@ impl Log {
             correlation,
             action,
             launch,
-            capture,
+            replayed,
             is_wanted: self.is_wanted,
             is_answered: false,
         });
@@ -90,7 +96,7 @@ impl Log {
         let found = (self.in_progress.iter()).rposition(|heard| heard.correlation == correlation);
         let heard = found.map(|index| self.in_progress.swap_remove(index));
         if let Some(mut heard) = heard.filter(|_| succeeded) {
-            if heard.action == Action::Replay {
+            if heard.action == Action::Replay && heard.is_wanted {
                 heard.launch.added_ns = added_ns(timemark_core::host_ns() - heard.launch.moment.ns);
             }
             self.returned.push(heard);

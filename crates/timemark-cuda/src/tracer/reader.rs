@@ -43,12 +43,20 @@ impl Reader {
 
     /// Hands the sinks the activities of all records whose launches were taken.
     pub(super) fn join(&mut self) {
-        let taken = self.taken.drain(..).map(|heard| (heard.correlation, heard));
-        self.launches.extend(taken);
-        self.taken.reserve(MOST_WAITING);
+        let (mut taken, mut failure) = (mem::take(&mut self.taken), None);
+        for heard in taken.drain(..) {
+            match self.unrecorded_replay(&heard) {
+                Some(Ok(activity)) => self.activities.push(activity),
+                Some(Err(why)) => failure = Some(why),
+                None => {}
+            }
+            self.launches.insert(heard.correlation, heard);
+        }
+        taken.reserve(MOST_WAITING);
+        self.taken = taken;
 
         let (mut records, mut early) = (mem::take(&mut self.records), Vec::new());
-        let (mut latest, mut failure) = (self.sinks.complete, None);
+        let mut latest = self.sinks.complete;
         for record in records.drain(..) {
             // How long a replay's call took is not known until it returns.
             if self.in_progress.contains(&record.correlation) {
@@ -65,6 +73,34 @@ impl Reader {
         failure.inspect(|why| self.lose(why));
         self.sinks.add(&self.activities);
         self.activities.clear();
+    }
+
+    /// What stands for the replay of a capture while no activities are wanted.
+    fn unrecorded_replay(&mut self, heard: &Heard) -> Option<Result<Activity>> {
+        let replayed = heard.replayed.filter(|_| !heard.is_wanted)?;
+        Some(self.device(replayed.device)?.map(|device| Activity {
+            name: self.names.demangled(b"graph"),
+            device,
+            launch: heard.launch,
+            time_ns: None,
+            node: Some((replayed.capture, 0)),
+        }))
+    }
+
+    /// `None` if no launch was heard yet.
+    fn device(&self, number: u32) -> Option<Result<Arc<DeviceInfo>>> {
+        let find = |all: &Vec<_>| {
+            all.get(number as usize)
+                .cloned()
+                .ok_or_else(|| unknown_device(number))
+        };
+        Some(
+            self.devices
+                .as_ref()?
+                .as_ref()
+                .map_err(Error::clone)
+                .and_then(find),
+        )
     }
 
     /// `latest` stands in for the moment of a launch that was not heard.
@@ -90,23 +126,19 @@ impl Reader {
                 ..heard.launch
             };
             *latest = launch.moment.max(*latest);
-            node = (heard.capture.filter(|_| record.node != 0)).map(|id| (id, record.node as u32));
+            let replayed = heard.replayed.filter(|_| record.node != 0);
+            node = replayed.map(|replayed| (replayed.capture, record.node as u32));
         }
-        let Some(devices) = &self.devices else {
-            // No launch was heard, so it is from before any tracer.
-            return Ok(None);
-        };
-        let device = devices
-            .as_ref()
-            .map_err(Error::clone)?
-            .get(record.device as usize);
-        Ok(Some(Activity {
-            name: record.name,
-            device: Arc::clone(device.ok_or_else(|| unknown_device(record.device))?),
-            launch,
-            time_ns: (record.time_ns).and_then(|time| self.clock.to_host(time, launch.moment)),
-            node,
-        }))
+        Ok(self
+            .device(record.device)
+            .transpose()?
+            .map(|device| Activity {
+                name: record.name,
+                device,
+                launch,
+                time_ns: (record.time_ns).and_then(|time| self.clock.to_host(time, launch.moment)),
+                node,
+            }))
     }
 
     pub(super) fn lose(&mut self, why: &Error) {

@@ -111,7 +111,7 @@ fn time_ns(start_ns: u64, end_ns: u64) -> Option<Range<u64>> {
 pub(super) struct Names(FxHashMap<Box<[u8]>, Arc<str>>);
 
 impl Names {
-    fn demangled(&mut self, mangled: &[u8]) -> Arc<str> {
+    pub(super) fn demangled(&mut self, mangled: &[u8]) -> Arc<str> {
         if let Some(name) = self.0.get(mangled) {
             return name.clone();
         }

@@ -22,9 +22,13 @@ pub(super) fn update(hub: &Hub, cupti: &Cupti, users: &mut Users) -> Result<()> 
     if hub.awaits_driver.load(SeqCst) {
         return Ok(());
     }
+    if !users.is_registered {
+        register(hub, cupti)?;
+        users.is_registered = true;
+    }
     let is_wanted = users.recording > 0;
     if is_wanted && !hub.is_logging.load(SeqCst) {
-        turn_on(hub, cupti, users).inspect_err(|_| _ = turn_off(hub, cupti))?;
+        turn_on(hub, cupti).inspect_err(|_| _ = turn_off(hub, cupti))?;
     }
     let mut log = lock(&hub.log);
     log.is_wanted = is_wanted;
@@ -37,17 +41,17 @@ pub(super) fn update(hub: &Hub, cupti: &Cupti, users: &mut Users) -> Result<()> 
     }
 }
 
-fn turn_on(hub: &Hub, cupti: &Cupti, users: &mut Users) -> Result<()> {
-    if !users.is_registered {
-        let reading = Reading::take(cupti)?;
-        lock(&hub.reader).clock.follow(reading);
-        lock(&hub.log).reserve();
-        // SAFETY: the two make and free buffers as CUPTI asks.
-        checked(cupti, unsafe {
-            cupti.cuptiActivityRegisterCallbacks(buffers::lend, buffers::take_back)
-        })?;
-        users.is_registered = true;
-    }
+fn register(hub: &Hub, cupti: &Cupti) -> Result<()> {
+    let reading = Reading::take(cupti)?;
+    lock(&hub.reader).clock.follow(reading);
+    lock(&hub.log).reserve();
+    // SAFETY: the two make and free buffers as CUPTI asks.
+    checked(cupti, unsafe {
+        cupti.cuptiActivityRegisterCallbacks(buffers::lend, buffers::take_back)
+    })
+}
+
+fn turn_on(hub: &Hub, cupti: &Cupti) -> Result<()> {
     hub.is_logging.store(true, SeqCst);
     // SAFETY: the call takes a plain number.
     let enable = |kind| checked(cupti, unsafe { cupti.cuptiActivityEnable(kind) });

@@ -62,7 +62,6 @@ exports! {
 
     #[cfg(not(feature = "incomplete"))]
     fn cuEventRecord(event: Handle, stream: Handle) {
-        crate::cupti::heard(c"cuEventRecord", &[], || Ok(()))?;
         let set = |name| timemark_sim::setting(name).unwrap_or(0.0);
         let seconds = |name, unit| Duration::from_secs_f64(set(name) * unit);
         let (event, stream) = (Event::get(event)?, stream::Stream::get(stream)?);

@@ -1,7 +1,7 @@
 //! Kernel times where CUPTI is absent, taken, failing or flooded, which takes the stand-in.
 
 use timemark::{Profile, Profiler};
-use timemark_tests::{Sim, is_instrumented};
+use timemark_tests::{Sim, is_instrumented, peak_memory_mib};
 
 use super::kernels::{assert_ran, watching};
 use super::*;
@@ -108,7 +108,7 @@ fn a_failure_of_any_call_is_told_and_gives_no_busy_time() {
             "cuptiEnableCallback",
             "cuptiActivityRegisterCallbacks",
             "cuptiActivityEnable",
-            "cuptiGetDeviceId",
+            "cuptiGetTimestamp",
             "cuptiGetStreamIdEx",
             "cuptiActivityGetNumDroppedRecords",
             "cuptiActivityFlushAll",
@@ -118,18 +118,6 @@ fn a_failure_of_any_call_is_told_and_gives_no_busy_time() {
             sim.set(&format!("FAIL_{call}"), f64::INFINITY);
         }
     });
-}
-
-#[test]
-fn the_numbers_of_calls_may_wrap_around_on_any_device() {
-    in_child(
-        NEW,
-        &[("FIRST_CORRELATION", f64::from(u32::MAX - 1000))],
-        || {
-            let (gpu, profiler) = (Gpu::open(1), watching());
-            assert_ran(&run(&gpu, &profiler, "work", 1000), "work", 1000, 10 * US);
-        },
-    );
 }
 
 #[test]
@@ -145,14 +133,7 @@ fn ten_million_records_in_one_region_stay_under_64_mib() {
         let work = profile.region("work").unwrap();
         assert_eq!(work.kernels()[0].calls(), u64::from(launches) * 10_000);
         assert_eq!(work.busy(), Some(launches * 10 * US));
-        let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        let peak = status
-            .split_once("VmHWM:")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next();
-        let peak_mib = peak.unwrap().parse::<f64>().unwrap() / 1024.0;
+        let peak_mib = peak_memory_mib();
         println!("the peak was {peak_mib:.1} MiB");
         assert!(peak_mib < 64.0 || is_instrumented());
     })

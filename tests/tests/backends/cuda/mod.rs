@@ -32,6 +32,7 @@ macro_rules! hardware_cases {
 
 #[cfg(any(feature = "cudarc", feature = "cust"))]
 mod adapters;
+mod all_queues;
 #[cfg(feature = "cudarc")]
 mod bench;
 #[cfg(target_os = "linux")]

@@ -45,9 +45,6 @@ pub const CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED: u32 = 13;
 pub const CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING: u32 = 14;
 pub const CU_GRAPH_NODE_TYPE_GRAPH: u32 = 4;
 pub const CU_GRAPH_NODE_TYPE_CONDITIONAL: u32 = 13;
-pub const CBID_EVENT_RECORD: u32 = 119;
-pub const CBID_GRAPH_LAUNCH: u32 = 514;
-pub const CBID_GRAPH_LAUNCH_PTSZ: u32 = 515;
 
 /// `CUpti_CallbackData`.
 #[derive(Debug)]

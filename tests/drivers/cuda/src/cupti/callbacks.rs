@@ -16,8 +16,7 @@ use crate::status::{Fault, Handle, Result, give};
 const DRIVER_API: u32 = 1;
 const RESOURCE: u32 = 3;
 /// The calls that can be heard, by their callbacks' ids.
-const CALLS: [(u32, &CStr); 10] = [
-    (119, c"cuEventRecord"),
+const CALLS: [(u32, &CStr); 9] = [
     (216, c"cuMemsetD8Async"),
     (281, c"cuMemcpyDtoDAsync_v2"),
     (307, c"cuLaunchKernel"),

@@ -61,6 +61,9 @@ exports! {
     }
 
     fn cuptiGetDeviceId(context: Handle, id: Option<&mut c_int>) {
+        if context.is_null() {
+            return Err(Fault::INVALID_VALUE);
+        }
         give(id, Context::get(context)?.device)
     }
 

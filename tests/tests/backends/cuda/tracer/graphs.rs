@@ -8,7 +8,7 @@ cases!(
     a_replay_finds_the_call_that_made_each_node_after_the_graph_is_destroyed,
     a_capture_holds_completion_back_unless_the_flush_is_forced,
     updated_cloned_edited_and_nested_graphs_have_no_nodes,
-    replays_while_off_leave_the_times_of_earlier_ones_alone,
+    replays_while_off_are_counted_and_leave_the_times_of_earlier_ones_alone,
 );
 
 mod branches {
@@ -156,7 +156,7 @@ fn updated_cloned_edited_and_nested_graphs_have_no_nodes(gpu: &Gpu) {
     assert_eq!((told.captures.len(), told.dropped.len()), (3, 3));
 }
 
-fn replays_while_off_leave_the_times_of_earlier_ones_alone(gpu: &Gpu) {
+fn replays_while_off_are_counted_and_leave_the_times_of_earlier_ones_alone(gpu: &Gpu) {
     let (queue, traced) = (gpu.queue(), Traced::start());
     let graph = chain(gpu, &queue, &[50]);
     for step in 0..40 {
@@ -167,8 +167,16 @@ fn replays_while_off_leave_the_times_of_earlier_ones_alone(gpu: &Gpu) {
             assert!(traced.flush());
         }
     }
+    let activities = traced.take();
+    assert!(
+        activities
+            .iter()
+            .all(|activity| activity.node.unwrap().1 == 0)
+    );
+    let tens = |activity: &Activity| activity.time_ns.is_some().then(|| tens_of_us(activity));
+    let expected = (0..40).map(|step| (step % 10 == 0).then_some(50));
     assert_eq!(
-        Vec::from_iter(traced.take().iter().map(tens_of_us)),
-        [50; 4]
+        Vec::from_iter(activities.iter().map(tens)),
+        Vec::from_iter(expected)
     );
 }
