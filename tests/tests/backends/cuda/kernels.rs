@@ -31,10 +31,12 @@ pub(super) fn assert_ran(profile: &Profile, path: &str, calls: u32, time: Durati
     let kernels = Vec::from_iter(kernels.iter().map(|kernel| (kernel.name(), kernel.calls())));
     assert_eq!(kernels, [("spin", calls.into())], "{path} in\n{profile}");
     let bounds = calls * time.mul_f64(0.99)..calls * (time + 2 * US);
-    assert!(
-        bounds.contains(&region.busy().unwrap()),
-        "{path} in\n{profile}"
-    );
+    // Under sampling the row's own time is an estimate for all steps.
+    let busy = match region.is_estimate() {
+        true => region.kernels()[0].total(),
+        false => region.busy().unwrap(),
+    };
+    assert!(bounds.contains(&busy), "{path} in\n{profile}");
 }
 
 fn nested_regions_count_the_kernels_of_every_thread(gpu: &Gpu) {
