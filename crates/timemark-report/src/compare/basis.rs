@@ -3,6 +3,7 @@
 use super::cases::Case;
 use super::estimate::Estimate;
 use super::reading::{MEAN, MEDIAN, Pick, Process, Reading};
+use super::runs::Run;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Basis {
@@ -10,19 +11,22 @@ pub(super) enum Basis {
     Sample,
     /// One step. With a rate, every run is taken to make so many calls in it.
     Step(Option<f64>),
-    /// One call, since some run has no steps.
+    /// One call, since some process that has it has no steps.
     Call,
     /// The whole run, since the calls do not grow with the steps.
     Run,
 }
 
 impl Basis {
-    /// The basis of most cases among `processes`.
-    pub(super) fn usual<'a>(processes: impl Iterator<Item = &'a Process>) -> Self {
-        match processes
-            .map(|process| process.progress.map(|own| own.steps))
-            .min()
-        {
+    /// The basis of most cases. A job has steps if any of its processes has, unlike its helpers.
+    pub(super) fn usual<'a>(runs: impl Iterator<Item = &'a Run<'a>>) -> Self {
+        let steps = |run: &Run| {
+            run.processes
+                .iter()
+                .filter_map(|one| Some(one.progress?.steps))
+                .max()
+        };
+        match runs.map(steps).min() {
             Some(Some(0)) => Self::Call,
             Some(Some(_)) => Self::Step(None),
             _ => Self::Sample,
@@ -39,6 +43,9 @@ impl Basis {
         else {
             return self;
         };
+        if shortest.0 == 0 {
+            return Self::Call;
+        }
         if shortest.0 == longest.0 {
             // Spread over many steps, a set-up's change would fall under the absolute threshold.
             let once = longest.0 > 1 && counts().all(|(.., recurs)| recurs == Some(false));
@@ -89,7 +96,7 @@ impl Basis {
     /// The share of a run that is one whole, where `self` is the usual basis.
     pub(super) fn share_of_whole(self, process: &Process) -> f64 {
         match self {
-            Self::Step(_) => 1.0 / steps(process) as f64,
+            Self::Step(_) => 1.0 / steps(process).max(1) as f64,
             _ => 1.0,
         }
     }

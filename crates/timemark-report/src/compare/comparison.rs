@@ -151,6 +151,10 @@ impl Comparison {
                 "Those in total are for the whole run, as their calls do not grow with the steps.";
             table.notes.push(total.to_owned());
         }
+        if self.basis != Basis::Call && self.changes.iter().any(|one| one.basis == Basis::Call) {
+            let per_call = "Those of a process with no steps are for one call.";
+            table.notes.push(per_call.to_owned());
+        }
         if self.files != self.runs {
             let slowest = "A job's time is that of its slowest rank.";
             table.notes.push(slowest.to_owned());

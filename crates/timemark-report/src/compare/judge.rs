@@ -15,7 +15,8 @@ use super::{Change, Compare, Verdict, evidence, notes};
 use crate::kernel::short_names;
 use crate::units::Scaled;
 
-/// A row that adds under this share to its run is undecided only if its usual call rose by that.
+/// A row that adds under the first share to its run is undecided only if its median call, of
+/// many, rose by the second.
 const SLIGHT: f64 = 0.01;
 const SLIGHT_UNDECIDED_ABOVE: f64 = 0.5;
 /// The share of a case's work that runs on other queues may rise by this much, and up to that.
@@ -136,11 +137,13 @@ impl Judge<'_> {
         verdict
     }
 
-    /// Whether it rose too far to pass unchecked. Among many short rows, some always meet a stall.
+    /// Whether it rose too far to pass unchecked. Among many short rows some always meet a stall,
+    /// and the little that a device waited for a long stretch of the host's can take any value.
     fn looks_slower(&self, mean: Shift, median: Shift) -> bool {
         let adds = self.case.share_of_run() * (mean.new_ns / mean.old_ns.max(1.0) - 1.0);
         if adds < SLIGHT && self.compare.only.is_empty() {
-            return median.noise_ns.is_some()
+            let mut figures = self.case.all().filter_map(|(_, one)| one.figures);
+            return !figures.any(|own| own.median.has_few_samples())
                 && self.noise.host_share <= 1.0
                 && median.rose_by(SLIGHT_UNDECIDED_ABOVE);
         }

@@ -139,7 +139,7 @@ impl Compare {
         check_runs(&sides)?;
         names::choose(&self.only, &mut sides)?;
         let runs = runs::of(&sides);
-        let usual = Basis::usual(sides.iter().flatten());
+        let usual = Basis::usual(runs.iter().flatten());
         let cases = cases::matched(&runs)?.into_iter().map(|case| {
             let basis = usual.of(&case);
             (case, basis)

@@ -79,7 +79,7 @@ impl<'a> Run<'a> {
             .all(|(_, one)| one.figures.is_none() && !one.sampled);
         let empty = is_empty.then(|| Fault {
             brief: "a run has no time".to_owned(),
-            sentence: "holds no time at all".to_owned(),
+            sentence: "holds no time at all for these cases".to_owned(),
         });
         faults.chain(empty).next()
     }

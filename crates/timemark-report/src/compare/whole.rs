@@ -13,6 +13,7 @@ use super::reading::{MEAN, Process, Reading};
 use super::runs::Run;
 use super::shift::Shift;
 use super::{Change, Compare, Verdict, notes};
+use crate::units::percent;
 
 /// No host is so much slower from one run to the next.
 const MOST_BY_HOST: f64 = 2.5;
@@ -108,6 +109,11 @@ pub(super) fn change<'a>(
     } else if has_new_work {
         notes.push("between regions, in new ones or in more calls".to_owned());
     }
+    let outside = sides[0]
+        .iter()
+        .map(|one| one.outside_ns * share(one) / one.time.ns);
+    let outside = outside.fold(1.0, f64::min);
+    notes.extend((outside > 0.5).then(|| format!("old: {} in no region", percent(outside))));
 
     let jobs = runs[1]
         .iter()
@@ -173,7 +179,9 @@ fn share(basis: Basis, usual: Basis, process: &Process, reading: &Reading) -> f6
 
 impl<'a> Whole<'a> {
     fn of(process: &'a Process, usual: Basis, terms: &HashMap<&[String], Term>) -> Option<Self> {
-        let progress = process.progress.filter(|own| own.wall_ns > 0)?;
+        let progress = process
+            .progress
+            .filter(|own| own.wall_ns > 0 && (own.steps > 0 || usual == Basis::Call))?;
         let (wall_ns, per_whole) = (progress.wall_ns as f64, usual.share_of_whole(process));
         let tracks = by_track(process, usual, terms);
         // Tracks run side by side, so each figure is that of the track with the most of it.

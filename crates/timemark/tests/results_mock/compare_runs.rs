@@ -286,3 +286,57 @@ fn only_judges_the_chosen_rows_and_not_the_whole() {
         .profiles([&old], [&new]);
     assert_eq!(misspelt.unwrap_err().kind(), ErrorKind::Misuse);
 }
+
+#[test]
+fn a_helper_with_no_steps_leaves_its_job_judged_by_the_step() {
+    let job = |id: u32, steps, pause_ms| {
+        let main = program(
+            |_| {},
+            steps,
+            |p| {
+                p.device("work", ms(1));
+                p.pause(ms(pause_ms));
+            },
+        );
+        let helper = program(
+            |p| (0..steps).for_each(|_| p.host("read", ms(9))),
+            0,
+            |_| {},
+        );
+        let mut job = [main, helper];
+        for (rank, profile) in job.iter_mut().enumerate() {
+            profile.set_label("rank", rank);
+            profile.set_label("job_id", id);
+        }
+        job
+    };
+    for (new, status) in [(job(2, 200, 0), 0), (job(2, 50, 2), 1)] {
+        let comparison = Compare::new().profiles(&job(1, 50, 0), &new).unwrap();
+        assert_eq!(exit(&comparison), status, "{comparison}");
+    }
+}
+
+#[test]
+fn a_traced_program_is_judged_by_what_its_device_felt() {
+    // The device works for `kernel_us` a step, and hides so much of the host's time.
+    let run = |start_ms, data_us, kernel_us, between_us| {
+        let Process { mock, profiler } = Process::new();
+        let (stream, track) = (mock.new_queue(), profiler.track("gpu", &mock.all()));
+        mock.advance(ms(start_ms));
+        for _ in 0..50 {
+            track.time("forward", || stream.launch(us(kernel_us)));
+            track.time("data", || mock.advance(us(data_us)));
+            stream.synchronize();
+            mock.advance(us(between_us));
+            profiler.step();
+        }
+        profiler.finish()
+    };
+    let old = run(2000, 900, 1000, 0);
+    assert_exits(&old, &run(5000, 900, 1000, 0), 0);
+    assert_exits(&old, &run(2000, 1005, 1000, 0), 0);
+    assert_exits(&old, &run(2000, 900, 1000, 2000), 1);
+    assert_exits(&old, &run(2000, 5000, 1000, 0), 1);
+    let slower = assert_exits(&old, &run(2000, 900, 1100, 0), 1);
+    assert!(slower.changes()[0].kernel().is_some(), "{slower}");
+}
