@@ -13,6 +13,8 @@ pub(super) struct Estimate {
     pub(super) ns: f64,
     /// Half its 95% confidence interval, as far as its samples tell.
     pub(super) error_ns: f64,
+    /// The same downwards. Long calls widen a median's interval only upwards.
+    pub(super) error_down_ns: f64,
     /// The further standard error that is assumed, because its samples are few.
     pub(super) assumed_ns: f64,
 }
@@ -21,7 +23,10 @@ impl Estimate {
     /// The median of `samples` samples, which is not known better than `least_error_ns`.
     pub(super) fn of_median(median: Median, samples: u64, least_error_ns: u64) -> Self {
         let error_ns = median.error_ns().max(least_error_ns) as f64;
-        Self::new(median.ns as f64, error_ns, samples)
+        Self {
+            error_down_ns: (median.ns - median.low_ns).max(least_error_ns) as f64,
+            ..Self::new(median.ns as f64, error_ns, samples)
+        }
     }
 
     /// The mean of `times`, which rests on so many `samples`: more than its calls, if they hold
@@ -42,6 +47,7 @@ impl Estimate {
         Self {
             ns,
             error_ns,
+            error_down_ns: error_ns,
             assumed_ns: assumed * ns,
         }
     }
@@ -60,6 +66,7 @@ impl Estimate {
         Self {
             ns: self.ns * factor,
             error_ns: self.error_ns * factor,
+            error_down_ns: self.error_down_ns * factor,
             assumed_ns: self.assumed_ns * factor,
         }
     }
@@ -69,6 +76,7 @@ impl Estimate {
         Self {
             ns: self.ns + other.ns,
             error_ns: self.error_ns.hypot(other.error_ns),
+            error_down_ns: self.error_down_ns.hypot(other.error_down_ns),
             assumed_ns: self.assumed_ns.hypot(other.assumed_ns),
         }
     }

@@ -15,10 +15,15 @@ use super::{Change, Compare, Verdict, evidence, notes};
 use crate::kernel::short_names;
 use crate::units::Scaled;
 
-/// A row that adds under the first share to its run is undecided only if its median call, of
-/// many, rose by the second.
-const SLIGHT: f64 = 0.01;
-const SLIGHT_UNDECIDED_ABOVE: f64 = 0.5;
+/// How far a row must rise to be undecided, by the least share that this adds to its run: its mean,
+/// or else its median of many calls. Among many short rows, some always meet a stall.
+const UNDECIDED: [(f64, [f64; 2]); 3] = [
+    (0.05, [UNDECIDED_ABOVE, UNDECIDED_ABOVE]),
+    (0.01, [0.8, UNDECIDED_ABOVE]),
+    (0.0, [f64::INFINITY, 0.5]),
+];
+/// The least share by which a count of calls is said to change.
+const MORE_CALLS: f64 = 0.01;
 /// The share of a case's work that runs on other queues may rise by this much, and up to that.
 const MORE_ELSEWHERE: f64 = 0.02;
 const MOST_ELSEWHERE: f64 = 0.9;
@@ -137,18 +142,19 @@ impl Judge<'_> {
         verdict
     }
 
-    /// Whether it rose too far to pass unchecked. Among many short rows some always meet a stall,
-    /// and the little that a device waited for a long stretch of the host's can take any value.
+    /// Whether it rose too far to pass unchecked.
     fn looks_slower(&self, mean: Shift, median: Shift) -> bool {
-        let adds = self.case.share_of_run() * (mean.new_ns / mean.old_ns.max(1.0) - 1.0);
-        if adds < SLIGHT && self.compare.only.is_empty() {
-            let mut figures = self.case.all().filter_map(|(_, one)| one.figures);
-            return !figures.any(|own| own.median.has_few_samples())
-                && self.noise.host_share <= 1.0
-                && median.rose_by(SLIGHT_UNDECIDED_ABOVE);
-        }
-        let by_median = self.basis == Basis::Sample && median.rose_by(UNDECIDED_ABOVE);
-        by_median || mean.rose_by(UNDECIDED_ABOVE)
+        let adds = match self.compare.only.is_empty() && self.basis != Basis::Sample {
+            true => self.case.share_of_run() * (mean.new_ns / mean.old_ns.max(1.0) - 1.0),
+            false => 1.0,
+        };
+        let mut figures = self.case.all().filter_map(|(_, one)| one.figures);
+        // The little that a device waited for a long stretch of the host's can take any value.
+        let median_tells =
+            !figures.any(|own| own.median.has_few_samples()) && self.noise.host_share <= 1.0;
+        UNDECIDED.iter().any(|&(least, [of_mean, of_median])| {
+            adds > least && (mean.rose_by(of_mean) || (median_tells && median.rose_by(of_median)))
+        })
     }
 
     /// Whether the new runs saw no work, or left more of it on other queues than the old ones.
@@ -170,7 +176,7 @@ impl Judge<'_> {
                 [calls.min(least), calls.max(most)]
             })
         });
-        let factor = 1.0 + self.compare.thresholds.relative.max(SLIGHT);
+        let factor = 1.0 + self.compare.thresholds.relative.max(MORE_CALLS);
         new[0] > old[1] * factor || old[0] > new[1] * factor
     }
 

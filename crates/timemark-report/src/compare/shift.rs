@@ -93,6 +93,10 @@ fn log(run: &Estimate) -> f64 {
 
 /// Whether the runs `high` take longer than the runs `low`, by more than chance.
 fn exceeds(high: &[Estimate], low: &[Estimate], noise: Noise) -> bool {
+    let high = &Vec::from_iter(high.iter().map(|&run| Estimate {
+        error_ns: run.error_down_ns,
+        ..run
+    }));
     // A disturbed run on either side widens the interval, and must not save the others.
     let [quick_high, quick_low] = [high, low].map(without_slowest_quarter);
     is_beyond_noise(high, low, noise) || is_beyond_noise(&quick_high, &quick_low, noise)

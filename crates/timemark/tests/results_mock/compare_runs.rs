@@ -340,3 +340,25 @@ fn a_traced_program_is_judged_by_what_its_device_felt() {
     let slower = assert_exits(&old, &run(2000, 900, 1100, 0), 1);
     assert!(slower.changes()[0].kernel().is_some(), "{slower}");
 }
+
+#[test]
+fn stalls_on_both_sides_do_not_hide_calls_that_are_far_longer() {
+    let run = |time, stalls| {
+        let calls = (0..20).map(|step| if step < stalls { ms(20) } else { us(time) });
+        Process::new().run(calls)
+    };
+    assert_exits(&run(20, 2), &run(1800, 7), 1);
+}
+
+#[test]
+fn one_slower_call_of_a_short_set_up_leaves_no_run_undecided() {
+    let run = |time| {
+        program(
+            |p| p.host("load", ms(time)),
+            100,
+            |p| p.device("work", ms(2)),
+        )
+    };
+    assert_exits(&run(10), &run(17), 0);
+    assert_exits(&run(10), &run(20), 3);
+}
