@@ -1,6 +1,5 @@
 //! What a case's time is taken for, so that runs of different lengths can be compared.
 
-use super::cases::Case;
 use super::estimate::Estimate;
 use super::reading::{MEAN, MEDIAN, Pick, Process, Reading};
 use super::runs::Run;
@@ -34,9 +33,9 @@ impl Basis {
     }
 
     /// The basis of one case, where `self` is the usual one.
-    pub(super) fn of(self, case: &Case) -> Self {
+    pub(super) fn of(self, case: &[(&Process, &Reading)]) -> Self {
         let counts = || {
-            case.all()
+            case.iter()
                 .map(|(process, one)| (steps(process), one.calls, one.recurs))
         };
         let (Self::Step(_), Some(shortest), Some(longest)) = (self, counts().min(), counts().max())

@@ -3,9 +3,11 @@ use std::fmt;
 use serde_json::json;
 
 use super::basis::Basis;
-use super::change::duration;
+use super::change::{Change, duration};
+use super::notes;
+use super::options::Compare;
 use super::shift::Thresholds;
-use super::{Change, Compare, Verdict, notes};
+use super::verdict::Verdict;
 use crate::labels::{self, Labels};
 use crate::table::{Row, Table, ms};
 use crate::units::{Scaled, counted, grouped, or_unknown};

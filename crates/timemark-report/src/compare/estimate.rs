@@ -89,3 +89,23 @@ impl Estimate {
         }
     }
 }
+
+pub(super) fn mean(runs: &[Estimate], figure: fn(&Estimate) -> f64) -> f64 {
+    runs.iter().map(figure).sum::<f64>() / runs.len() as f64
+}
+
+pub(super) fn log(run: &Estimate) -> f64 {
+    run.ns.max(1.0).ln()
+}
+
+/// The standard deviation of the runs' logarithms about their sides' means. `None` unless each
+/// side has a run, and one has several.
+pub(super) fn scatter(old: &[Estimate], new: &[Estimate]) -> Option<f64> {
+    let squares = [old, new].into_iter().flat_map(|side| {
+        let middle = mean(side, log);
+        side.iter().map(move |run| (log(run) - middle).powi(2))
+    });
+    let runs = old.len() + new.len();
+    (runs > 2 && !old.is_empty() && !new.is_empty())
+        .then(|| (squares.sum::<f64>() / (runs - 2) as f64).sqrt())
+}

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use super::basis::Basis;
 use super::cases::{Case, slowest, slowest_rank};
-use super::change::duration;
+use super::change::{Change, duration};
+use super::evidence;
 use super::noise::Noise;
-use super::options::UNDECIDED_ABOVE;
+use super::notes;
+use super::options::{Compare, UNDECIDED_ABOVE};
 use super::reading::{BUSY, MEAN, MEDIAN, Pick, Process, Reading};
 use super::runs::Run;
 use super::shift::{Shift, mean_ns};
-use super::{Change, Compare, Verdict, evidence, notes};
+use super::verdict::Verdict;
 use crate::kernel::short_names;
 use crate::units::Scaled;
 

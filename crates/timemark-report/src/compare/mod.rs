@@ -22,49 +22,23 @@ mod runs;
 mod shift;
 mod student;
 mod suites;
+mod verdict;
 mod whole;
 
 use std::path::Path;
 
 use basis::Basis;
 use cases::cannot_compare;
-pub use change::{Change, Verdict};
+pub use change::Change;
 pub use comparison::Comparison;
 use judge::Judge;
 use noise::Allowance;
+pub use options::Compare;
 use reading::Process;
-use shift::Thresholds;
 use timemark_core::Result;
+pub use verdict::Verdict;
 
 use crate::{Profile, Saved, Suite, labels};
-
-/// Compares runs of benchmarks or of a profiled program, for a gate in CI.
-///
-/// A change counts if it passes both thresholds and the noise. Give three or more runs a side where
-/// you can: with fewer, the usual scatter between runs is assumed, which is wide for the host's time.
-/// The ranks of a [job](crate::Jobs) are one run, whose figure is that of its slowest rank. A new
-/// run that failed, hung, had not ended, lost its device or many calls, or lacks a rank, cannot pass.
-///
-/// ```no_run
-/// use timemark_report::{Compare, Suite};
-///
-/// let (old, new) = (Suite::load("old.json")?, Suite::load("new.json")?);
-/// let comparison = Compare::new().fail_above_share(0.03).suites([&old], [&new])?;
-/// assert!(!comparison.failed(), "{comparison}");
-/// # Ok::<(), timemark_core::Error>(())
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-#[must_use]
-pub struct Compare {
-    thresholds: Thresholds,
-    /// Whether the relative threshold was given with its sign.
-    has_unit: bool,
-    only: Vec<String>,
-    strict: bool,
-    allow_noisy: bool,
-    allow_missing: bool,
-    any_device: bool,
-}
 
 impl Compare {
     /// Compares benchmarks by their names and parameters.
@@ -141,7 +115,7 @@ impl Compare {
         let runs = runs::of(&sides);
         let usual = Basis::usual(runs.iter().flatten());
         let cases = cases::matched(&runs)?.into_iter().map(|case| {
-            let basis = usual.of(&case);
+            let basis = usual.of(&Vec::from_iter(case.all()));
             (case, basis)
         });
         let cases = Vec::from_iter(cases);

@@ -4,7 +4,7 @@
 
 use super::basis::Basis;
 use super::cases::Case;
-use super::shift::scatter;
+use super::estimate::scatter;
 
 /// The standard deviation between runs of the logarithm of a device's own time, and of the host's.
 /// On H200s, identical launch-bound loops took from 7 to 13 ms a step.

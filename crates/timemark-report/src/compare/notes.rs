@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Change;
 use super::cases::Case;
+use super::change::Change;
 use super::noise::Noise;
 use super::reading::{Process, Reading, listed, model};
 use super::runs::Run;

@@ -5,10 +5,38 @@ use std::time::Duration;
 use timemark_core::{Error, ErrorKind, Result};
 
 use super::shift::Thresholds;
-use super::{Compare, Verdict};
+use super::verdict::Verdict;
 
 /// What looks slower by this share does not pass unless it is cleared.
 pub(super) const UNDECIDED_ABOVE: f64 = 0.25;
+
+/// Compares runs of benchmarks or of a profiled program, for a gate in CI.
+///
+/// A change counts if it passes both thresholds and the noise. Give three or more runs a side where
+/// you can: with fewer, the usual scatter between runs is assumed, which is wide for the host's time.
+/// The ranks of a [job](crate::Jobs) are one run, whose figure is that of its slowest rank. A new
+/// run that failed, hung, had not ended, lost its device or many calls, or lacks a rank, cannot pass.
+///
+/// ```no_run
+/// use timemark_report::{Compare, Suite};
+///
+/// let (old, new) = (Suite::load("old.json")?, Suite::load("new.json")?);
+/// let comparison = Compare::new().fail_above_share(0.03).suites([&old], [&new])?;
+/// assert!(!comparison.failed(), "{comparison}");
+/// # Ok::<(), timemark_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Compare {
+    pub(super) thresholds: Thresholds,
+    /// Whether the relative threshold was given with its sign.
+    has_unit: bool,
+    pub(super) only: Vec<String>,
+    pub(super) strict: bool,
+    pub(super) allow_noisy: bool,
+    pub(super) allow_missing: bool,
+    pub(super) any_device: bool,
+}
 
 impl Default for Compare {
     fn default() -> Self {

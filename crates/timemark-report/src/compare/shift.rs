@@ -4,9 +4,10 @@
 
 use std::time::Duration;
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, log, mean, scatter};
 use super::noise::Noise;
-use super::{Verdict, student};
+use super::student;
+use super::verdict::Verdict;
 
 /// The usual scatter is trusted as if so many degrees of freedom had shown it.
 const USUAL_FREEDOM: u64 = 30;
@@ -83,14 +84,6 @@ pub(super) fn mean_ns(runs: &[Estimate]) -> Option<f64> {
     (!runs.is_empty()).then(|| mean(runs, |run| run.ns))
 }
 
-fn mean(runs: &[Estimate], figure: fn(&Estimate) -> f64) -> f64 {
-    runs.iter().map(figure).sum::<f64>() / runs.len() as f64
-}
-
-fn log(run: &Estimate) -> f64 {
-    run.ns.max(1.0).ln()
-}
-
 /// Whether the runs `high` take longer than the runs `low`, by more than chance.
 fn exceeds(high: &[Estimate], low: &[Estimate], noise: Noise) -> bool {
     let high = &Vec::from_iter(high.iter().map(|&run| Estimate {
@@ -135,18 +128,6 @@ fn is_beyond_noise(high: &[Estimate], low: &[Estimate], noise: Noise) -> bool {
 /// The standard error of the difference between the sides' means, for a scatter of 1.
 fn weight(old: &[Estimate], new: &[Estimate]) -> f64 {
     (1.0 / old.len() as f64 + 1.0 / new.len() as f64).sqrt()
-}
-
-/// The standard deviation of the runs' logarithms about their sides' means. `None` unless each
-/// side has a run, and one has several.
-pub(super) fn scatter(old: &[Estimate], new: &[Estimate]) -> Option<f64> {
-    let squares = [old, new].into_iter().flat_map(|side| {
-        let middle = mean(side, log);
-        side.iter().map(move |run| (log(run) - middle).powi(2))
-    });
-    let runs = old.len() + new.len();
-    (runs > 2 && !old.is_empty() && !new.is_empty())
-        .then(|| (squares.sum::<f64>() / (runs - 2) as f64).sqrt())
 }
 
 /// Half the interval of the difference between the sides' means, from the runs' own samples.

@@ -6,13 +6,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::basis::Basis;
 use super::cases::{Case, slowest_rank};
+use super::change::Change;
 use super::estimate::Estimate;
 use super::noise::Allowance;
-use super::options::UNDECIDED_ABOVE;
+use super::notes;
+use super::options::{Compare, UNDECIDED_ABOVE};
 use super::reading::{MEAN, Process, Reading};
 use super::runs::Run;
 use super::shift::Shift;
-use super::{Change, Compare, Verdict, notes};
+use super::verdict::Verdict;
 use crate::units::percent;
 
 /// No host is so much slower from one run to the next.
