@@ -18,12 +18,16 @@ pub(crate) enum Format {
 
 impl Format {
     pub(crate) fn print(self, table: &Table) -> io::Result<()> {
+        output::print(self.text(table))
+    }
+
+    pub(crate) fn text(self, table: &Table) -> String {
         match self {
-            Self::Table => output::print(table),
-            Self::Markdown => output::print(table.to_markdown()),
-            Self::Csv => output::print(table.to_csv()),
-            Self::Json => output::print(table.to_json()),
-            Self::Html => output::print(html::page("timemark", None, table)),
+            Self::Table => table.to_string(),
+            Self::Markdown => table.to_markdown(),
+            Self::Csv => table.to_csv(),
+            Self::Json => table.to_json(),
+            Self::Html => html::page("timemark", None, table).to_string(),
         }
     }
 }

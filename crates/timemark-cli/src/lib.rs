@@ -11,6 +11,7 @@ mod format;
 mod html;
 mod inputs;
 mod output;
+mod run;
 mod show;
 mod trace;
 
@@ -33,6 +34,7 @@ struct Cli {
 /// The help of each is the doc comment of its `Args`.
 #[derive(Debug, Subcommand)]
 enum Command {
+    Run(run::Args),
     Devices(devices::Args),
     Check(check::Args),
     Demo(demo::Args),
@@ -46,6 +48,7 @@ enum Command {
 #[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match Cli::parse_from(arguments).command {
+        Command::Run(args) => run::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Check(args) => check::run(args),
         Command::Demo(args) => demo::run(args),

@@ -19,5 +19,6 @@ pub(crate) fn print(result: impl Display) -> io::Result<()> {
 /// Writes `message` and a newline to stderr.
 pub(crate) fn note(message: impl Display) {
     // If stderr fails, there is nowhere left to say so.
-    let _ = writeln!(io::stderr(), "{message}");
+    // In one write, so that the lines of several ranks do not mix.
+    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
 }

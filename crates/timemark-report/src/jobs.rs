@@ -85,7 +85,8 @@ impl Job {
     }
 }
 
-pub(crate) fn listed(ranks: impl Iterator<Item = u64>) -> Option<String> {
+/// The first few of `ranks`, as `1, 2`.
+pub fn listed(ranks: impl Iterator<Item = u64>) -> Option<String> {
     let mut listed = Vec::from_iter(ranks.take(LISTED + 1).map(|rank| rank.to_string()));
     if let Some(last) = listed.get_mut(LISTED) {
         *last = "and more".to_owned();

@@ -20,11 +20,19 @@ pub fn add_process(labels: &mut BTreeMap<String, String>) {
     if let Some(place) = Place::read(|name| env::var(name).ok()) {
         found.push(("rank", place.rank()));
         found.extend(place.size.map(|size| (WORLD_SIZE, size.to_string())));
-        found.extend(place.job_id.or_else(run::given_id).map(|id| (JOB_ID, id)));
+        let of_the_job = || run::given_id().filter(|id| !id.starts_with(run::ONE_RANK));
+        found.extend(place.job_id.or_else(of_the_job).map(|id| (JOB_ID, id)));
     }
     for (key, value) in found {
         labels.entry(key.to_owned()).or_insert(value);
     }
+}
+
+/// This process's rank, if a launcher started it among others.
+pub fn rank_among_others() -> Option<String> {
+    let place = Place::read(|name| env::var(name).ok())?;
+    let rank = place.rank();
+    (place.size > Some(1) || rank != "0").then_some(rank)
 }
 
 /// A process, a device or a track, as a table or a trace names it. Ranks sort by their numbers.

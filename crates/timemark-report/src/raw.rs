@@ -1,7 +1,8 @@
 //! How the `timemark` crate hands its measurements over. Not public API: it changes freely.
 
-pub use crate::file::{Claim, Named, at_home, unknown_key};
-pub use crate::labels::add_process;
+pub use crate::file::{Claim, Named, at_home, files_of_run, has_a_key, unknown_key};
+pub use crate::jobs::listed;
+pub use crate::labels::{add_process, rank_among_others};
 pub use crate::median::Median;
 pub use crate::model::bench::*;
 pub use crate::model::histogram::{Hints, Histogram};
@@ -15,5 +16,6 @@ pub use crate::model::tally::*;
 pub use crate::model::timeline::*;
 pub use crate::path::push_name;
 pub use crate::profile::labelled_profile;
-pub use crate::run::Run;
+pub use crate::run::{ONE_RANK, Run};
+pub use crate::table::abridged;
 pub use crate::units::Scaled;

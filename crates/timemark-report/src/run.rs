@@ -10,6 +10,9 @@ use std::{env, fs, process};
 /// The variable that gives all processes of one command their run's id.
 const RUN: &str = "TIMEMARK_RUN";
 
+/// How the id of a run begins that is one rank of a job, whose other ranks have ids of their own.
+pub const ONE_RANK: &str = "rank-";
+
 const SHELLS: [&str; 11] = [
     "sh", "ash", "dash", "bash", "zsh", "ksh", "csh", "tcsh", "fish", "make", "busybox",
 ];

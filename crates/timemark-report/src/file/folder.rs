@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use timemark_core::Result;
 
-use super::disk;
 use super::head::Head;
+use super::{disk, template};
 use crate::labels::{JOB_ID, Labels, WORLD_SIZE};
 use crate::raw::RunData;
 
@@ -35,12 +35,7 @@ impl Folder {
     ///
     /// If the folder cannot be read.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let entries =
-            fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut files: Vec<PathBuf> =
-            entries.map_err(|error| disk::at("read", path, &disk::io_error(error)))?;
-        files.sort();
+        let files = entries(path.as_ref())?;
         let found = Vec::from_iter(files.into_iter().filter_map(Found::read));
         let replaced = replaced_runs(&found);
         let has_profile = (found.iter()).any(|file| matches!(file.head, Head::Profile(..)));
@@ -64,6 +59,35 @@ impl Folder {
     pub fn left_out(&self) -> &[PathBuf] {
         &self.left_out
     }
+}
+
+/// The files that the run `id` has saved under the path `template`. Given its one `rank`, it does not
+/// open the files that are named for others.
+///
+/// # Errors
+///
+/// If the folder cannot be read.
+pub fn files_of_run(template: &Path, id: &str, rank: Option<&str>) -> Result<Vec<PathBuf>> {
+    let name = Path::new(template.file_name().unwrap_or_default());
+    let name = template::fill(name, "rank", rank.unwrap_or("{"));
+    let name = name.to_string_lossy();
+    // Up to where a label or a number may follow.
+    let stem = name.split(['{', '.']).next().unwrap_or_default();
+    let mut files = entries(template.parent().unwrap_or(template))?;
+    files
+        .retain(|file| (file.file_name()).is_some_and(|it| it.to_string_lossy().starts_with(stem)));
+    let found = files.into_iter().filter_map(Found::read);
+    let own = found.filter(|file| file.as_saved().is_some_and(|(_, run)| run.id == id));
+    Ok(own.map(|file| file.path).collect())
+}
+
+fn entries(path: &Path) -> Result<Vec<PathBuf>> {
+    let entries =
+        fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> =
+        entries.map_err(|error| disk::at("read", path, &disk::io_error(error)))?;
+    files.sort();
+    Ok(files)
 }
 
 struct Found {

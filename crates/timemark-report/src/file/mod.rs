@@ -13,11 +13,11 @@ use std::path::Path;
 
 pub use claim::Claim;
 pub(crate) use disk::{load, replace, save};
-pub use folder::Folder;
+pub use folder::{Folder, files_of_run};
 pub use names::Named;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
-pub use template::{at_home, unknown_key};
+pub use template::{at_home, has_a_key, unknown_key};
 use timemark_core::{Error, ErrorKind, Result};
 
 use crate::raw::ProfileData;

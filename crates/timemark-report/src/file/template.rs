@@ -23,6 +23,11 @@ pub fn unknown_key(template: &Path) -> Option<String> {
     Some(format!("{{{name}}}"))
 }
 
+/// Whether `template` names any label.
+pub fn has_a_key(template: &Path) -> bool {
+    KEYS.iter().any(|(key, _)| has_key(template, key))
+}
+
 pub(super) fn has_key(template: &Path, key: &str) -> bool {
     fill(template, key, "") != template
 }
@@ -40,7 +45,7 @@ pub(super) fn as_name(label: &str) -> String {
     label.replace(['/', '\\'], "_").replace("..", "_")
 }
 
-fn fill(template: &Path, key: &str, value: &str) -> PathBuf {
+pub(super) fn fill(template: &Path, key: &str, value: &str) -> PathBuf {
     map_text(template, |text| {
         let mut parts = text.split('{');
         let first = parts.next().unwrap_or_default().to_owned();

@@ -1,5 +1,6 @@
 //! One table, in five forms: text, Markdown and HTML for people, CSV and JSON for programs.
 
+mod abridged;
 mod for_people;
 mod for_programs;
 
@@ -7,6 +8,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
+pub use abridged::abridged;
 pub(crate) use for_people::printable;
 use serde_json::Value;
 

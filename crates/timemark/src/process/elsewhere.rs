@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::keeper::Keeper;
 
-pub(super) fn spawn(run: fn()) -> io::Result<JoinHandle<()>> {
+pub(super) fn spawn(run: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> {
     thread::Builder::new().name("timemark".into()).spawn(run)
 }
 

@@ -55,6 +55,11 @@ impl Ending {
             libc::SIGTERM => Some("SIGTERM"),
             libc::SIGINT => Some("SIGINT"),
             libc::SIGABRT => Some("SIGABRT"),
+            libc::SIGSEGV => Some("SIGSEGV"),
+            libc::SIGFPE => Some("SIGFPE"),
+            libc::SIGILL => Some("SIGILL"),
+            #[cfg(unix)]
+            libc::SIGBUS => Some("SIGBUS"),
             #[cfg(unix)]
             libc::SIGHUP => Some("SIGHUP"),
             _ => Some("a signal"),
@@ -153,6 +158,10 @@ impl Keeper {
             self.ask();
         }
         self.wait_out();
+    }
+
+    pub(super) fn is_ending(&self) -> bool {
+        self.asked.load(SeqCst) > 0
     }
 
     pub(super) fn is_done(&self) -> bool {

@@ -14,6 +14,8 @@ use super::fork::PerProcess;
 use super::keeper::Keeper;
 
 const SIGNALS: [c_int; 4] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGABRT];
+/// Only `timemark run` takes these, since it has no other way to give a crash its table.
+const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 /// After this the interrupted thread goes on, since it may hold what the keeper waits for.
 const SHORT_STALL: Duration = Duration::from_millis(100);
 
@@ -33,7 +35,7 @@ static AT_LAST: extern "C" fn() = {
     at_last
 };
 
-pub(super) fn spawn(run: fn()) -> io::Result<JoinHandle<()>> {
+pub(super) fn spawn(run: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> {
     stay_loaded();
     // A thread inherits the mask.
     without_signals(|| thread::Builder::new().name("timemark".into()).spawn(run))
@@ -82,14 +84,15 @@ pub(super) fn watch_exit() {
 
 pub(super) fn watch_signals() {
     // The first process of a container ignores a signal that has the default action.
-    let start = || (process::id() != 1).then(|| spawn(kill_when_saved).ok())?;
+    let start = || (process::id() != 1).then(|| spawn(Box::new(kill_when_saved)).ok())?;
     if KILLER
         .get_or_init(|| start().zip(Some(process::id())))
         .is_none()
     {
         return;
     }
-    for signal in SIGNALS {
+    let faults = FAULTS.into_iter().filter(|_| super::run::is_injected());
+    for signal in SIGNALS.into_iter().chain(faults) {
         if action(signal, None).sa_sigaction == libc::SIG_DFL {
             let old = action(signal, Some(&handled_by(our_handler())));
             // Another thread has just set its own.
@@ -108,7 +111,8 @@ extern "C" fn on_signal(signal: c_int) {
     // SAFETY: it is this thread's own.
     let errno = unsafe { *libc::__errno_location() };
     // Else a handler of the program calls the one that it replaced, and decides for itself.
-    if action(signal, None).sa_sigaction == our_handler() {
+    // But a fault is handed on only to end the process, and would come again for ever.
+    if action(signal, None).sa_sigaction == our_handler() || FAULTS.contains(&signal) {
         end_by(signal);
     }
     // SAFETY: as above.
@@ -127,8 +131,8 @@ fn end_by(signal: c_int) {
     if is_first || keeper.is_done() {
         keeper.ask();
     }
-    if signal == libc::SIGABRT {
-        // `abort` ends the process as soon as this returns.
+    if signal == libc::SIGABRT || FAULTS.contains(&signal) {
+        // The thread cannot go on from these.
         keeper.wait_out();
         return die(signal);
     }

@@ -12,6 +12,8 @@ mod keeper;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod os;
+pub mod run;
+mod time;
 
 use std::io;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -24,6 +26,7 @@ pub(crate) use self::fork::without_fork;
 pub use self::fork::{Birth, PerProcess};
 use self::keeper::System;
 pub(crate) use self::keeper::{Duty, Ending, Keeper, on_disk};
+pub use self::time::duration;
 
 /// The C library keeps each exit handler for good, at 32 bytes.
 const MAX_HANDLERS: u32 = 1 << 16;
@@ -33,7 +36,7 @@ static INTERRUPT: OnceLock<fn() -> bool> = OnceLock::new();
 /// Has the keeper see to `duty` from now on.
 pub(crate) fn adopt(duty: Arc<dyn Duty>) -> io::Result<()> {
     let system = System {
-        spawn: os::spawn,
+        spawn: |run| os::spawn(Box::new(run)),
         worked: os::worked,
         renew: || {
             os::watch_signals();
@@ -51,6 +54,22 @@ pub(crate) fn adopt(duty: Arc<dyn Duty>) -> io::Result<()> {
 pub fn end(failure: Option<String>) {
     if let Some(keeper) = Keeper::get() {
         keeper.end_here(failure);
+    }
+}
+
+/// Starts a thread that takes none of the program's signals.
+///
+/// # Errors
+///
+/// If the system refuses one.
+pub fn spawn(run: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+    os::spawn(run).map(drop)
+}
+
+/// Runs `work` unless the process has begun to end, when drivers may be gone.
+pub fn unless_ending(work: impl FnOnce()) {
+    if !Keeper::get().is_some_and(Keeper::is_ending) {
+        work();
     }
 }
 

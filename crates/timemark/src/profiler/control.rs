@@ -20,6 +20,7 @@ use super::timers::Tracing;
 use super::track::Track;
 use super::wait;
 use crate::Queue;
+use crate::process::run::{self, Injected};
 
 /// Times named, nested regions on any number of queues and devices.
 ///
@@ -238,6 +239,13 @@ impl Profiler {
         self.0.reader.label(key.to_owned(), value.to_string());
     }
 
+    /// Puts `message` among the errors of every profile from now on. It is not public API.
+    #[doc(hidden)]
+    pub fn note(&self, message: impl fmt::Display) {
+        let error = crate::Error::new(crate::ErrorKind::Unsupported, message.to_string());
+        self.0.shared.problems.note_lasting(error);
+    }
+
     /// Ends one step of the program's main loop, and reads any graphs' replays. Waits for no device,
     /// nor for a save or another thread's snapshot.
     pub fn step(&self) {
@@ -249,6 +257,7 @@ impl Profiler {
         } = &*self.0;
         if self.is_enabled() {
             reader.end_step();
+            Injected::get().inspect(|injected| injected.step(&*self.0));
         }
         self.0.devices.each_tracing(Tracing::follow);
         // While it is off too, or those replays would overwrite the ones that count.
@@ -324,7 +333,7 @@ impl Profiler {
 
 impl Inner {
     fn new(limits: Limits, environment: &mut Environment) -> Self {
-        let forced_off = environment.switch("TIMEMARK") == Some(false);
+        let forced_off = environment.switch("TIMEMARK") == Some(false) && !run::is_injected();
         let shared = Arc::new(Shared::new(limits, forced_off));
         let devices = Arc::new(Devices::new(shared.clone()));
         Self {

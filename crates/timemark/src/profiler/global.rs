@@ -8,6 +8,7 @@ use super::region::Region;
 use super::track::Track;
 use crate::Queue;
 use crate::process::PerProcess;
+use crate::process::run::Injected;
 
 /// Whether something has asked for a profile: one of the three below.
 static DEMAND: AtomicU8 = AtomicU8::new(UNKNOWN);
@@ -38,7 +39,7 @@ pub fn program_track() -> Option<&'static Track> {
 fn track_if_asked() -> Option<&'static Track> {
     static TRACK: PerProcess<Track> = PerProcess::new();
     if DEMAND.load(Relaxed) == UNKNOWN {
-        match Output::is_asked_for() {
+        match Output::is_asked_for() || Injected::get().is_some() {
             true => _ = Profiler::global(),
             false => _ = DEMAND.compare_exchange(UNKNOWN, NONE, Relaxed, Relaxed),
         }
@@ -49,8 +50,8 @@ fn track_if_asked() -> Option<&'static Track> {
 
 /// Opens a region around all that this thread launches, on any queue. It closes when it is dropped.
 ///
-/// A library can leave such regions in. They record only once something asks for a profile: a
-/// variable that prints or saves, or the program's own call of [`Profiler::global`].
+/// A library can leave such regions in. They record only once something asks for a profile:
+/// `timemark run`, a variable that prints or saves, or the program's call of [`Profiler::global`].
 ///
 /// ```
 /// let profiler = timemark::Profiler::global();

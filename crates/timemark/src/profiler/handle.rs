@@ -188,5 +188,6 @@ fn request<'a>(route: &Route, name: &'a str, mode: Mode, nested: Option<usize>) 
         track: route.track,
         is_refused: route.is_refused,
         is_begun: mode == Mode::Begun,
+        is_detached: mode == Mode::Detached,
     }
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use timemark_core::{Clock, DeviceInfo, Error, Result};
+use timemark_core::{Clock, DeviceInfo, Error, ErrorKind, Result};
 use timemark_report::raw::{DeviceData, TimelineData};
 
 use super::lane::{Lane, Ready};
@@ -10,6 +10,7 @@ use super::lanes::Lanes;
 use super::ledger::Ledger;
 use crate::Queue;
 use crate::lock::{lock, try_lock};
+use crate::process::run::Injected;
 use crate::profiler::calls::RowId;
 use crate::profiler::link::{Kind, Link};
 use crate::profiler::shared::Shared;
@@ -161,6 +162,10 @@ impl Device {
         let (shared, mut lanes) = (&self.shared, lock(&self.lanes));
         if let Some(lane) = lanes.attach(link, root) {
             return Ok(lane);
+        }
+        if Injected::get().is_some() {
+            let message = "`timemark run` holds the tracer, and its table has the devices' times";
+            return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.no_tracer.get().cloned().map_or(Ok(()), Err)?;
         let id = shared.next_lane_id.fetch_add(1, Relaxed);

@@ -8,6 +8,7 @@ use slab::Slab;
 use timemark_core::{Error, ErrorKind};
 use timemark_report::Loss;
 
+use crate::process::run::Injected;
 use crate::profiler::callback;
 use crate::profiler::calls::{Call, Parent, RowId, Rows, Source};
 use crate::profiler::link::Link;
@@ -40,6 +41,8 @@ pub(super) struct Recorder {
     pub(super) cost: Cost,
     call_ids: Range<u64>,
     poll_at_ns: i64,
+    /// Under `timemark run`, the copy of timemark in which each call is repeated.
+    injected: Option<&'static Injected>,
     shared: Arc<Shared>,
     link: Arc<Link>,
 }
@@ -55,6 +58,7 @@ pub(crate) struct Request<'a> {
     pub(crate) track: u64,
     pub(crate) is_refused: bool,
     pub(crate) is_begun: bool,
+    pub(crate) is_detached: bool,
 }
 
 /// What a region holds of its call, for use outside the lane's lock.
@@ -95,6 +99,7 @@ impl Recorder {
             cost: Cost::default(),
             call_ids: 0..0,
             poll_at_ns: i64::MIN,
+            injected: Injected::get(),
             shared: shared.clone(),
             link: link.clone(),
         }
@@ -114,6 +119,10 @@ impl Recorder {
         if self.open.len() >= self.shared.limits.open.saturating_mul(self.tracks.0) {
             self.refuse_leak(&call);
             return None;
+        }
+        if let Some(injected) = self.injected {
+            let key = (self.shared.number, call.own.id);
+            injected.open(key, request.name, call.parent_id, request.is_detached);
         }
         let start = |(index, timer): (u8, &mut Box<dyn Timer>)| {
             let start = Start {
@@ -199,6 +208,9 @@ impl Recorder {
             self.totals.count(call, &Err(why), None);
         }
         self.open.remove(open.key as usize);
+        if let Some(injected) = self.injected {
+            injected.close((self.shared.number, open.id), is_cancelled);
+        }
     }
 
     pub(super) fn call(&mut self, open: &OpenCall) -> &mut Call {
@@ -213,6 +225,7 @@ impl Recorder {
     pub(super) fn rename(&mut self, open: &OpenCall, root: RowId, name: &str) -> Parent {
         let Open { call, parent, .. } = &mut self.open[open.key as usize];
         call.own.row = self.rows.find(root, parent.as_ref(), name, None);
+        (self.injected).inspect(|injected| injected.rename((self.shared.number, open.id), name));
         call.own
     }
 

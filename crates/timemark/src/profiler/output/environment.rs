@@ -9,6 +9,8 @@ use std::time::Duration;
 use timemark_core::{Error, ErrorKind};
 use timemark_report::raw;
 
+use crate::process::duration;
+
 /// What follows `TIMEMARK_` in each variable that a program reads.
 const NAMES: [&str; 10] = [
     "SAVE",
@@ -22,8 +24,8 @@ const NAMES: [&str; 10] = [
     "DEVICE",
     "RUN",
 ];
-/// How the variables of builds and tests begin.
-const OF_TOOLS: [&str; 4] = ["TEST_", "CARGO_", "HARDWARE_", "RUSTC_"];
+/// How the variables of `timemark run`, of builds and of tests begin.
+const OF_TOOLS: [&str; 5] = ["RUN_", "TEST_", "CARGO_", "HARDWARE_", "RUSTC_"];
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 
 /// The spans that `TIMEMARK_TIMELINE=on` keeps.
@@ -157,33 +159,5 @@ fn switch(value: &str) -> Option<bool> {
         "off" | "0" | "false" | "no" | "none" => Some(false),
         "on" | "1" | "true" | "yes" => Some(true),
         _ => None,
-    }
-}
-
-fn duration(value: &str) -> Option<Duration> {
-    let number = value.trim_end_matches(char::is_alphabetic);
-    let unit_s = match &value[number.len()..] {
-        "ms" => 1e-3,
-        "" | "s" | "sec" | "second" | "seconds" => 1.0,
-        "m" | "min" | "minute" | "minutes" => 60.0,
-        "h" | "hour" | "hours" => 3600.0,
-        _ => return None,
-    };
-    Duration::try_from_secs_f64(number.parse::<f64>().ok()? * unit_s).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_time_has_a_unit_or_is_in_seconds() {
-        let times = ["500ms", "60", "60s", "1.5min", "2h", "0"].map(duration);
-        let expected = [500, 60_000, 60_000, 90_000, 7_200_000, 0];
-        assert_eq!(times, expected.map(|ms| Some(Duration::from_millis(ms))));
-        assert_eq!(
-            ["s", "-1s", "inf", "1,5s", "1e400", "2days"].map(duration),
-            [None; 6]
-        );
     }
 }

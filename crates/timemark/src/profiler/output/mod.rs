@@ -8,8 +8,10 @@ mod schedule;
 mod windows;
 
 use std::collections::BTreeMap;
+use std::env;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -21,7 +23,7 @@ pub(crate) use self::environment::Environment;
 use self::schedule::Schedule;
 use self::windows::Windows;
 use crate::lock::lock;
-use crate::process::{self, Birth, Duty, Ending, Keeper, PerProcess};
+use crate::process::{self, Birth, Duty, Ending, Keeper, PerProcess, run};
 
 /// How long an exit waits for a device that makes no progress. Without us it would not wait at all.
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(60);
@@ -122,9 +124,15 @@ impl Output {
     /// The output that the variables ask for, if any.
     pub(super) fn start(variables: &mut Environment, source: Arc<dyn Source>) -> Option<Arc<Self>> {
         static RUN: PerProcess<Run> = PerProcess::new();
-        let path = variables.path("TIMEMARK_SAVE");
+        // The command prints for its injected copy, and leaves these two to the program's own.
+        let (path, prints) = match run::is_injected() {
+            true => (env::var_os(run::SAVE).map(PathBuf::from), false),
+            false => (
+                variables.path("TIMEMARK_SAVE"),
+                variables.switch("TIMEMARK_PRINT") == Some(true),
+            ),
+        };
         let every = variables.interval("TIMEMARK_SAVE_EVERY");
-        let prints = variables.switch("TIMEMARK_PRINT") == Some(true);
         if path.is_none() && !prints {
             return None;
         }
@@ -260,11 +268,11 @@ impl State {
         };
         match reported(process::on_disk(|| claim.save(data))) {
             Err(error) => return source.note(error),
-            Ok(Some(path)) => say(format_args!(
+            Ok(Some(path)) if !run::is_injected() => say(format_args!(
                 "timemark: another profiler of this run has the file that TIMEMARK_SAVE names, so \
                  this one saves to {path:?}; `timemark show` takes the folder"
             )),
-            Ok(None) => {}
+            Ok(_) => {}
         }
         self.saved = Some(Saved {
             news,
@@ -321,7 +329,11 @@ impl Duty for Output {
 }
 
 fn reported<T>(saved: Result<T>) -> Result<T> {
-    let named = |error: Error| error.with_context("TIMEMARK_SAVE names it, and the run goes on");
+    let context = match run::is_injected() {
+        true => "`timemark run` saves there, and the run goes on",
+        false => "TIMEMARK_SAVE names it, and the run goes on",
+    };
+    let named = |error: Error| error.with_context(context);
     saved.map_err(named).inspect_err(report_once)
 }
 

@@ -1,0 +1,9 @@
+//! Keeps the library loaded.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    // Kokkos and OpenCL's loader close their tools, and its handlers and threads must outlive that.
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    }
+}

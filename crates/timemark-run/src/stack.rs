@@ -1,0 +1,73 @@
+//! The ranges that a thread has pushed. They pop in order within a domain, and all domains nest
+//! in one tree.
+
+use std::cell::RefCell;
+
+use crate::session::{Open, Place, with_session};
+
+/// Bounds the memory of a loop that lacks its pop. Further pushes are only counted.
+const MOST_PUSHED: usize = 1 << 12;
+
+struct Stack {
+    domain: usize,
+    /// `None` for a push that the session could not take.
+    pushed: Vec<Option<Open>>,
+    unkept: usize,
+}
+
+thread_local!(static STACKS: RefCell<Vec<Stack>> = const { RefCell::new(Vec::new()) });
+
+/// Opens a region, lets `describe` add to it, and returns how many the domain had open before.
+pub(crate) fn push(domain: usize, name: &str, describe: impl FnMut(&mut Open)) -> Option<usize> {
+    let has_room = with_stack(domain, |stack| {
+        stack.unkept += usize::from(stack.pushed.len() >= MOST_PUSHED);
+        stack.unkept == 0
+    })?;
+    let mut open = has_room.then(|| with_session(|session| session.open(name, Place::Nested)));
+    open.iter_mut().flatten().for_each(describe);
+    with_stack(domain, |stack| {
+        stack.pushed.extend(open);
+        stack.pushed.len() + stack.unkept - 1
+    })
+}
+
+/// Closes the domain's latest region, and returns how many are left. `None` if it had none.
+pub(crate) fn pop(domain: usize) -> Option<usize> {
+    // Closed once the stacks are no longer borrowed, since closing may call a driver.
+    let (_open, left) = with_stack(domain, |stack| {
+        let open = match &mut stack.unkept {
+            0 => stack.pushed.pop()?,
+            unkept => {
+                *unkept -= 1;
+                None
+            }
+        };
+        Some((open, stack.pushed.len() + stack.unkept))
+    })??;
+    Some(left)
+}
+
+/// `None` while the thread ends, or in a signal handler that interrupted this.
+fn with_stack<T>(domain: usize, work: impl FnOnce(&mut Stack) -> T) -> Option<T> {
+    let run = |stacks: &RefCell<Vec<Stack>>| {
+        let mut stacks = stacks.try_borrow_mut().ok()?;
+        let at = stacks.iter().position(|stack| stack.domain == domain);
+        let at = at.unwrap_or_else(|| {
+            stacks.push(Stack {
+                domain,
+                pushed: Vec::new(),
+                unkept: 0,
+            });
+            stacks.len() - 1
+        });
+        Some(work(&mut stacks[at]))
+    };
+    STACKS.try_with(run).ok().flatten()
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        // The innermost first.
+        while self.pushed.pop().is_some() {}
+    }
+}
