@@ -22,6 +22,7 @@
 //! - The per-thread stream is another stream on each thread, so its marks pair only within one.
 //! - Once a context is reset or destroyed, its queues and marks give `ErrorKind::DeviceLost`.
 
+mod borrowed;
 mod captures;
 #[cfg(feature = "nvml")]
 mod conditions;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use timemark_core::{ErrorKind, Result};
 use timemark_cuda_sys::{self as sys, CUcontext, CUdevice, CUstream, Driver};
 
+use crate::borrowed::Loan;
 use crate::captures::{self, Watch};
 use crate::context::{Context, Owner, current_device, with_current};
 use crate::error::{Outcome, error};
@@ -17,6 +18,8 @@ const PER_THREAD_ID: u64 = u64::MAX - 1;
 pub(crate) struct Stream {
     pub(crate) raw: CUstream,
     created_by_us: bool,
+    /// For one that the program may destroy.
+    loan: Option<Arc<Loan>>,
     // Dropped in this order.
     watch: Watch,
     _owner: Option<Owner>,
@@ -38,6 +41,7 @@ impl Stream {
             Ok(Self {
                 raw,
                 created_by_us: true,
+                loan: None,
                 // SAFETY: `drop` ends the watch before the stream.
                 watch: unsafe { Watch::new(context, Some(raw)) },
                 _owner: None,
@@ -57,6 +61,7 @@ impl Stream {
         Self {
             raw,
             created_by_us: false,
+            loan: (owner.is_none() && !is_default(raw)).then(|| Loan::of(raw)),
             // SAFETY: the owner outlives the watch.
             watch: unsafe { Watch::new(&context, owner.as_ref().map(|_| raw)) },
             _owner: owner,
@@ -91,6 +96,10 @@ impl Stream {
     pub(crate) fn call<T>(&self, call: impl Fn(&Driver) -> Result<T>) -> Result<T> {
         if is_default(self.raw) {
             self.context.bound(call)
+        } else if self.loan.as_ref().is_some_and(|loan| loan.has_ended()) {
+            self.context.require_alive()?;
+            let message = "the stream was destroyed; close its regions and `forget` it first";
+            Err(error(ErrorKind::Misuse, message))
         } else {
             self.context.bound_if_need_be(call)
         }

@@ -165,6 +165,7 @@ unsafe fn on_resource(hub: &Hub, cupti: &Cupti, id: u32, data: &ResourceData) {
             hub.change_graphs(|graphs| graphs.forget_context(data.context.addr()));
         }
         sys::CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING => {
+            crate::borrowed::end(data.stream);
             hub.change_graphs(|graphs| {
                 graphs.end(StreamName::new(data.stream.addr(), false), None)
             });
