@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex, Weak};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
+use pyo3::{PyTraverseError, PyVisit};
 use timemark::Limits;
 use timemark::process::PerProcess;
 
-use super::callback::deliver;
+use super::callback::Listener;
 use super::nesting::Nesting;
 use super::recorder::Recorder;
 use super::track::Track;
@@ -32,21 +33,22 @@ pub(crate) struct Profiler {
     profiler: Arc<Unshared<timemark::Profiler>>,
     nestings: Mutex<HashMap<String, Weak<Nesting>>>,
     streams: Arc<Recent>,
-}
-
-impl From<timemark::Profiler> for Profiler {
-    fn from(profiler: timemark::Profiler) -> Self {
-        Self::of(Arc::new(Unshared::slow_to_drop(profiler)))
-    }
+    // Last, so that it hears of the spans that dropping the profiler collects.
+    listener: Listener,
 }
 
 impl Profiler {
-    fn of(profiler: Arc<Unshared<timemark::Profiler>>) -> Self {
-        Self {
+    fn owning(py: Python<'_>, profiler: timemark::Profiler) -> PyResult<Self> {
+        Self::of(py, Arc::new(Unshared::slow_to_drop(profiler)))
+    }
+
+    fn of(py: Python<'_>, profiler: Arc<Unshared<timemark::Profiler>>) -> PyResult<Self> {
+        Ok(Self {
             profiler,
             streams: Recent::new(KEPT_STREAMS),
             nestings: Mutex::default(),
-        }
+            listener: Listener::new(py)?,
+        })
     }
 
     /// Runs `call` without the GIL, since it may wait for a lock, a driver or a file.
@@ -85,12 +87,12 @@ impl Profiler {
 impl Profiler {
     #[new]
     #[pyo3(signature = (**limits))]
-    fn new(limits: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+    fn new(py: Python<'_>, limits: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
         let limits = limits
             .into_iter()
             .flatten()
             .try_fold(Limits::default(), with_limit)?;
-        Ok(timemark::Profiler::with_limits(limits).into())
+        Self::owning(py, timemark::Profiler::with_limits(limits))
     }
 
     /// A profiler that the variables `TIMEMARK_*` set up.
@@ -99,7 +101,7 @@ impl Profiler {
     #[staticmethod]
     fn from_env(py: Python<'_>) -> PyResult<Self> {
         let profiler = py.detach(timemark::Profiler::from_env);
-        ending::watch(py).map(|()| profiler.into())
+        ending::watch(py).and_then(|()| Self::owning(py, profiler))
     }
 
     /// A track on `queue`, which may also be a framework's stream.
@@ -118,7 +120,12 @@ impl Profiler {
         Ok(Track {
             recorder: Arc::new(Recorder { nesting, queue }),
             streams: self.streams.clone(),
+            listener: Some(self.listener.share(py)),
         })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.listener.traverse(&visit)
     }
 
     /// Turns recording on or off. `TIMEMARK=off` overrides it.
@@ -176,11 +183,8 @@ impl Profiler {
         if !callback.is_callable() {
             return Err(misuse("on_span takes a function of one Span"));
         }
-        let (py, callback) = (callback.py(), callback.unbind());
-        self.tell(py, |profiler| {
-            profiler
-                .on_span(move |span| _ = Python::try_attach(|py| deliver(callback.bind(py), span)));
-        });
+        let deliver = self.listener.set(&callback)?;
+        self.tell(callback.py(), |profiler| profiler.on_span(deliver));
         Ok(())
     }
 
@@ -243,7 +247,7 @@ pub(crate) fn global_profiler(py: Python<'_>) -> PyResult<&Py<Profiler>> {
     static GLOBAL: PerProcess<PyOnceLock<Py<Profiler>>> = PerProcess::new();
     GLOBAL.get_or_init(PyOnceLock::new).get_or_try_init(py, || {
         let program = &Recorder::global(py)?.nesting;
-        let profiler = Profiler::of(program.profiler.clone());
+        let profiler = Profiler::of(py, program.profiler.clone())?;
         lock(&profiler.nestings).insert(program.name.clone(), Arc::downgrade(program));
         Py::new(py, profiler)
     })

@@ -34,6 +34,7 @@ pub(crate) fn _program_track(py: Python<'_>) -> PyResult<Option<Track>> {
     Ok(Recorder::of_program(py)?.map(|recorder| Track {
         recorder: recorder.clone(),
         streams: Recent::new(0),
+        listener: None,
     }))
 }
 

@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use pyo3::{PyTraverseError, PyVisit};
 
 use super::call::{Call, PyParent};
+use super::callback::Listener;
 use super::nesting::Place;
 use super::recorder::Recorder;
 use crate::convert::count;
@@ -26,6 +28,7 @@ pub(crate) struct Region {
     name: Py<PyString>,
     place: Place,
     entries: Mutex<Entries>,
+    listener: Option<Listener>,
 }
 
 /// The entries that have not been left.
@@ -45,7 +48,13 @@ impl Region {
             name,
             place,
             entries: Mutex::default(),
+            listener: None,
         }
+    }
+
+    pub(super) fn keeping(mut self, listener: Option<Listener>) -> Self {
+        self.listener = listener;
+        self
     }
 
     fn track(&self, py: Python<'_>) -> PyResult<Option<&Recorder>> {
@@ -246,6 +255,10 @@ impl Region {
     ) -> PyResult<Bound<'py, PyAny>> {
         let decorator = slf.py().import("timemark._decorator")?;
         decorator.call_method1("decorate", (function, slf))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.listener.iter().try_for_each(|it| it.traverse(&visit))
     }
 
     fn __repr__(&self, py: Python<'_>) -> String {

@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use pyo3::{PyTraverseError, PyVisit};
 
+use super::callback::Listener;
 use super::nesting::Place;
 use super::recorder::Recorder;
 use super::region::Region;
@@ -13,6 +15,20 @@ use crate::queue::{Choice, Recent};
 pub(crate) struct Track {
     pub(super) recorder: Arc<Recorder>,
     pub(super) streams: Arc<Recent>,
+    /// `None` for the program's, whose profiler lives for good.
+    pub(super) listener: Option<Listener>,
+}
+
+impl Track {
+    fn new_region(
+        &self,
+        recorder: Arc<Recorder>,
+        name: Bound<'_, PyString>,
+        place: Place,
+    ) -> Region {
+        let listener = self.listener.as_ref().map(|it| it.share(name.py()));
+        Region::new(Some(recorder), name.unbind(), place).keeping(listener)
+    }
 }
 
 #[pymethods]
@@ -21,22 +37,26 @@ impl Track {
     ///
     /// Its parent is the innermost region that the running thread, task or generator has open on
     /// a track of this name.
-    fn region(&self, name: Py<PyString>) -> Region {
-        Region::new(Some(self.recorder.clone()), name, Place::Nested)
+    fn region(&self, name: Bound<'_, PyString>) -> Region {
+        self.new_region(self.recorder.clone(), name, Place::Nested)
     }
 
     /// As `region`, but timed on another queue or stream.
-    fn region_on(&self, queue: &Bound<'_, PyAny>, name: Py<PyString>) -> PyResult<Region> {
+    fn region_on(&self, queue: &Bound<'_, PyAny>, name: Bound<'_, PyString>) -> PyResult<Region> {
         let recorder = Arc::new(Recorder {
             nesting: self.recorder.nesting.clone(),
             queue: Choice::new(queue.py(), Some(queue), &self.streams)?,
         });
-        Ok(Region::new(Some(recorder), name, Place::Nested))
+        Ok(self.new_region(recorder, name, Place::Nested))
     }
 
     /// As `region`, but it has no parent and is no parent.
-    fn detached(&self, name: Py<PyString>) -> Region {
-        Region::new(Some(self.recorder.clone()), name, Place::Detached)
+    fn detached(&self, name: Bound<'_, PyString>) -> Region {
+        self.new_region(self.recorder.clone(), name, Place::Detached)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.listener.iter().try_for_each(|it| it.traverse(&visit))
     }
 
     fn __repr__(&self) -> String {
