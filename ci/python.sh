@@ -18,7 +18,7 @@ export UV_CONSTRAINT=$PWD/ci/python-versions.txt
 step the tools
 python3 -m venv "$work/tools"
 export PATH=$work/tools/bin:$PATH
-pip install --quiet --disable-pip-version-check --constraint "$UV_CONSTRAINT" uv maturin
+pip install --quiet --disable-pip-version-check --constraint "$UV_CONSTRAINT" uv maturin ziglang
 uv pip install --quiet --python "$work/tools" auditwheel mypy pandas pyopencl pytest ruff torch &
 installing=$!
 
@@ -26,8 +26,9 @@ step cargo test needs no Python
 PYO3_PYTHON=/no/python cargo test --quiet -p timemark-python
 
 step the wheel
-maturin build --quiet --profile dev --manifest-path "$package/Cargo.toml" --out "$work/wheels"
-wheel=$(ls "$work"/wheels/timemark-*-cp310-abi3-manylinux*.whl)
+maturin build --quiet --profile dev --zig --compatibility manylinux_2_28 \
+    --manifest-path "$package/Cargo.toml" --out "$work/wheels"
+wheel=$(ls "$work"/wheels/timemark-*-cp310-abi3-manylinux_2_28_*.whl)
 # The file has CUPTI's name, so that it counts as loaded and wins over the real one in PyTorch's wheels.
 cuda=$(stand_in cuda-stand-in recent libcupti.so.13 libcuda.so.1)
 hip=$(stand_in hip-stand-in recent,compiler libamdhip64.so.7)
