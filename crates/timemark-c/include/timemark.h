@@ -183,7 +183,7 @@ void timemark_queue_free(struct timemark_queue *queue);
 // call `timemark_profiler_forget` before you destroy it.
 struct timemark_queue *timemark_queue_cuda(void *stream);
 
-// As `timemark_queue_cuda`, but a default stream is that of `device`'s primary context.
+// As `timemark_queue_cuda`, but a default stream is that of `device`.
 struct timemark_queue *timemark_queue_cuda_on(void *stream, int device);
 
 // Borrows a `hipStream_t`, as `timemark_queue_cuda` does. A default stream is that of the
@@ -547,6 +547,9 @@ timemark_status timemark_bench_warm_up_ns(struct timemark_bench *bench, uint64_t
 
 // Uses no gate, as other profilers and debuggers need. The time then includes the launch delay.
 timemark_status timemark_bench_ungated(struct timemark_bench *bench);
+
+// Does not look for work on other streams, which could spoil a capture that another thread begins.
+timemark_status timemark_bench_own_queue_only(struct timemark_bench *bench);
 
 // Measures the work as it runs in a long loop, at the clocks that the device can hold.
 timemark_status timemark_bench_sustained(struct timemark_bench *bench);

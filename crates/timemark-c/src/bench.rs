@@ -138,6 +138,12 @@ extern "C" fn timemark_bench_ungated(bench: Option<&mut timemark_bench>) -> time
     set(bench, |bench| bench.ungated())
 }
 
+/// Does not look for work on other streams, which could spoil a capture that another thread begins.
+#[unsafe(no_mangle)]
+extern "C" fn timemark_bench_own_queue_only(bench: Option<&mut timemark_bench>) -> timemark_status {
+    set(bench, |bench| bench.own_queue_only())
+}
+
 /// Measures the work as it runs in a long loop, at the clocks that the device can hold.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_bench_sustained(bench: Option<&mut timemark_bench>) -> timemark_status {

@@ -45,7 +45,7 @@ unsafe extern "C" fn timemark_queue_cuda(stream: *mut c_void) -> Option<Box<time
     borrow!("cuda", cuda::CudaQueue::from_raw_on(stream, CURRENT))
 }
 
-/// As `timemark_queue_cuda`, but a default stream is that of `device`'s primary context.
+/// As `timemark_queue_cuda`, but a default stream is that of `device`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn timemark_queue_cuda_on(
     stream: *mut c_void,

@@ -99,8 +99,10 @@ void what_is_pending_is_unknown() {
     const auto before = held.mark();
     bool asked = false;
     // A benchmark's gate holds the stream, however slow this machine is.
-    timemark::Bench(held).warm_up(0s).samples(3, 3).run(
-        "held", [&] { asked = asked || !held.mark().try_since(before); });
+    timemark::Bench(held).warm_up(0s).samples(3, 3).run("held", [&] {
+        spin(10us, static_cast<cudaStream_t>(held.as_raw()));
+        asked = asked || !held.mark().try_since(before);
+    });
     CHECK(asked);
 }
 

@@ -9,10 +9,14 @@ from types import SimpleNamespace as Space
 class Cuda:
     def __init__(self):
         self.library = ctypes.CDLL("libcuda.so.1")
-        context, module, self.kernel = c_void_p(), c_void_p(), c_void_p()
+        context = c_void_p()
         self.call("cuInit", 0)
         self.call("cuDevicePrimaryCtxRetain", byref(context), 0)
         self.call("cuCtxSetCurrent", context)
+        self.load()
+
+    def load(self):
+        module, self.kernel = c_void_p(), c_void_p()
         self.call("cuModuleLoadData", byref(module), b".entry spin(")
         self.call("cuModuleGetFunction", byref(self.kernel), module, b"spin")
 
@@ -26,6 +30,11 @@ class Cuda:
 
     def stream(self):
         return Stream(self)
+
+    def spin(self, stream, seconds):
+        time_ns = c_uint64(round(seconds * 1e9))
+        arguments = (c_void_p * 1)(ctypes.addressof(time_ns))
+        self.call("cuLaunchKernel", self.kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, None)
 
 
 class Stream:
@@ -41,10 +50,7 @@ class Stream:
         self.cuda.call("cuStreamDestroy_v2", self.raw)
 
     def spin(self, seconds):
-        time_ns = c_uint64(round(seconds * 1e9))
-        arguments = (c_void_p * 1)(ctypes.addressof(time_ns))
-        shape = (1, 1, 1, 1, 1, 1, 0)
-        self.cuda.call("cuLaunchKernel", self.cuda.kernel, *shape, self.raw, arguments, None)
+        self.cuda.spin(self.raw, seconds)
 
     def synchronize(self):
         self.cuda.call("cuStreamSynchronize", self.raw)

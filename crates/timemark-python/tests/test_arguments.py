@@ -18,7 +18,7 @@ def never():
         ({"flops": 2**64}, "flops is 18446744073709551616"),
         ({"budget": "1s"}, "budget is '1s'; give seconds"),
         ({"cache": "hot"}, "one of warm, cold"),
-        ({"samples": 10}, "the least and the most"),
+        ({"samples": (1, 2, 3)}, "the least and the most"),
         ({"samples": (9, 3)}, "min <= max"),
         ({"params": ["n"]}, "names and values"),
         ({"setup": 3}, "takes functions"),

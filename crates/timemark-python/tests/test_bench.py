@@ -3,6 +3,7 @@
 import gc
 import signal
 import threading
+import time
 import weakref
 
 import pytest
@@ -33,7 +34,8 @@ def test_a_result_has_the_works_time_and_rates(stream):
 
     result = timemark.bench(saxpy, queue=stream, bytes=2e6, flops=4000, params={"n": 8}, **QUICK)
     assert (result.name, result.params, result.device.id) == ("saxpy", {"n": "8"}, "cuda:0")
-    assert result.time == about(2e-4) and result.gated and result.warnings == []
+    assert result.time == about(2e-4) and result.gated
+    assert set(result.warnings) <= {"host_bound"}
     assert (result.bytes_per_second, result.flops_per_second) == (about(1e10), about(2e7))
     assert len(result.raw_samples) == result.samples
 
@@ -56,7 +58,7 @@ def test_the_warm_up_and_the_calibration_are_kept(cuda, stream, wrap):
 
     def fills():
         before = cuda.count("calls.cuMemsetD8Async")
-        timemark.bench(lambda: stream.spin(1e-4), queue=queue, warm_up=0.01, samples=(5, 5))
+        timemark.bench(lambda: stream.spin(1e-4), queue=queue, warm_up=0.01, samples=(5, 6))
         return cuda.count("calls.cuMemsetD8Async") - before
 
     assert fills() > 0
@@ -69,13 +71,52 @@ def test_few_streams_are_kept_for_their_warm_up(cuda):
     streams = [cuda.stream() for _ in range(6)]
     alive = weakref.WeakSet(streams)
     while streams:
-        timemark.bench(list, queue=streams.pop(), **QUICK)
+        timemark.bench(lambda: streams[-1].spin(1e-4), queue=streams[-1], **QUICK)
+        streams.pop()
     assert len(alive) == 4
 
 
-def test_warnings_show_in_the_text(bench):
-    result = bench.run("nothing", list)
-    assert result.warnings == ["no_work"] and "no work" in str(result)
+def test_work_that_launches_nothing_has_no_time(stream, bench):
+    for measure in (
+        lambda: bench.run("nothing", list),
+        lambda: timemark.do_bench(list, queue=stream),
+    ):
+        with pytest.raises(timemark.MisuseError, match="no work was seen"):
+            measure()
+    race = bench.race("tiles", [None, 1e-4], lambda seconds: seconds and stream.spin(seconds))
+    assert race.winner == 1 and isinstance(race.results[0], timemark.MisuseError)
+
+
+def test_work_on_another_stream_is_timed_unless_that_is_turned_off(cuda, stream, bench):
+    side = cuda.stream()
+
+    def work():
+        stream.spin(1e-4)
+        side.spin(3e-4)
+
+    result = bench.run("two", work)
+    assert result.time == about(3e-4) and result.all_queues
+    assert bench.run("two", work, own_queue_only=True).time == about(1e-4)
+    side.synchronize()
+
+
+def test_the_hosts_time_is_given_and_warned_of(stream, bench):
+    def work():
+        time.sleep(0.005)
+        stream.spin(1e-4)
+
+    result = bench.run("slow launch", work)
+    assert result.host_time >= 0.005 and "host_bound" in result.warnings
+    assert "host-bound" in str(result)
+
+
+def test_do_bench_calls_a_collective_equally_often(cuda):
+    def calls(seconds):
+        stream, runs = cuda.stream(), []
+        timemark.do_bench(lambda: runs.append(stream.spin(seconds)), queue=stream, samples=10)
+        return len(runs)
+
+    assert calls(1e-3) == calls(2e-2)
 
 
 def test_work_that_waits_is_measured_ungated(stream, bench):
@@ -127,7 +168,7 @@ def test_memory_is_never_freed_behind_the_gate(stream, bench):
         return Buffer()
 
     result = bench.run("allocating", work, samples=(30, 30))
-    assert result.gated and result.warnings == [] and result.time == about(1e-4)
+    assert result.gated and "blocked" not in result.warnings and result.time == about(1e-4)
     # Garbage is still collected between samples.
     assert len(freed) > 45 and gc.isenabled()
     gc.collect()
@@ -148,7 +189,7 @@ def test_other_threads_run_while_we_wait(cuda, python, wait):
             "since": lambda: end.since(start),
             "finish": profiler.finish,
             "forget": lambda: profiler.forget(queue),
-            "bench": lambda: timemark.bench(list, queue=queue, warm_up=0, samples=(1, 1)),
+            "bench": lambda: timemark.bench(lambda: stream.spin(1e-4), queue=queue, samples=1),
         }}
         sys.setswitchinterval(100)
         threading.Thread(target=tick, daemon=True).start()
@@ -204,5 +245,8 @@ def test_do_bench_clears_gradients_before_each_run(stream):
 
 
 def test_do_bench_warns_since_its_number_cannot(stream):
-    with pytest.warns(timemark.BenchWarning, match="two bare marks"):
-        assert timemark.do_bench(list, 1, 5, queue=stream) > 0
+    with pytest.warns(timemark.BenchWarning) as doubts:
+        assert (
+            timemark.do_bench(lambda: (stream.spin(1e-3), stream.synchronize()), queue=stream) > 0
+        )
+    assert any("waits for the device" in str(doubt.message) for doubt in doubts)

@@ -136,7 +136,7 @@ class TestOnTheStandIns:
         assert profile.region("step/side").total >= 0.199
         assert profile.region("step/main").total >= 0.099
 
-        bench = timemark.Bench(warm_up=0, samples=(5, 5))
+        bench = timemark.Bench(warm_up=0, samples=5, own_queue_only=True)
         for stream in (main, side):
             framework.handle = stream.handle
             result = bench.run("spin", lambda: (main.spin(1e-4), side.spin(3e-4)))

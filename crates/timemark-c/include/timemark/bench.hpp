@@ -87,6 +87,8 @@ class [[nodiscard]] Bench : public detail::Shared<timemark_bench> {
     Bench bytes(std::uint64_t bytes) const { return with(timemark_bench_bytes, bytes); }
     Bench flops(std::uint64_t flops) const { return with(timemark_bench_flops, flops); }
     Bench ungated() const { return with(timemark_bench_ungated); }
+    /// Does not look for work on other streams, which could spoil another thread's capture.
+    Bench own_queue_only() const { return with(timemark_bench_own_queue_only); }
     Bench sustained() const { return with(timemark_bench_sustained); }
     Bench time_kernels() const { return with(timemark_bench_time_kernels); }
 

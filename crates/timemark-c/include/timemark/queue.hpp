@@ -53,7 +53,7 @@ class Queue : public detail::Shared<timemark_queue> {
         return Queue(TIMEMARK_DETAIL_CALL((timemark_queue_cuda)(stream)));
     }
 
-    /// As above, but a default stream is that of `device`'s primary context.
+    /// As above, but a default stream is that of `device`.
     template <bool PerThread = TIMEMARK_CUDA_PER_THREAD>
     static Queue cuda(void *stream, int device) {
         stream = timemark_detail_stream(stream, PerThread);

@@ -57,11 +57,12 @@ class _BenchOptions(TypedDict, total=False):
     params: Mapping[str, object] | None
     cache: Literal["warm", "cold"] | None
     budget: float | None
-    samples: tuple[int, int] | None
+    samples: int | tuple[int, int] | None
     warm_up: float | None
     time_kernels: bool | None
     sustained: bool | None
     ungated: bool | None
+    own_queue_only: bool | None
     show_progress: bool | None
 
 @type_check_only
@@ -224,6 +225,10 @@ class BenchResult:
     def samples(self) -> int: ...
     @property
     def raw_samples(self) -> list[float]: ...
+    @property
+    def host_time(self) -> float | None: ...
+    @property
+    def all_queues(self) -> bool: ...
     @property
     def busy(self) -> float | None: ...
     @property

@@ -15,7 +15,9 @@ Follower = Callable[[], Stream]
 
 def describe(stream: Any, vendor: str | None, device: int | None) -> Stream:
     """The stream that a user's object or raw handle stands for."""
-    if hasattr(stream, "__index__") and not isinstance(stream, bool):
+    # A stream of cuda.bindings is also its own handle.
+    is_number = hasattr(stream, "__index__") and not hasattr(stream, "__cuda_stream__")
+    if is_number and not isinstance(stream, bool):
         if vendor is None:
             raise MisuseError('a raw handle needs its vendor, as in Queue(handle, "cuda")')
         if not 0 <= operator.index(stream) <= 2 * sys.maxsize + 1:
@@ -35,13 +37,16 @@ def _recognize(stream: Any) -> tuple[str, int | None, int]:
     torch, cupy, pyopencl = map(sys.modules.get, ("torch", "cupy", "pyopencl"))
     if hasattr(stream, "mlu_stream"):
         return "mlu", stream.device.index, stream.mlu_stream
-    if torch and hasattr(stream, "cuda_stream") and hasattr(stream, "device"):
+    # Other libraries give their streams the same attributes, with devices of their own kinds.
+    device = getattr(stream, "device", None)
+    is_of_torch = torch and hasattr(device, "type") and hasattr(device, "index")
+    if is_of_torch and hasattr(stream, "cuda_stream"):
         return _vendor_of_torch(torch), stream.device.index, stream.cuda_stream
-    if torch and hasattr(stream, "stream_id"):
+    if is_of_torch and hasattr(stream, "stream_id"):
         return _recognize(_with_handle(torch, stream))
     if cupy and hasattr(stream, "ptr") and hasattr(stream, "device_id"):
-        device = cupy.cuda.get_device_id() if stream.device_id < 0 else stream.device_id
-        return _vendor_of_cupy(cupy), device, stream.ptr
+        index = cupy.cuda.get_device_id() if stream.device_id < 0 else stream.device_id
+        return _vendor_of_cupy(cupy), index, stream.ptr
     if pyopencl and isinstance(stream, pyopencl.CommandQueue):
         if not stream.properties & pyopencl.command_queue_properties.PROFILING_ENABLE:
             raise MisuseError(
@@ -52,6 +57,9 @@ def _recognize(stream: Any) -> tuple[str, int | None, int]:
     if (protocol := getattr(stream, "__cuda_stream__", None)) is not None:
         # The protocol's first draft made it an attribute.
         match protocol() if callable(protocol) else protocol:
+            case (0, None):
+                # Warp's null stream.
+                return "cuda", getattr(device, "ordinal", None), 0
             case (0, handle) if hasattr(handle, "__index__") and operator.index(handle) >= 0:
                 return "cuda", None, operator.index(handle)
             case other:

@@ -22,6 +22,7 @@ def do_bench(
     return_mode: str = "mean",
     *,
     queue: object = None,
+    samples: int | tuple[int, int] = (1, 100_000),
 ) -> Any:
     """Measures `fn` with a cold cache, and returns milliseconds in the form that Triton does.
 
@@ -29,7 +30,10 @@ def do_bench(
     sampling stops when the median is tight. With `quantiles` it returns those, as a list unless
     there is just one. Otherwise `return_mode` is `min`, `max`, `mean`, `median` or `all`.
 
-    A reason to doubt the time comes as a `BenchWarning`.
+    `samples` is the least and the most samples, or one count. With one count `fn` is called equally
+    often in every process, as a collective needs.
+
+    A reason to doubt the time comes as a `BenchWarning`. Work that launches nothing is an error.
     """
     shares = {"min": 0.0, "median": 0.5, "max": 1.0}
     if return_mode not in (*shares, "mean", "all"):
@@ -54,7 +58,7 @@ def do_bench(
         cache="cold",
         warm_up=min(warmup / 1e3, _AMPLE_WARM_UP_S),
         budget=rep / 1e3,
-        samples=(1, 100_000),
+        samples=samples,
     )
     for doubt in doubts:
         warnings.warn(doubt, BenchWarning, stacklevel=2)

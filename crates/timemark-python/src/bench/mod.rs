@@ -18,6 +18,8 @@ use crate::results::BenchResult;
 
 /// Few, since each that has measured cold holds the memory that flushes its cache.
 static WARMED: LazyLock<Arc<Recent>> = LazyLock::new(|| Recent::new(4));
+/// JAX has one for each device.
+static OF_JAX: LazyLock<Arc<Recent>> = LazyLock::new(|| Recent::new(16));
 
 /// Measures the device time of pieces of work, without the host's launch delay.
 ///
@@ -29,15 +31,19 @@ static WARMED: LazyLock<Arc<Recent>> = LazyLock::new(|| Recent::new(4));
 /// - `params`: names and values that tell the cases of a sweep apart.
 /// - `cache`: `"warm"`, or `"cold"` to flush it before each sample.
 /// - `budget`: the most seconds to spend on sampling, 0.5.
-/// - `samples`: the least and the most samples, `(5, 100_000)`.
+/// - `samples`: the least and the most samples, `(5, 100_000)`. With one count the work is called
+///   equally often in every process, as a collective needs.
 /// - `warm_up`: the seconds for which the device is first kept busy, 0.2.
 /// - `time_kernels`: also gives the busy time and the kernels, through CUPTI.
 /// - `sustained`: measures at the clocks that the device holds under this work.
 /// - `ungated`: uses no gate, as a debugger needs. The time then holds the launch delay.
+/// - `own_queue_only`: does not look for work on other streams, which could spoil a capture that
+///   another thread begins.
 /// - `show_progress`: shows the running case on stderr, if that is a terminal.
 #[pyclass(frozen, module = "timemark")]
 pub(crate) struct Bench {
     queue: Choice,
+    has_no_queue: bool,
     options: Option<Py<PyDict>>,
 }
 
@@ -48,14 +54,33 @@ impl Bench {
         py: Python<'py>,
         more: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<(Arc<Wrapped>, timemark::Bench)> {
-        let queue = self.queue.now(py)?;
+        let queue = match self.queue.now(py) {
+            Err(error) if self.has_no_queue => stream_of_jax(py, None)?.ok_or(error),
+            queue => queue,
+        }?;
+        let mut bench = queue.bench()?;
+        let device = queue.queue()?.info().device().id().strip_prefix("cuda:");
+        if let Some(index) = device.and_then(|index| index.parse().ok())
+            && let Some(known) = stream_of_jax(py, Some(index))?
+        {
+            bench = bench.knowing(known.queue()?);
+        }
         let own = self.options.as_ref().map(|options| options.bind(py));
         let bench = own
             .into_iter()
             .chain(more)
-            .try_fold(queue.bench()?, options::apply)?;
+            .try_fold(bench, options::apply)?;
         Ok((queue, bench))
     }
+}
+
+fn stream_of_jax(py: Python<'_>, device: Option<usize>) -> PyResult<Option<Arc<Wrapped>>> {
+    let stream = py
+        .import("timemark._jax")?
+        .call_method1("stream", (device,))?;
+    (!stream.is_none())
+        .then(|| OF_JAX.described(&stream))
+        .transpose()
 }
 
 #[pymethods]
@@ -73,6 +98,7 @@ impl Bench {
         }
         Ok(Self {
             queue: Choice::new(py, queue, &WARMED)?,
+            has_no_queue: queue.is_none(),
             options: options.map(|options| options.clone().unbind()),
         })
     }
@@ -102,7 +128,7 @@ impl Bench {
     /// Finds the fastest of `variants`, which take turns in `work(variant)`, under one budget.
     ///
     /// `setup(variant)` is as for `run`. A variant that raises an `Exception` is dropped, and has
-    /// that for its result.
+    /// that for its result. One that launches nothing has an `Error`.
     #[pyo3(signature = (name, variants, work, *, setup=None, **options))]
     fn race<'py>(
         &self,
@@ -131,6 +157,9 @@ impl Bench {
             Err(BenchError::Work(error) | BenchError::Setup(error)) => {
                 Ok(error.clone_ref(py).into_value(py).into_any())
             }
+            Err(BenchError::Timing(error)) => {
+                Ok(exception(error.clone()).into_value(py).into_any())
+            }
             Err(other) => Err(misuse(other.to_string())),
         });
         value!(
@@ -146,8 +175,9 @@ impl Bench {
 
 /// Measures the device time of what `work()` enqueues, as `Bench(queue).run` does.
 ///
-/// With no `queue` it follows the current stream of PyTorch or CuPy. The options are `Bench`'s,
-/// such as `bytes`, `flops` and `cache`. The `name` is the function's, unless one is given.
+/// With no `queue` it follows the current stream of PyTorch, CuPy or JAX. Work on the device's
+/// other streams is timed too. The options are `Bench`'s, such as `bytes`, `flops` and `cache`.
+/// The `name` is the function's, unless one is given.
 #[pyfunction]
 #[pyo3(name = "bench", signature = (work, *, name=None, queue=None, setup=None, **options))]
 pub(crate) fn bench_once(
@@ -186,8 +216,12 @@ pub(crate) fn _sample(
         .warnings()
         .iter()
         .filter(|&&warning| warning != BenchWarning::NearFloor);
-    let mut doubts = Vec::from_iter(warnings.map(BenchWarning::to_string));
-    if result.method() == timemark::BenchMethod::GateBlocked {
+    let mut doubts = Vec::from_iter(warnings.map(|warning| match (warning, result.host_time()) {
+        (BenchWarning::HostBound, Some(time)) => format!("{warning} (the host takes {time:.1?})"),
+        _ => warning.to_string(),
+    }));
+    let is_full = result.warnings().contains(&BenchWarning::QueueFull);
+    if result.method() == timemark::BenchMethod::GateBlocked && !is_full {
         doubts.push("the work waits for the device, so its time holds the launch delay".to_owned());
     }
     Ok((samples.map(|time| time.as_secs_f64()).collect(), doubts))

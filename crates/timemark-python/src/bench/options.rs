@@ -29,6 +29,7 @@ fn with(bench: Bench, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Bench> {
         "budget" => bench.budget(duration(name, value)?),
         "warm_up" => bench.warm_up(duration(name, value)?),
         "ungated" => switch(Bench::ungated)?,
+        "own_queue_only" => switch(Bench::own_queue_only)?,
         "sustained" => switch(Bench::sustained)?,
         "time_kernels" => switch(Bench::time_kernels)?,
         "show_progress" => switch(Bench::show_progress)?,
@@ -36,10 +37,14 @@ fn with(bench: Bench, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Bench> {
             let modes = [("warm", CacheMode::Warm), ("cold", CacheMode::Cold)];
             bench.cache(choice(name, &value.to_string(), &modes)?)
         }
+        "samples" if value.len().is_err() => {
+            let count = size(name, value)?;
+            bench.samples(count, count)
+        }
         "samples" => {
             let [least, most]: [Bound<'_, PyAny>; 2] = value.extract().map_err(|_| {
                 misuse(format!(
-                    "samples is {value:?}; give the least and the most, as (5, 1000)"
+                    "samples is {value:?}; give a count, or the least and the most, as (5, 1000)"
                 ))
             })?;
             bench.samples(size(name, &least)?, size(name, &most)?)

@@ -36,9 +36,7 @@ impl Choice {
     pub(crate) fn now(&self, py: Python<'_>) -> PyResult<Arc<Wrapped>> {
         match self {
             Self::Fixed(queue) => Ok(queue.clone()),
-            Self::Current(follower, recent) => {
-                recent.wrap(Stream::read(&follower.bind(py).call0()?)?)
-            }
+            Self::Current(follower, recent) => recent.described(&follower.bind(py).call0()?),
         }
     }
 }

@@ -23,7 +23,9 @@ impl Recent {
     /// The same queue as last time, and so with its marks and its warm-up.
     pub(super) fn wrap(&self, stream: Stream<'_>) -> PyResult<Arc<Wrapped>> {
         let address = stream.address;
-        if let Some((_, known)) = self.queues().iter().rfind(|(known, _)| *known == address) {
+        let is_it =
+            |(known, queue): &&(Address, Arc<Wrapped>)| *known == address && queue.is_up_to_date();
+        if let Some((_, known)) = self.queues().iter().rfind(is_it) {
             return Ok(known.clone());
         }
         let wrapped = stream.wrap()?;
@@ -33,6 +35,11 @@ impl Recent {
             (queues.len() > self.most).then(|| queues.remove(0))
         };
         Ok(wrapped)
+    }
+
+    /// The queue of a stream as `_streams.py` describes one.
+    pub(crate) fn described(&self, stream: &Bound<'_, PyAny>) -> PyResult<Arc<Wrapped>> {
+        self.wrap(Stream::read(stream)?)
     }
 
     /// Lets go of the stream of `queue`, however it was wrapped.

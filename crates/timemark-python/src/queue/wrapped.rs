@@ -1,4 +1,5 @@
 use pyo3::prelude::*;
+use timemark::cuda::CudaQueue;
 use timemark::{Bench, Queue};
 
 use crate::fork::Unshared;
@@ -21,6 +22,12 @@ impl Wrapped {
             Self::Host(queue) | Self::All(queue) => Ok(queue),
             Self::Device(device) => Ok(&device.require("queue")?.1),
         }
+    }
+
+    /// Whether its handle still means it. After a reset, or in another context, stream 0 is another.
+    pub(super) fn is_up_to_date(&self) -> bool {
+        let backend = self.queue().ok().and_then(Queue::backend::<CudaQueue>);
+        backend.is_none_or(CudaQueue::is_up_to_date)
     }
 
     pub(crate) fn bench(&self) -> PyResult<Bench> {

@@ -83,6 +83,18 @@ impl BenchResult {
             .collect()
     }
 
+    /// The median time that the host spent in the work. A loop runs no faster than this.
+    #[getter]
+    fn host_time(&self) -> Option<f64> {
+        seconds(self.0.host_time())
+    }
+
+    /// Whether work was found on other streams, and is in the time.
+    #[getter]
+    fn all_queues(&self) -> bool {
+        self.0.all_queues()
+    }
+
     /// The median time spent executing, with `time_kernels` or where the vendor tells.
     #[getter]
     fn busy(&self) -> Option<f64> {
@@ -155,7 +167,7 @@ impl BenchResult {
         self.0.conditions().map(convert).transpose()
     }
 
-    /// The reasons to doubt the time, such as `drift` or `no_work`.
+    /// The reasons to doubt the time, such as `drift` or `host_bound`.
     #[getter]
     fn warnings(&self) -> Vec<&str> {
         let known = self.0.warnings().iter().map(|warning| warning.name());

@@ -12,6 +12,8 @@ use crate::{BenchMethod, BenchStop, BenchWarning, CacheMode, KernelStats};
 
 /// The range of fewer samples holds the true median less than 9 times in 10.
 const FEWEST_FOR_ERROR_BAR: u64 = 5;
+/// Every short kernel is launched more slowly than it runs, which is no cause for a warning.
+const NOTABLE_HOST_NS: u64 = 100_000;
 
 /// The device time of one piece of work, and how it was measured. It displays as one line.
 #[derive(Clone, PartialEq)]
@@ -28,7 +30,9 @@ impl From<BenchData> for BenchResult {
         sorted_ns.sort_unstable();
         let conditions = data.conditions.clone().unwrap_or_default();
         let uneven = is_uneven(&sorted_ns, data.tick_ns.unwrap_or(0));
+        let median = Median::of_sorted(&sorted_ns).expect("a result has a sample");
         let implied = [
+            (BenchWarning::HostBound, is_host_bound(&data, median.ns)),
             (BenchWarning::NoFloor, data.floor.is_none()),
             (BenchWarning::InvalidSamples, data.invalid_samples > 0),
             (BenchWarning::Uneven, uneven),
@@ -41,11 +45,19 @@ impl From<BenchData> for BenchResult {
         data.warnings.sort_unstable();
         data.warnings.dedup();
         Self {
-            median: Median::of_sorted(&sorted_ns).expect("a result has a sample"),
+            median,
             data,
             sorted_ns,
         }
     }
+}
+
+fn is_host_bound(data: &BenchData, raw_ns: u64) -> bool {
+    data.host_ns.is_some_and(|host_ns| match data.method {
+        BenchMethod::Gated => host_ns >= raw_ns.saturating_add(NOTABLE_HOST_NS),
+        // The queue was nearly empty when the last launch came, and no wait had emptied it.
+        _ => data.warnings.contains(&BenchWarning::QueueFull) && host_ns >= raw_ns - raw_ns / 20,
+    })
 }
 
 impl BenchResult {
@@ -140,6 +152,17 @@ impl BenchResult {
     /// The median time spent executing, with kernel times on or where the vendor tells it.
     pub fn busy(&self) -> Option<Duration> {
         self.data.busy_ns.map(Duration::from_nanos)
+    }
+
+    /// The median time that the host spent in the work, launching it or waiting. A loop runs no
+    /// faster than this. `None` where the host is the device.
+    pub fn host_time(&self) -> Option<Duration> {
+        self.data.host_ns.map(Duration::from_nanos)
+    }
+
+    /// Whether work was found on other queues, and is in the time.
+    pub fn all_queues(&self) -> bool {
+        self.data.all_queues
     }
 
     /// What one run of the work executed, the longest first: the run with the median
@@ -249,7 +272,12 @@ impl BenchResult {
 
     pub(crate) fn method_text(&self) -> String {
         let load = if self.sustained() { ", sustained" } else { "" };
-        format!("{}{load}", self.method())
+        let reach = if self.all_queues() {
+            ", with other queues"
+        } else {
+            ""
+        };
+        format!("{}{reach}{load}", self.method())
     }
 
     /// The reason to stop as files name it.
@@ -311,6 +339,8 @@ impl fmt::Display for BenchResult {
         parts.extend(self.compute_text());
         parts.push(format!("raw {}", Scaled(self.raw())));
         parts.extend(self.busy().map(|busy| format!("busy {}", Scaled(busy))));
+        let host_time = self.host_time().filter(|time| !time.is_zero());
+        parts.extend(host_time.map(|time| format!("host {}", Scaled(time))));
         let samples = counted(self.samples(), "sample");
         parts.push(format!("{samples} ({})", self.stop_text()));
         parts.push(format!("{}, {} cache", self.method_text(), self.cache()));

@@ -11,12 +11,13 @@ use crate::table::{Record, Row, Table, ms};
 use crate::units::{Scaled, counted, grouped, or_unknown, time_text};
 use crate::{BenchResult, KernelStats, Suite, labels};
 
-const HEADINGS: [&str; 14] = [
+const HEADINGS: [&str; 15] = [
     "benchmark",
     "time",
     "+-",
     "raw",
     "busy",
+    "host",
     "bandwidth",
     "compute",
     "samples",
@@ -33,7 +34,7 @@ const KERNELS_SHOWN: usize = 5;
 const FIELDS: &str = "benchmark name params suite device device_name clock time_ms error_ms raw_ms \
     floor_ms busy_ms min_ms p10_ms p90_ms p99_ms max_ms samples invalid_samples bytes_per_second \
     flops_per_second method cache stop warnings mean_ms sustained clock_mhz throttles \
-    other_processes";
+    other_processes host_ms all_queues";
 
 /// How a result was measured: its device, its method and its cache.
 fn setting(result: &BenchResult) -> [String; 3] {
@@ -66,6 +67,8 @@ pub(super) fn of(suite: &Suite) -> Table {
                 .busy()
                 .map_or_else(String::new, |busy| Scaled(busy).to_string()),
         );
+        let host_time = result.host_time().filter(|time| !time.is_zero());
+        cells.push(host_time.map_or_else(String::new, |time| Scaled(time).to_string()));
         for (given, rate) in [
             (result.bytes(), result.bandwidth_text()),
             (result.flops(), result.compute_text()),
@@ -245,5 +248,7 @@ fn record(result: &BenchResult) -> Record {
             "other_processes",
             conditions.and_then(Conditions::other_processes).into(),
         ),
+        ("host_ms", ms(result.host_time())),
+        ("all_queues", result.all_queues().into()),
     ]
 }

@@ -28,6 +28,13 @@ pub enum BenchWarning {
     NoKernelTimes,
     /// A few runs blocked behind the gate, and were left out.
     Blocked,
+    /// Other work of this process was running or being captured, so it is unsure which of the work
+    /// on other queues is the benchmark's.
+    Crowded,
+    /// The work blocked behind the gate because it launches more than a queue holds.
+    QueueFull,
+    /// The host takes longer to launch the work than the device to run it, by 100 us or more.
+    HostBound,
 }
 
 impl BenchWarning {
@@ -46,6 +53,9 @@ impl BenchWarning {
             Self::OtherQueue => "other queue",
             Self::NoKernelTimes => "no kernel times",
             Self::Blocked => "blocked",
+            Self::Crowded => "crowded",
+            Self::QueueFull => "queue full",
+            Self::HostBound => "host-bound",
         }
     }
 }
@@ -72,6 +82,18 @@ impl fmt::Display for BenchWarning {
             Self::NoKernelTimes => "kernel times were asked for, and could not be had",
             Self::Blocked => {
                 "a few runs blocked behind the gate, as a free or a wait does, and were left out"
+            }
+            Self::Crowded => {
+                "other work of this process was under way, so the time may hold some of that, or \
+                 lack the work's own on other queues; measure it alone"
+            }
+            Self::QueueFull => {
+                "the work launches more than a queue holds, so its time holds the launch delay; \
+                 measure a part of it, or a graph of it"
+            }
+            Self::HostBound => {
+                "the host's launching is the limit, so a loop takes the host's time for each run; \
+                 launch less, or use a graph"
             }
         })
     }

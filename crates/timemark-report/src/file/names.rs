@@ -106,6 +106,9 @@ names!(BenchWarning, "warning", {
     Throttled: "throttled",
     Shared: "shared",
     OtherQueue: "other_queue",
+    Crowded: "crowded",
+    QueueFull: "queue_full",
+    HostBound: "host_bound",
     NoKernelTimes: "no_kernel_times",
     Blocked: "blocked"
 });

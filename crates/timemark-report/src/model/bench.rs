@@ -23,6 +23,10 @@ pub struct BenchData {
     pub invalid_samples: u64,
     /// The median busy time, where the vendor tells.
     pub busy_ns: Option<u64>,
+    /// The median time that the host took to launch the work.
+    pub host_ns: Option<u64>,
+    /// Whether the samples hold work on other queues too.
+    pub all_queues: bool,
     /// What one run executed: the run with the median busy time.
     pub kernels: Kernels,
     /// Why there are no kernel times, though they were asked for.

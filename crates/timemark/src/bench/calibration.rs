@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use timemark_core::{DeviceKind, Result};
+use timemark_core::{DeviceKind, EmptyKernel, Result};
 use timemark_report::raw::{Floor, Median};
 use timemark_report::{BenchMethod, BenchWarning};
 
-use super::sampler::Sampler;
+use super::sampler::{Reach, Sampler};
 use super::series::{Plan, Sample, Series, finer};
 use super::warm_up::optional;
 use super::work::Own;
@@ -17,6 +17,7 @@ const PLAN: Plan = Plan {
     min_samples: 5,
     max_samples: 2000,
     sustained: false,
+    fixed: false,
 };
 /// Half of all bare samples are usual, so this many in a row are not unusual by chance.
 const TRIES_TO_CONFIRM: usize = 16;
@@ -38,7 +39,7 @@ struct Bare {
 }
 
 impl Calibration {
-    /// Measures it by the sampler's method and cache mode. `None` if even timemark's own work
+    /// Measures it by the sampler's method, reach and cache mode. `None` if even timemark's own work
     /// blocks behind the gate.
     pub(super) fn measure(sampler: &mut Sampler<'_>) -> Result<Option<Self>> {
         let Some(bare) = series_of(sampler, || Ok(()))? else {
@@ -53,7 +54,7 @@ impl Calibration {
             calibration.floor = floor(&bare, Duration::ZERO);
         } else if sampler.method() == BenchMethod::Gated
             // Ungated, a sample holds the user's launch delay, which ours says nothing about.
-            && let Some(mut kernel) = optional(sampler.queue.erased().empty_kernel())?
+            && let Some(mut kernel) = optional(empty_kernel(sampler))?
         {
             let Some(empty) = series_of(sampler, || kernel.launch())? else {
                 return Ok(None);
@@ -118,6 +119,20 @@ impl Bare {
     }
 }
 
+/// On a queue such as the work uses, since the way there and back is part of the floor.
+fn empty_kernel(sampler: &Sampler<'_>) -> Result<Option<Box<dyn EmptyKernel>>> {
+    let other = match sampler.reach() {
+        Reach::Own => None,
+        Reach::Known => sampler.known().cloned(),
+        Reach::All => sampler.queue.erased().sibling()?,
+    };
+    other
+        .as_ref()
+        .unwrap_or(sampler.queue)
+        .erased()
+        .empty_kernel()
+}
+
 /// Times two marks with nothing between them.
 pub(super) fn bare_sample(sampler: &mut Sampler<'_>) -> Result<Sample> {
     sampler.take(&mut Own(|| Ok(())))
@@ -129,8 +144,9 @@ fn series_of(
 ) -> Result<Option<Series>> {
     let mut job = Own(launch);
     sampler.load(&mut job)?;
-    let collected = sampler.collect(&PLAN, &mut job, |_| ())?;
-    Ok(collected.map(|(series, _)| series))
+    let mut series = sampler.new_series(&PLAN);
+    let stop = sampler.collect(&mut series, &PLAN, &mut job, |_| ())?;
+    Ok(stop.map(|_| series))
 }
 
 /// What the samples of some work hold beyond its `own_time`.

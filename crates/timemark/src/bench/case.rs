@@ -16,8 +16,9 @@ use super::work::{BenchError, Job, WorkResult, job};
 const TOTAL_CHUNK: u64 = 10_000;
 
 impl Bench {
-    /// Measures the device time of what `work` launches on the queue. Blocks until the median is
-    /// tight or the [`budget`](Self::budget) is spent.
+    /// Measures the device time of what `work` launches. Blocks until the median is tight or the
+    /// [`budget`](Self::budget) is spent. On CUDA 12.5 and later that includes work on other
+    /// streams of the context.
     ///
     /// `work` is called many times, and should only enqueue. If it keeps blocking behind the
     /// gate, as a wait does, the case starts again ungated and the result says so. The gate opens
@@ -26,7 +27,8 @@ impl Bench {
     /// # Errors
     ///
     /// The first error that `work` returns. Otherwise if an option is out of range, the queue is
-    /// capturing a graph, the driver fails, or most of its times cannot be true.
+    /// capturing a graph, the work launches nothing that can be seen, the driver fails, or most
+    /// of its times cannot be true.
     pub fn run<W: WorkResult>(
         &self,
         name: &str,
@@ -59,11 +61,12 @@ impl Bench {
         let mut rig = self.rig()?;
         let mut session = Session::start(&mut rig, &self.queue, &self.options, name)?;
         let job = &mut job(state, setup, work);
+        session.look(job)?;
         session.warm_up(job)?;
         let mut data = measure(&mut session, job)?;
         if self.options.kernels {
             let time = self.options.kernel_budget();
-            KernelPass::start(&self.queue).measure(&mut session.sampler, job, time, &mut data)?;
+            session.add_kernels(&KernelPass::start(&self.queue), job, time, &mut data)?;
         }
         Ok(data.into())
     }
@@ -100,6 +103,7 @@ impl Bench {
         }
         let (state, method) = (&mut (), session.sampler.method());
         let job = &mut job(state, |()| (), |()| work());
+        session.look(job)?;
         session.warm_up(job)?;
         let (mut left, mut total_ns) = (runs, 0);
         while left > 0 {
@@ -110,16 +114,17 @@ impl Bench {
                 max_samples: chunk as usize,
                 ..self.options.plan
             };
-            session.sampler.load(job)?;
-            let collected = session.sampler.collect(&plan, job, |_| ())?;
-            let (series, _) = collected
-                .filter(|(series, _)| !series.has_gaps() && session.sampler.method() == method)
-                .ok_or_else(|| {
-                    let message =
-                        "the work blocks behind the gate; take out its wait, or use `ungated`";
-                    Error::new(ErrorKind::Misuse, message)
-                })?;
-            let floor_ns = session.calibration()?.floor.map_or(0, |floor| floor.ns);
+            session.load(job)?;
+            let mut series = session.sampler.new_series(&plan);
+            let stop = session.sampler.collect(&mut series, &plan, job, |_| ())?;
+            if stop.is_none() || series.has_gaps() || session.sampler.method() != method {
+                let message =
+                    "the work blocks behind the gate; take out its wait, or use `ungated`";
+                return Err(Error::new(ErrorKind::Misuse, message).into());
+            }
+            let calibration = session.calibration()?;
+            session.require_work(&series, &calibration)?;
+            let floor_ns = calibration.floor.map_or(0, |floor| floor.ns);
             let raw_ns: u64 = series.samples_ns.iter().sum();
             total_ns += raw_ns.saturating_sub(floor_ns * chunk);
             left -= chunk;
@@ -130,24 +135,30 @@ impl Bench {
 
 /// Samples a job, and starts again if it blocks behind the gate or the floor moves under it.
 fn measure<J: Job>(session: &mut Session<'_>, job: &mut J) -> Result<BenchData, J::Error> {
-    let (queue, mut plan, mut may_repeat) = (session.sampler.queue, session.options.plan, true);
+    let (queue, mut plan) = (session.sampler.queue, session.options.plan);
+    let (mut series, mut may_repeat) = (session.sampler.new_series(&plan), !plan.fixed);
+    let mut must_load = true;
     loop {
         let mut opening = session.open()?;
-        session.sampler.load(job)?;
+        if std::mem::replace(&mut must_load, !plan.fixed) {
+            session.load(job)?;
+        }
         let began = queue.now();
         let each = |series: &Series| {
             opening.watch.look_if_due();
             session.progress.show(series.samples_ns.len(), "samples");
         };
-        let Some((series, stop)) = session.sampler.collect(&plan, job, each)? else {
+        if let Some(stop) = session.sampler.collect(&mut series, &plan, job, each)? {
+            let spent = queue.now().saturating_sub(began);
+            let circumstances = session.close(opening)?;
+            if !(may_repeat && spent <= plan.budget / 2 && circumstances.floor_moved_under(&series))
+            {
+                return Ok(session.describe(series, stop, &circumstances)?);
+            }
+            (plan.budget, may_repeat) = (plan.budget - spent, false);
+        } else {
             session.sampler.give_up_gate(BenchMethod::GateBlocked);
-            continue;
-        };
-        let spent = queue.now().saturating_sub(began);
-        let circumstances = session.close(opening)?;
-        if !(may_repeat && spent <= plan.budget / 2 && circumstances.floor_moved_under(&series)) {
-            return Ok(session.describe(series, stop, &circumstances));
         }
-        (plan.budget, may_repeat) = (plan.budget - spent, false);
+        series.restart();
     }
 }

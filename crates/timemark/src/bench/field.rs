@@ -46,11 +46,14 @@ impl<E> Field<E> {
         self.entries.push(Ok(Entry { series, stop: None }));
     }
 
-    /// Gives each variant that has not failed an `empty` series, and its turns back.
-    pub(super) fn restart(&mut self, empty: &Series) {
+    /// Gives each variant that has not failed an empty series, and its turns back.
+    pub(super) fn restart(&mut self) {
         for entry in std::mem::take(self).entries {
             match entry {
-                Ok(_) => self.enter(empty.clone()),
+                Ok(Entry { mut series, .. }) => {
+                    series.restart();
+                    self.enter(series);
+                }
                 Err(failure) => self.entries.push(Err(failure)),
             }
         }
@@ -71,7 +74,7 @@ impl<E> Field<E> {
     /// Drops the clear losers, and stops the rest if the race is decided.
     pub(super) fn end_round(&mut self, calibration: &Calibration, plan: &Plan, spent: Duration) {
         self.rounds += 1;
-        if self.rounds >= self.next_judging {
+        if self.rounds >= self.next_judging && !plan.fixed {
             self.next_judging = self.rounds + self.rounds / 8;
             self.drop_losers(calibration);
         }

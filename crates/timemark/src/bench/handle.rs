@@ -95,6 +95,10 @@ impl Bench {
 
     /// Takes at least `min` valid samples and at most `max`: 5 and 100,000 by default. A race may
     /// drop a clear loser sooner.
+    ///
+    /// With `min == max` the work is called equally often in every process, warm-up included, as
+    /// a collective needs. A race then drops no loser, and only three runs without a time are
+    /// made up for.
     pub fn samples(&self, min: usize, max: usize) -> Self {
         self.with(|options| {
             if max == 0 || min > max {
@@ -102,6 +106,7 @@ impl Bench {
             }
             options.plan.min_samples = min.max(1);
             options.plan.max_samples = max;
+            options.plan.fixed = min == max;
         })
     }
 
@@ -126,7 +131,7 @@ impl Bench {
         })
     }
 
-    /// Also gives the work's busy time and its kernels by name, and warns of work on other queues.
+    /// Also gives the work's busy time and its kernels by name,.
     /// Busy time holds no launch delay, even for work that blocks behind the gate.
     ///
     /// Recording slows kernels, so it has a few runs of its own after the samples, in a fifth of
@@ -141,6 +146,20 @@ impl Bench {
     /// cold [`cache`](Self::cache) still fill memory.
     pub fn ungated(&self) -> Self {
         self.with(|options| options.gated = false)
+    }
+
+    /// Does not look for work on other queues, and so times this one alone. Looking spoils a graph
+    /// that another thread is capturing just then on a stream that timemark cannot see.
+    pub fn own_queue_only(&self) -> Self {
+        self.with(|options| options.looks_elsewhere = false)
+    }
+
+    /// Names a framework's queue, whose work is followed by host callbacks that are not to be
+    /// timed. It is for the Python package, and is not public API.
+    #[doc(hidden)]
+    pub fn knowing(&self, queue: &Queue) -> Self {
+        let shares_a_clock = queue.info().context() == self.queue.info().context();
+        self.with(|options| options.known = shares_a_clock.then(|| queue.clone()))
     }
 
     /// Shows the running case on one line of stderr, if that is a terminal.

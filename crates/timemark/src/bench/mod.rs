@@ -7,13 +7,16 @@
 //! handle                   `Bench`: options, and a rig that its copies share
 //! session                  one case or race, from its warm-up to its result
 //! field                    the variants of a race, and which are behind
-//! rig                      what is kept between them: gate, flush, warm-up, calibrations
+//! rig                      what is kept between them: gate, fence, flush, warm-up, calibrations
+//! reach                    which queues the work uses
 //! calibration  warm_up     what the marks themselves read; getting the device up to speed
 //! kernels  conditions      what the work executes; the device's clock and other users
 //! sampler                  takes samples behind the gate
+//! blockage                 why a run blocked
 //! series  work             the samples, and when there are enough; the user's closures
 //! ```
 
+mod blockage;
 mod calibration;
 mod case;
 mod conditions;
@@ -23,6 +26,7 @@ mod kernels;
 mod options;
 mod progress;
 mod race;
+mod reach;
 mod rig;
 mod sampler;
 mod series;

@@ -4,6 +4,7 @@ use timemark_core::{Error, ErrorKind, Result};
 use timemark_report::CacheMode;
 
 use super::series::Plan;
+use crate::Queue;
 
 #[derive(Clone, Debug)]
 pub(super) struct Options {
@@ -16,6 +17,9 @@ pub(super) struct Options {
     pub(super) has_budget: bool,
     pub(super) warm_up: Duration,
     pub(super) gated: bool,
+    pub(super) looks_elsewhere: bool,
+    /// A framework's own queue.
+    pub(super) known: Option<Queue>,
     pub(super) kernels: bool,
     pub(super) progress: bool,
     /// An option cannot fail, so a bad argument waits here for the run.
@@ -34,10 +38,13 @@ impl Default for Options {
                 min_samples: 5,
                 max_samples: 100_000,
                 sustained: false,
+                fixed: false,
             },
             has_budget: false,
             warm_up: Duration::from_millis(200),
             gated: true,
+            looks_elsewhere: true,
+            known: None,
             kernels: false,
             progress: false,
             misuse: None,
@@ -51,9 +58,12 @@ impl Options {
             .map_or(Ok(()), |why| Err(Error::new(ErrorKind::Misuse, why)))
     }
 
-    /// How long the runs for kernel times take, after the samples.
+    /// How long the runs for kernel times take, after the samples. With none they are the least.
     pub(super) fn kernel_budget(&self) -> Duration {
-        self.plan.budget / 5
+        match self.plan.fixed {
+            true => Duration::ZERO,
+            false => self.plan.budget / 5,
+        }
     }
 
     pub(super) fn count(&mut self, count: impl TryInto<u64>) -> Option<u64> {

@@ -25,7 +25,7 @@ pub struct Race<E = Infallible, S = Infallible> {
 
 impl<E, S> Race<E, S> {
     /// The variant with the least [`raw`](BenchResult::raw) time. One whose work was not seen
-    /// on the queue cannot win, so this is `None` if no variant has a time of its own.
+    /// cannot win, so this is `None` if no variant has a time of its own.
     pub fn winner(&self) -> Option<usize> {
         self.leaders.first().copied()
     }
@@ -129,9 +129,6 @@ impl Bench {
             if contest.run(&mut opening)? {
                 return contest.finish(opening);
             }
-            let sampler = &mut contest.session.sampler;
-            sampler.give_up_gate(BenchMethod::GateBlocked);
-            contest.field.restart(&sampler.new_series());
         }
     }
 }
@@ -148,16 +145,20 @@ impl<J: Job<Error = BenchError<E, S>>, E, S> Contest<'_, J> {
     /// Runs each variant once, so that it is loaded, and warms the device.
     fn enter(&mut self, count: usize) -> Result<()> {
         for index in 0..count {
-            self.field.enter(self.session.sampler.new_series());
+            self.field
+                .enter(self.session.sampler.new_series(&self.session.options.plan));
             self.take_turn(index, |session, job, _| session.sampler.rehearse(job))?;
             self.session.progress.show(index + 1, "variants loaded");
+        }
+        for index in 0..count {
+            self.take_turn(index, |session, job, _| session.look(job))?;
         }
         // Only now, since the device rests while variants compile.
         (0..count)
             .try_for_each(|index| self.take_turn(index, |session, job, _| session.warm_up(job)))
     }
 
-    /// Runs rounds until the race is over. `false` if a variant keeps blocking behind the gate.
+    /// Runs rounds until the race is over. `false` if it must start again, ungated.
     fn run(&mut self, opening: &mut Opening<'_>) -> Result<bool> {
         let calibration = self.session.calibration()?;
         let (queue, plan) = (self.session.sampler.queue, self.session.options.plan);
@@ -176,7 +177,12 @@ impl<J: Job<Error = BenchError<E, S>>, E, S> Contest<'_, J> {
                     session.sampler.extend(&mut entry.series, &plan, job)
                 })?;
                 if self.field.keeps_blocking(index) {
-                    return Ok(false);
+                    self.session.sampler.give_up_gate(BenchMethod::GateBlocked);
+                    self.field.restart();
+                    // Other processes go on with the round.
+                    if !plan.fixed {
+                        return Ok(false);
+                    }
                 }
                 opening.watch.look_if_due();
             }
@@ -226,17 +232,18 @@ impl<J: Job<Error = BenchError<E, S>>, E, S> Contest<'_, J> {
         let mut results = Vec::new();
         for (index, entry) in entries.into_iter().enumerate() {
             self.turn.set(index);
-            let outcome = entry.map(|Entry { series, stop }| {
+            let outcome = entry.and_then(|Entry { series, stop }| {
                 let stop = stop.expect("a race ends when every variant has stopped");
-                let mut data = self.session.describe(series, stop, &circumstances);
+                let mut data = self.session.describe(series, stop, &circumstances)?;
                 data.params.retain(|(name, _)| name != "variant");
                 data.params.push(("variant".into(), index.to_string()));
-                data
+                Ok(data)
             });
             results.push(match (outcome, &pass) {
                 (Ok(mut data), Some(pass)) => {
-                    let passed =
-                        pass.measure(&mut self.session.sampler, &mut self.job, time, &mut data);
+                    let passed = self
+                        .session
+                        .add_kernels(pass, &mut self.job, time, &mut data);
                     self.own_failure(index, passed.map(|()| data))?
                 }
                 (outcome, _) => outcome,

@@ -4,22 +4,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use timemark_core::{DeviceInfo, DeviceKind, ErrorKind, Gate, Result, Scratch};
+use timemark_core::{DeviceInfo, DeviceKind, ErrorKind, Fence, Gate, Result, Scratch};
 use timemark_report::CacheMode;
 
 use super::calibration::Calibration;
-use super::warm_up::scratch;
+use super::sampler::Reach;
+use super::warm_up::{optional, scratch};
 use crate::Queue;
 
 /// Some drivers tell the size of an inner cache, or of none, so a flush is as a rule no smaller.
 const LEAST_FLUSH_BYTES: u64 = 256 << 20;
 
-/// By whether the samples are gated, and their cache mode.
-pub(super) type Calibrations = HashMap<(bool, CacheMode), Calibration>;
+/// By whether the samples are gated, their reach and their cache mode.
+pub(super) type Calibrations = HashMap<(bool, Reach, CacheMode), Calibration>;
 
 #[derive(Default)]
 pub(super) struct Rig {
     gate: Option<Arc<dyn Gate>>,
+    pub(super) fence: Option<Box<dyn Fence>>,
     pub(super) flush: Option<Box<dyn Scratch>>,
     /// How long the device has been warmed.
     pub(super) warmed: Duration,
@@ -35,6 +37,14 @@ impl Rig {
             };
         }
         Ok(self.gate.clone())
+    }
+
+    /// Sets [`fence`](Self::fence), if the driver has one.
+    pub(super) fn prepare_fence(&mut self, queue: &Queue) -> Result<()> {
+        if self.fence.is_none() {
+            self.fence = optional(queue.erased().fence())?;
+        }
+        Ok(())
     }
 
     /// Sets [`flush`](Self::flush), if the device can.

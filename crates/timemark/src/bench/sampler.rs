@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use timemark_core::{ErrorKind, Gate, Result, Scratch};
+use timemark_core::{DeviceKind, Error, ErrorKind, Fence, Gate, Result, Scratch};
 use timemark_report::{BenchMethod, BenchStop, CacheMode};
 
+use super::blockage;
 use super::series::{Plan, Sample, Series};
 use super::work::Job;
 use crate::watchdog::Watchdog;
@@ -17,21 +18,59 @@ const PATIENCE: Duration = Duration::from_millis(150);
 const LEAD_NS: u64 = 2_000_000;
 const MOST_LEAD_RUNS: u64 = 256;
 
+/// The queues whose work a sample holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Reach {
+    Own,
+    /// Also a framework's queue, without the host callbacks that follow its work elsewhere.
+    Known,
+    All,
+}
+
+/// The way to the other queues of the context.
+#[derive(Clone, Copy)]
+pub(super) struct Others<'a> {
+    pub(super) fence: &'a dyn Fence,
+    pub(super) known: Option<&'a Queue>,
+}
+
+/// When one run ended within each reach. `known_ns` is 0 with no known queue.
+pub(super) struct Ends {
+    pub(super) own_ns: u64,
+    pub(super) known_ns: u64,
+    pub(super) all_ns: u64,
+}
+
+impl Ends {
+    pub(super) fn tail_ns(&self) -> u64 {
+        self.all_ns.saturating_sub(self.own_ns)
+    }
+}
+
 pub(super) struct Sampler<'a> {
     pub(super) queue: &'a Queue,
+    pub(super) others: Option<Others<'a>>,
+    reach: Reach,
     method: BenchMethod,
     watchdog: Option<Watchdog>,
     flush: Option<&'a mut dyn Scratch>,
     /// The host's time in the work at the last rehearsal.
     launch_time: Duration,
+    has_blocked: bool,
+    /// Whether a run blocked because the queue was full.
+    pub(super) has_filled: bool,
 }
 
-/// A run of the work that has finished, between its two marks.
+/// A run of the work that has finished.
 struct Run {
     start: Mark,
-    end: Mark,
+    /// By reach: on the queue, on the known one, and behind them all.
+    ends: [Option<Mark>; 3],
+    host_time: Option<Duration>,
     /// Whether the watchdog had to open the gate.
     blocked: bool,
+    /// The fence would have spoiled a capture, so the marks do not enclose the other queues.
+    refusal: Option<Error>,
 }
 
 impl<'a> Sampler<'a> {
@@ -57,10 +96,14 @@ impl<'a> Sampler<'a> {
         };
         Ok(Self {
             queue,
+            others: None,
+            reach: Reach::Own,
             method,
             watchdog,
             flush,
             launch_time: Duration::ZERO,
+            has_blocked: false,
+            has_filled: false,
         })
     }
 
@@ -75,8 +118,32 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    pub(super) fn new_series(&self) -> Series {
-        Series::new(self.queue.info().tick())
+    pub(super) fn reach(&self) -> Reach {
+        self.reach
+    }
+
+    pub(super) fn launch_time(&self) -> Duration {
+        self.launch_time
+    }
+
+    pub(super) fn new_series(&self, plan: &Plan) -> Series {
+        Series::new(self.queue.info().tick(), plan)
+    }
+
+    /// Takes all later samples within `reach`, if that is the wider.
+    pub(super) fn widen(&mut self, reach: Reach) {
+        let is_own = |known: &Queue| known.is_same(self.queue);
+        if reach != Reach::Known || !self.known().is_some_and(is_own) {
+            self.reach = self.reach.max(reach);
+        }
+    }
+
+    pub(super) fn known(&self) -> Option<&'a Queue> {
+        self.others?.known
+    }
+
+    fn fence(&self, reach: Reach) -> Option<&'a dyn Fence> {
+        Some(self.others.filter(|_| reach != Reach::Own)?.fence)
     }
 
     /// Takes all later samples ungated.
@@ -89,8 +156,9 @@ impl<'a> Sampler<'a> {
         self.flush.as_mut().map_or(Ok(()), |scratch| scratch.fill())
     }
 
-    /// Waits for all that the queue holds.
+    /// Waits for all that the queues within reach hold.
     pub(super) fn drain(&self) -> Result<()> {
+        self.fence(self.reach).map_or(Ok(()), Fence::join)?;
         self.queue.mark()?.wait()
     }
 
@@ -98,9 +166,9 @@ impl<'a> Sampler<'a> {
     pub(super) fn rehearse<J: Job>(&mut self, job: &mut J) -> Result<(), J::Error> {
         let _ready = job.set_up()?;
         let began = Instant::now();
-        let (launched, end) = (job.launch(), self.queue.mark());
+        let launched = job.launch();
         self.launch_time = began.elapsed();
-        let waited = end.and_then(|end| end.wait());
+        let waited = self.drain();
         launched?;
         Ok(waited?)
     }
@@ -115,27 +183,57 @@ impl<'a> Sampler<'a> {
         Ok(())
     }
 
-    /// Runs the job once between two marks, and waits for it, even if it fails.
-    fn run<J: Job>(&mut self, job: &mut J) -> Result<Run, J::Error> {
+    /// Runs the job once, with an end mark for each of `reaches`, and waits for it, even if it fails.
+    fn run<J: Job>(&mut self, reaches: &[Reach], job: &mut J) -> Result<Run, J::Error> {
         let _ready = job.set_up()?;
+        let (queue, mut refusal) = (self.queue, None);
+        let fence = reaches.iter().find_map(|&reach| self.fence(reach));
+        let mut order = |step: fn(&dyn Fence) -> Result<()>| {
+            match fence.filter(|_| refusal.is_none()).map_or(Ok(()), step) {
+                Err(error) if error.kind() == ErrorKind::Capturing => refusal = Some(error),
+                outcome => outcome?,
+            }
+            Ok::<_, Error>(())
+        };
+        // What the setup or an earlier run left on other queues is no part of this one.
+        order(|fence| fence.join())?;
         self.flush()?;
         let patience = PATIENCE + 2 * self.launch_time;
+        let is_host = queue.info().device().kind() == DeviceKind::Host;
+        let asks_why = self.has_blocked && self.watchdog.is_some() && !queue.info().is_per_thread();
         // Declared before the gate, and so dropped after it opens: freeing memory would block.
-        let (start, launched, end);
+        let (start, launched, filled, mut ends);
         let closed = self.watchdog.as_ref().map(|gate| gate.close(patience));
         let closed = closed.transpose()?;
-        start = self.queue.mark()?;
-        launched = job.launch();
-        end = self.queue.mark();
+        start = queue.mark()?;
+        order(|fence| fence.fork())?;
+        let began = (!is_host).then(|| queue.now());
+        (launched, filled) = match asks_why {
+            true => blockage::fills(queue, patience, || job.launch()),
+            false => (job.launch(), false),
+        };
+        let host_time = began.map(|began| queue.now().saturating_sub(began));
+        ends = [None, None, None];
+        let marked: Result<()> = reaches.iter().try_for_each(|&reach| {
+            ends[reach as usize] = match reach {
+                Reach::Own => Some(queue.mark()?),
+                Reach::Known => self.known().map(Queue::mark).transpose()?,
+                Reach::All => Some(order(|fence| fence.join()).and_then(|()| queue.mark())?),
+            };
+            Ok(())
+        });
         let blocked = closed.map_or(Ok(false), |gate| gate.open());
 
         let ran = blocked.and_then(|blocked| {
-            let end = end?;
-            end.wait()?;
+            marked?;
+            ends.iter().flatten().try_for_each(Mark::wait)?;
+            (self.has_blocked, self.has_filled) = (blocked, self.has_filled || blocked && filled);
             Ok(Run {
                 start,
-                end,
+                ends,
+                host_time,
                 blocked,
+                refusal,
             })
         });
         launched?;
@@ -144,16 +242,38 @@ impl<'a> Sampler<'a> {
 
     /// Times one run of the job.
     pub(super) fn take<J: Job>(&mut self, job: &mut J) -> Result<Sample, J::Error> {
-        let run = self.run(job)?;
-        if run.blocked {
-            return Ok(Sample::Blocked);
-        }
-        match self.read(&run) {
+        self.take_within(self.reach, job)
+    }
+
+    pub(super) fn take_within<J: Job>(
+        &mut self,
+        reach: Reach,
+        job: &mut J,
+    ) -> Result<Sample, J::Error> {
+        let reaches: &[Reach] = match reach {
+            Reach::Own => &[Reach::Own],
+            Reach::Known => &[Reach::Own, Reach::Known],
+            Reach::All => &[Reach::All],
+        };
+        match self.run(reaches, job)?.sample(self.queue) {
             Err(error) if matches!(error.kind(), ErrorKind::Reversed | ErrorKind::InvalidTime) => {
                 Ok(Sample::Invalid(error))
             }
             sample => Ok(sample?),
         }
+    }
+
+    /// Times one run of the job within every reach at once. It has no ends if it blocked, and is
+    /// an inner error if it ran and cannot be read.
+    pub(super) fn probe<J: Job>(&mut self, job: &mut J) -> Result<Result<Option<Ends>>, J::Error> {
+        let run = self.run(&[Reach::Own, Reach::Known, Reach::All], job)?;
+        Ok(run.ends_ns().map(|ends_ns| {
+            ends_ns.map(|[own_ns, known_ns, all_ns]| Ends {
+                own_ns,
+                known_ns,
+                all_ns,
+            })
+        }))
     }
 
     /// Adds a sample to `series`. Under a sustained plan it follows untimed runs with no pause.
@@ -164,7 +284,9 @@ impl<'a> Sampler<'a> {
         job: &mut J,
     ) -> Result<(), J::Error> {
         let lead_runs = match series.samples_ns.last() {
-            Some(&ns) if plan.sustained => LEAD_NS.div_ceil(ns.max(1)).min(MOST_LEAD_RUNS),
+            Some(&ns) if plan.sustained && !plan.fixed => {
+                LEAD_NS.div_ceil(ns.max(1)).min(MOST_LEAD_RUNS)
+            }
             _ => u64::from(plan.sustained),
         };
         let mut in_flight = Vec::new();
@@ -176,43 +298,65 @@ impl<'a> Sampler<'a> {
             // What is in flight may own its buffers. The job's error is the one to report.
             let _ = self.drain();
         });
-        Ok(series.push(sample?)?)
+        Ok(series.push(sample?, plan)?)
     }
 
     /// Samples a loaded job until `plan` says stop, and shows the series to `each` as it grows.
     /// `None` if the job keeps blocking behind the gate.
     pub(super) fn collect<J: Job>(
         &mut self,
+        series: &mut Series,
         plan: &Plan,
         job: &mut J,
         mut each: impl FnMut(&Series),
-    ) -> Result<Option<(Series, BenchStop)>, J::Error> {
-        let (mut series, mut began) = (self.new_series(), self.queue.now());
+    ) -> Result<Option<BenchStop>, J::Error> {
+        let mut began = self.queue.now();
         loop {
-            self.extend(&mut series, plan, job)?;
+            self.extend(series, plan, job)?;
             if series.keeps_blocking() {
                 return Ok(None);
             }
-            if series.samples_ns.is_empty() {
+            if series.samples_ns.is_empty() && !plan.fixed {
                 self.rehearse(job)?;
                 began = self.queue.now();
             }
             if let Some(stop) = series.stop(plan, self.queue.now().saturating_sub(began)) {
-                return Ok(Some((series, stop)));
+                return Ok(Some(stop));
             }
-            each(&series);
+            each(series);
         }
     }
+}
 
-    fn read(&self, Run { start, end, .. }: &Run) -> Result<Sample> {
-        let time = match end.try_since(start)? {
-            Some(time) => time,
-            None => end.since(start)?,
+impl Run {
+    /// The time to each end, and 0 where it has no mark. `None` if the run blocked.
+    fn ends_ns(&self) -> Result<Option<[u64; 3]>> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
+        if self.blocked {
+            return Ok(None);
+        }
+        let mut ends_ns = [0; 3];
+        for (ns, end) in ends_ns.iter_mut().zip(&self.ends) {
+            let Some(end) = end else { continue };
+            let time = match end.try_since(&self.start)? {
+                Some(time) => time,
+                None => end.since(&self.start)?,
+            };
+            *ns = time.as_nanos() as u64;
+        }
+        Ok(Some(ends_ns))
+    }
+
+    fn sample(&self, queue: &Queue) -> Result<Sample> {
+        let Some([own_ns, known_ns, all_ns]) = self.ends_ns()? else {
+            return Ok(Sample::Blocked);
         };
-        let busy = self.queue.info().has_busy().then(|| end.busy_since(start));
+        let own = self.ends[0].as_ref().filter(|_| queue.info().has_busy());
+        let busy = own.map(|end| end.busy_since(&self.start)).transpose()?;
         Ok(Sample::Valid {
-            ns: time.as_nanos() as u64,
-            busy_ns: busy.transpose()?.map(|busy| busy.as_nanos() as u64),
+            ns: own_ns.max(known_ns).max(all_ns),
+            busy_ns: busy.map(|busy| busy.as_nanos() as u64),
+            host_ns: self.host_time.map(|time| time.as_nanos() as u64),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use timemark_core::{Error, Result};
+use timemark_core::{Error, ErrorKind, Result};
 use timemark_report::BenchStop;
 use timemark_report::raw::{Median, SAMPLES_PER_STALL, is_uneven};
 
@@ -26,6 +26,8 @@ pub(super) const SUSTAINED_TIME: Duration = Duration::from_secs(1);
 /// Blocks are the work's habit if they come closer than this, or there are more of them.
 const BLOCK_SPACING: usize = 8;
 const MOST_BLOCKS: u32 = 8;
+/// The runs beyond its samples that a fixed series always makes, in case some have no time.
+const SPARE_TURNS: usize = 3;
 
 /// How a series is taken, and when it ends.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +37,9 @@ pub(super) struct Plan {
     pub(super) max_samples: usize,
     /// Whether untimed runs keep the device busy between the samples.
     pub(super) sustained: bool,
+    /// Whether the work must be run equally often in every process, as a collective must. Then
+    /// nothing that was measured may decide on a run.
+    pub(super) fixed: bool,
 }
 
 /// What came of one run of the work between two marks.
@@ -42,6 +47,8 @@ pub(super) enum Sample {
     Valid {
         ns: u64,
         busy_ns: Option<u64>,
+        /// What the host took to launch the work.
+        host_ns: Option<u64>,
     },
     /// The time cannot be true.
     Invalid(Error),
@@ -49,12 +56,24 @@ pub(super) enum Sample {
     Blocked,
 }
 
+impl Sample {
+    pub(super) fn ns(&self) -> Option<u64> {
+        match self {
+            Self::Valid { ns, .. } => Some(*ns),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Series {
     /// In the order taken.
     pub(super) samples_ns: Vec<u64>,
     pub(super) busy_ns: Vec<u64>,
+    pub(super) host_ns: Vec<u64>,
     pub(super) invalid: u64,
+    /// Under a fixed plan, the runs that are still to come.
+    turns_left: Option<usize>,
     blocks: u32,
     /// How many samples there were at the last block.
     last_block: usize,
@@ -67,35 +86,63 @@ pub(super) struct Series {
 }
 
 impl Series {
-    pub(super) fn new(tick: Option<Duration>) -> Self {
+    pub(super) fn new(tick: Option<Duration>, plan: &Plan) -> Self {
         Self {
             tick,
+            turns_left: plan
+                .fixed
+                .then(|| plan.max_samples.saturating_add(SPARE_TURNS)),
             ..Self::default()
         }
     }
 
+    /// Forgets the samples, and not the turns that they took.
+    pub(super) fn restart(&mut self) {
+        *self = Self {
+            tick: self.tick,
+            turns_left: self.turns_left,
+            ..Self::default()
+        };
+    }
+
     /// Adds a sample, or counts one that has no time. Fails if invalid ones are the rule.
-    pub(super) fn push(&mut self, sample: Sample) -> Result<()> {
+    pub(super) fn push(&mut self, sample: Sample, plan: &Plan) -> Result<()> {
         let count = self.samples_ns.len();
+        self.turns_left = self.turns_left.map(|left| left.saturating_sub(1));
+        let has_turns = |turns| self.turns_left.is_none_or(|left| left >= turns);
+        let is_last_chance = count == 0 && !has_turns(1);
         match sample {
-            Sample::Valid { ns, busy_ns } => {
+            _ if count >= plan.max_samples => {}
+            Sample::Valid {
+                ns,
+                busy_ns,
+                host_ns,
+            } => {
                 self.samples_ns.push(ns);
                 self.busy_ns.extend(busy_ns);
+                self.host_ns.extend(host_ns);
             }
-            Sample::Invalid(error) if self.invalid >= count as u64 + SPARE_INVALID => {
+            Sample::Invalid(error)
+                if is_last_chance || self.invalid >= count as u64 + SPARE_INVALID =>
+            {
                 return Err(error);
             }
             Sample::Invalid(_) => self.invalid += 1,
+            Sample::Blocked if is_last_chance => {
+                let message = "no run of a fixed count got through the gate; use `ungated`";
+                return Err(Error::new(ErrorKind::Misuse, message));
+            }
             // A lazy load causes just one, and the work may have changed with it: start again.
-            Sample::Blocked if self.blocks == 0 => {
-                *self = Self::new(self.tick);
+            Sample::Blocked if self.blocks == 0 && has_turns(plan.min_samples.div_ceil(2)) => {
+                self.restart();
                 self.blocks = 1;
             }
             Sample::Blocked => {
-                self.blocks += 1;
-                self.keeps_blocking =
-                    count < self.last_block + BLOCK_SPACING || self.blocks > MOST_BLOCKS;
-                self.last_block = count;
+                let is_habit = self.blocks > 0 && count < self.last_block + BLOCK_SPACING
+                    || self.blocks >= MOST_BLOCKS;
+                // Every variant of a race must have a turn left to start again with.
+                self.keeps_blocking = is_habit && has_turns(2);
+                (self.blocks, self.last_block) = (self.blocks.max(1) + 1, count);
             }
         }
         Ok(())
@@ -141,7 +188,10 @@ impl Series {
     /// Why to stop now that sampling has taken `spent`, if there is a reason.
     pub(super) fn stop(&mut self, plan: &Plan, spent: Duration) -> Option<BenchStop> {
         let count = self.samples_ns.len();
-        if count < plan.min_samples {
+        if self
+            .turns_left
+            .map_or(count < plan.min_samples, |left| left > 0)
+        {
             return None;
         }
         let ample = match plan.sustained {
@@ -154,7 +204,7 @@ impl Series {
         }
         if self.converged {
             Some(BenchStop::Converged)
-        } else if count >= plan.max_samples {
+        } else if count >= plan.max_samples || plan.fixed {
             Some(BenchStop::SampleLimit)
         } else {
             (spent >= plan.budget).then_some(BenchStop::Budget)

@@ -21,6 +21,7 @@ const STRETCH: Plan = Plan {
     min_samples: 1,
     max_samples: 2000,
     sustained: true,
+    fixed: false,
 };
 const MOST_STRETCHES: usize = 10;
 /// Two stretches agree when they are within one part in this many.
@@ -49,10 +50,11 @@ pub(super) fn optional<T>(part: Result<Option<T>>) -> Result<Option<T>> {
     }
 }
 
-/// Keeps the device busy until `warmed` reaches `wanted`: with fills, or else with the job.
+/// Keeps the device busy until `warmed` reaches `wanted`: with fills, or else with the job. A job
+/// whose count is fixed is not given.
 pub(super) fn warm_up<J: Job>(
     sampler: &mut Sampler<'_>,
-    job: &mut J,
+    mut job: Option<&mut J>,
     warmed: &mut Duration,
     wanted: Duration,
 ) -> Result<(), J::Error> {
@@ -64,8 +66,10 @@ pub(super) fn warm_up<J: Job>(
         if let Some(scratch) = &mut scratch {
             (0..fills).try_for_each(|_| scratch.fill())?;
             sampler.drain()?;
+        } else if let Some(job) = &mut job {
+            sampler.rehearse(*job)?;
         } else {
-            sampler.rehearse(job)?;
+            sampler.drain()?;
         }
         let took = queue.now().saturating_sub(began);
         if took.is_zero() {
@@ -87,7 +91,8 @@ pub(super) fn settle<J: Job>(
 ) -> Result<bool, J::Error> {
     let mut last_ns = None;
     for _ in 0..MOST_STRETCHES {
-        let Some((series, _)) = sampler.collect(&STRETCH, job, &mut each)? else {
+        let mut series = sampler.new_series(&STRETCH);
+        let Some(_) = sampler.collect(&mut series, &STRETCH, job, &mut each)? else {
             sampler.give_up_gate(BenchMethod::GateBlocked);
             last_ns = None;
             continue;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{
-    Conditions, EmptyKernel, Error, ErrorKind, Gate, QueueBackend, Result, Scratch, StampRing,
-    TraceSink, Tracer,
+    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, QueueBackend, Result, Scratch,
+    StampRing, TraceSink, Tracer,
 };
 
 use super::Queue;
@@ -27,6 +27,7 @@ pub(crate) trait Erased: Any + Send + Sync {
     fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>>;
     fn traced_queue(&self) -> Result<Option<u64>>;
     fn gate(&self) -> Result<Option<Box<dyn Gate>>>;
+    fn fence(&self) -> Result<Option<Box<dyn Fence>>>;
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>>;
     fn empty_kernel(&self) -> Result<Option<Box<dyn EmptyKernel>>>;
     fn conditions(&self) -> Option<Conditions>;
@@ -98,6 +99,10 @@ impl<B: QueueBackend> Erased for Backend<B> {
 
     fn gate(&self) -> Result<Option<Box<dyn Gate>>> {
         self.0.gate()
+    }
+
+    fn fence(&self) -> Result<Option<Box<dyn Fence>>> {
+        self.0.fence()
     }
 
     fn scratch(&self, bytes: usize) -> Result<Option<Box<dyn Scratch>>> {

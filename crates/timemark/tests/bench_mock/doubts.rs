@@ -78,11 +78,34 @@ fn too_few_samples_claim_no_interval() {
 fn the_samples_come_back_in_the_order_taken() {
     let (_, stream, bench) = machine();
     let mut time = us(100);
-    let result = bench.samples(4, 4).run("shrinks", || {
+    let result = bench.samples(3, 4).run("shrinks", || {
         time -= us(1);
         stream.launch(time);
     });
     let last = time + crate::MARK_COST;
     let samples = Vec::from_iter(result.unwrap().raw_samples());
     assert_eq!(samples, [3, 2, 1, 0].map(|more| last + us(more)));
+}
+
+#[test]
+fn the_hosts_time_is_given_and_warned_of_where_it_is_the_limit() {
+    let (mock, stream, bench) = machine();
+    let measure = |launches| {
+        let work = || {
+            for _ in 0..launches {
+                mock.advance(us(9));
+                stream.launch(us(3));
+            }
+        };
+        bench.run("adds", work).unwrap()
+    };
+    let (one, many) = (measure(1), measure(900));
+    assert_eq!((one.host_time(), one.warnings()), (Some(us(9)), &[][..]));
+    assert_eq!((many.time(), many.host_time()), (us(2700), Some(us(8100))));
+    assert_eq!(many.warnings(), [BenchWarning::HostBound]);
+
+    let suite = timemark::Suite::from_iter([many]);
+    assert!(suite.to_string().contains("8.10 ms"), "{suite}");
+    let reopened = timemark::Suite::from_bytes(&suite.to_bytes()).unwrap();
+    assert_eq!(reopened.results(), suite.results());
 }

@@ -3,6 +3,7 @@
 mod blocking;
 mod conditions;
 mod doubts;
+mod fixed;
 mod kernels;
 mod measuring;
 mod racing;

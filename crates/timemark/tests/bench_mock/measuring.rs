@@ -168,19 +168,14 @@ fn each_cache_mode_has_its_own_floor() {
 }
 
 #[test]
-fn short_work_and_work_on_another_queue_are_warned_of() {
+fn short_work_is_warned_of_and_unseen_work_has_no_time() {
     let (mock, stream, bench) = machine();
     let short = bench.run("short", || stream.launch(us(1))).unwrap();
     assert_eq!(short.warnings(), [BenchWarning::NearFloor]);
 
     let other = mock.new_queue();
-    let astray = bench
-        .bytes(8)
-        .run("astray", || other.launch(us(100)))
-        .unwrap();
-    assert_eq!(astray.warnings(), [BenchWarning::NoWork]);
-    assert!(astray.time() > Duration::ZERO);
-    assert_eq!(astray.bytes_per_second(), None);
+    let astray = bench.run("astray", || other.launch(us(100))).unwrap_err();
+    assert!(astray.to_string().contains("no work was seen"), "{astray}");
 }
 
 #[test]
@@ -239,7 +234,8 @@ fn a_total_is_the_sum_of_its_runs_less_their_floors() {
     let (_, stream, bench) = machine();
     let total = |runs| bench.total(runs, || stream.launch(us(3))).unwrap();
     assert_eq!([0, 1, 10_001].map(total), [us(0), us(3), us(30_003)]);
-    assert_eq!(bench.total(5, || ()), Ok(Duration::from_nanos(5)));
+    let refusal = bench.total(5, || ()).unwrap_err();
+    assert!(refusal.to_string().contains("no work was seen"));
 }
 
 #[test]

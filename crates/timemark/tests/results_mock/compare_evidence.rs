@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use timemark::mock::BadStamp;
-use timemark::{Compare, Comparison, ErrorKind, Profile, Suite, Verdict};
+use timemark::{Compare, Comparison, ErrorKind, Profile, Verdict};
 
-use crate::{Process, bench_on, edited, edited_suite, ms, only_change, steady_suite, us};
+use crate::{Process, edited, edited_suite, ms, only_change, steady_suite, us};
 
 fn sound() -> Profile {
     Process::new().run([ms(1); 100])
@@ -158,8 +158,9 @@ fn a_rare_region_that_sampling_skipped_is_not_missing() {
 #[test]
 fn a_benchmark_whose_work_left_its_queue_is_never_faster() {
     let old = steady_suite(&[("kernel", us(200))]);
-    let (bench, _) = bench_on(0);
-    let idle = Suite::from_iter(bench.run("kernel", || {}));
+    let idle = edited_suite(&steady_suite(&[("kernel", us(1))]), |result| {
+        result["warnings"] = json!(["no_work"]);
+    });
     let comparison = Compare::new().suites([&old], [&idle]).unwrap();
     assert!(comparison.failed(), "{comparison}");
     assert!(comparison.to_string().contains("its work is gone"));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 use timemark::cuda::CudaQueue;
-use timemark::{Bench, BenchMethod, BenchWarning, Queue, Result};
+use timemark::{Bench, BenchMethod, Queue, Result};
 use timemark_tests::{Process, is_child};
 
 use super::refused;
@@ -166,14 +166,14 @@ mod hardware {
 
     #[test]
     #[ignore = "needs an NVIDIA GPU"]
-    fn work_on_another_stream_is_warned_of_and_an_empty_kernel_is_not() {
+    fn an_empty_kernel_is_seen_on_any_stream() {
         let (_alone, gpu) = (alone(), Cuda::new());
         let other = Cuda::on(gpu.stream.context().new_stream().unwrap());
         let bench = Bench::new(&gpu.queue);
-        let astray = shown(bench.run("astray", || other.launch(10 * US)));
-        assert!(astray.warnings().contains(&BenchWarning::NoWork));
-        other.stream.synchronize().unwrap();
-        let empty = shown(bench.run("empty", || gpu.launch(Duration::ZERO)));
-        assert!(!empty.warnings().contains(&BenchWarning::NoWork));
+        for (launcher, is_elsewhere) in [(&gpu, false), (&other, true)] {
+            let empty = shown(bench.run("empty", || launcher.launch(Duration::ZERO)));
+            assert_eq!(empty.all_queues(), is_elsewhere);
+            assert!(empty.time() < Cuda::TOLERANCE);
+        }
     }
 }

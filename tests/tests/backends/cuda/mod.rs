@@ -44,6 +44,7 @@ mod graphs;
 mod kernel_faults;
 mod kernels;
 mod marks;
+mod other_streams;
 mod real_time;
 mod regions;
 #[cfg(target_os = "linux")]

@@ -30,6 +30,10 @@ struct Case {
     invalid_samples: u64,
     samples: u64,
     samples_ns: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host_ns: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    all_queues: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     sustained: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -121,6 +125,8 @@ impl Case {
             invalid_samples: data.invalid_samples,
             samples: result.samples(),
             samples_ns: data.samples_ns.clone(),
+            host_ns: data.host_ns,
+            all_queues: data.all_queues,
             sustained: data.sustained,
             conditions: data.conditions.as_ref().map(Conditions::new),
             kernels: result.kernels().iter().map(Kernel::new).collect(),
@@ -165,6 +171,8 @@ impl Case {
             cache: Named::from_name(&self.cache)?,
             stop: stop.unwrap_or(BenchStop::Other),
             unknown_stop: stop.is_none().then_some(self.stop),
+            host_ns: self.host_ns,
+            all_queues: self.all_queues,
             sustained: self.sustained,
             conditions: self.conditions.map(Conditions::read),
             kernels: Kernel::read_all(self.kernels),
