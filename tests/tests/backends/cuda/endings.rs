@@ -34,6 +34,7 @@ endings!(
     a_bench_and_a_timed_graph_may_outlive_a_reset,
     a_destroyed_context_gives_errors,
     a_region_that_outlives_its_forgotten_stream_is_lost,
+    a_region_that_outlives_its_stream_is_lost_where_a_tracer_tells,
     a_bench_may_outlive_its_stream,
     a_default_stream_is_of_the_current_context_of_its_device,
 );
@@ -156,6 +157,19 @@ fn a_region_that_outlives_its_forgotten_stream_is_lost(gpu: Gpu) {
     profiler.step();
     let profile = profiler.finish();
     assert_eq!(profile.region("open").unwrap().lost_to(Loss::Forgotten), 1);
+}
+
+fn a_region_that_outlives_its_stream_is_lost_where_a_tracer_tells(gpu: Gpu) {
+    let (stream, profiler) = (gpu.queue(), Profiler::new());
+    profiler.time_kernels(true);
+    let track = profiler.track("compute", &borrowed(&stream));
+    let open = track.region("open");
+    drop(stream);
+    drop(track.region("inside"));
+    drop(open);
+    let profile = profiler.finish();
+    assert_eq!(profile.region("open").unwrap().lost(), 1, "{profile}");
+    assert!(profile.to_string().contains("the stream was destroyed"));
 }
 
 fn a_bench_may_outlive_its_stream(gpu: Gpu) {
