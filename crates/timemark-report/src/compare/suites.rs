@@ -13,7 +13,7 @@ use crate::labels::Member;
 use crate::raw::Histogram;
 use crate::{BenchMethod, BenchResult, BenchWarning, Suite};
 
-/// About what the host adds to a sample that no gate holds back.
+/// About what the host adds to a sample that no gate holds back, where its file does not tell.
 const LAUNCH_NS: f64 = 20_000.0;
 
 pub(super) fn read(suite: &Suite, path: Option<&Path>, any_device: bool) -> Process {
@@ -76,7 +76,7 @@ fn reading(result: &BenchResult, mixed: bool, any_device: bool) -> Reading {
         share_of_run: 1.0,
         kernels: kernel_shares(&result.data.kernels),
         no_work: warns(BenchWarning::NoWork),
-        elsewhere: warns(BenchWarning::OtherQueue).then_some(1.0),
+        elsewhere: (warns(BenchWarning::OtherQueue) || warns(BenchWarning::Crowded)).then_some(1.0),
         clock_mhz: result.conditions().and_then(|seen| seen.clock_mhz()),
         shared: warns(BenchWarning::Shared),
         notes: result.brief_warnings(),
@@ -91,7 +91,7 @@ fn host_share(result: &BenchResult) -> f64 {
         (BenchMethod::Gated, _) => 0.0,
         (_, Some(busy_ns)) => 1.0 - busy_ns as f64 / raw_ns,
         (BenchMethod::GateBlocked, None) => 1.0,
-        (_, None) => LAUNCH_NS / raw_ns,
+        (_, None) => result.data.host_ns.map_or(LAUNCH_NS, |ns| ns as f64) / raw_ns,
     };
     share.clamp(0.0, 1.0)
 }

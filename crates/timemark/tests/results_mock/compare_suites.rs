@@ -382,3 +382,22 @@ fn a_percentage_given_as_a_share_is_refused_with_the_cure() {
         .unwrap_err();
     assert!(error.to_string().contains("give 0.05 for 5%"), "{error}");
 }
+
+#[test]
+fn an_ungated_benchmark_scatters_as_far_as_it_waits_for_the_host() {
+    let run = |host_us, kernel_us| {
+        let mock = timemark::mock::Mock::new();
+        let stream = mock.new_queue();
+        let bench = Bench::new(&timemark::Queue::from_backend(stream.clone()));
+        Suite::from_iter(bench.warm_up(Duration::ZERO).ungated().run("work", || {
+            mock.advance(us(host_us));
+            stream.launch(us(kernel_us));
+        }))
+    };
+    for (old, new, verdict) in [
+        (run(1000, 10), run(1200, 10), Verdict::TooNoisy),
+        (run(10, 1000), run(10, 1200), Verdict::Slower),
+    ] {
+        assert_eq!(verdicts(&one_a_side(Compare::new(), &old, &new)), [verdict]);
+    }
+}
