@@ -42,7 +42,7 @@ fn main() {
             black_box(track).time(black_box("forces"), || {})
         })
     };
-    let cases: [(&str, &dyn Fn() -> f64); 7] = [
+    let cases: [(&str, &dyn Fn() -> f64); 8] = [
         ("Instant::now()", &|| {
             round(&off.0, || _ = black_box(Instant::now()))
         }),
@@ -55,6 +55,9 @@ fn main() {
         ("`time` that sampling skips", &|| scopes(&skipping)),
         ("`time` with the profiler off", &|| scopes(&off)),
         ("`region` with the profiler off", &|| regions(&off)),
+        ("a free region, never asked for", &|| {
+            round(&off.0, || drop(timemark::region(black_box("forces"))))
+        }),
     ];
 
     // Interleaved, so that a busy spell of the machine falls on every case alike.

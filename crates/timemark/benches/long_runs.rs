@@ -15,42 +15,55 @@ enum Load {
     Regions,
     Names,
     Tracks,
+    /// 100,000 regions open inside each other, and then both tracks and names.
+    Everything,
 }
 
-/// The load, whether it is on a mock device or on the host, and its size.
-const CASES: [(Load, bool, u64); 6] = [
-    (Load::Regions, false, 100_000_000),
-    (Load::Regions, true, 100_000_000),
-    (Load::Names, false, 1_000_000),
-    (Load::Names, true, 1_000_000),
-    (Load::Tracks, false, 1_000_000),
-    (Load::Tracks, true, 1_000_000),
-];
+/// The host, or a mock's one queue or all of them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum On {
+    Host,
+    Marks,
+    All,
+}
 
-fn run(load: Load, on_mock: bool, count: u64) -> Result<(), Box<dyn Error>> {
+/// Each with its size.
+const LOADS: [(Load, u64); 4] = [
+    (Load::Regions, 100_000_000),
+    (Load::Names, 1_000_000),
+    (Load::Tracks, 1_000_000),
+    (Load::Everything, 2_000_000),
+];
+const QUEUES: [On; 3] = [On::Host, On::Marks, On::All];
+
+fn run(load: Load, on: On, count: u64) -> Result<(), Box<dyn Error>> {
     let (mock, profiler) = (Mock::new(), Profiler::new());
     let stream = mock.new_queue();
-    let queue = if on_mock {
-        Queue::wrap(&stream)?
-    } else {
-        Queue::host()
+    let queue = match on {
+        On::Host => Queue::host(),
+        On::Marks => Queue::wrap(&stream)?,
+        On::All => mock.all(),
     };
     let work = || {
-        if on_mock {
+        if on != On::Host {
             stream.launch(Duration::from_micros(10));
             mock.advance(Duration::from_micros(11));
         }
     };
     let track = profiler.track("compute", &queue);
+    let new_track = |call| profiler.track(&format!("request {call}"), &queue);
+    if let Load::Everything = load {
+        let open = Vec::from_iter((0..100_000).map(|_| track.region("deep")));
+        open.into_iter().rev().for_each(drop);
+    }
     let tenths: [Duration; 10] = std::array::from_fn(|tenth| {
         let start = Instant::now();
         for call in tenth as u64 * count / 10..(tenth as u64 + 1) * count / 10 {
             match load {
                 Load::Regions => track.time("work", work),
-                Load::Names => track.time(&format!("request {call}"), work),
-                Load::Tracks => profiler
-                    .track(&format!("request {call}"), &queue)
-                    .time("work", work),
+                Load::Everything if call < count / 2 => new_track(call).time("work", work),
+                Load::Tracks => new_track(call).time("work", work),
+                Load::Names | Load::Everything => track.time(&format!("request {call}"), work),
             }
             if call % 100 == 99 {
                 profiler.step();
@@ -73,9 +86,9 @@ fn run(load: Load, on_mock: bool, count: u64) -> Result<(), Box<dyn Error>> {
         .trim()
         .parse()?;
     println!(
-        "{:<9}{:<6}{count:>11}{timed:>11}{:>10.1}{:>9.0}{:>22.2}",
+        "{:<11}{:<6}{count:>11}{timed:>11}{:>10.1}{:>9.0}{:>22.2}",
         format!("{load:?}"),
-        if on_mock { "mock" } else { "host" },
+        format!("{on:?}"),
         peak_kib / 1024.0,
         tenths.iter().sum::<Duration>().as_nanos() as f64 / count as f64,
         tenths[9].div_duration_f64(tenths[1]),
@@ -115,18 +128,19 @@ fn periodic_save() {
 fn main() -> Result<(), Box<dyn Error>> {
     // The peak belongs to a process, so each case gets its own.
     if let Ok(index) = env::var("LONG_RUNS_CASE") {
-        let Some(&(load, on_mock, count)) = CASES.get(index.parse::<usize>()?) else {
+        let index: usize = index.parse()?;
+        let Some(&(load, count)) = LOADS.get(index / QUEUES.len()) else {
             periodic_save();
             return Ok(());
         };
-        return run(load, on_mock, count);
+        return run(load, QUEUES[index % QUEUES.len()], count);
     }
     println!(
-        "{:<15}{:>11}{:>11}{:>10}{:>9}{:>22}",
+        "{:<17}{:>11}{:>11}{:>10}{:>9}{:>22}",
         "", "calls", "timed", "peak MiB", "ns each", "last / second tenth"
     );
     let folder = tempfile::tempdir()?;
-    for index in 0..=CASES.len() {
+    for index in 0..=LOADS.len() * QUEUES.len() {
         let status = Command::new(env::current_exe()?)
             .env("LONG_RUNS_CASE", index.to_string())
             .env("TIMEMARK_SAVE", folder.path().join("run.json"))

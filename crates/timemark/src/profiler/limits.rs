@@ -60,7 +60,8 @@ impl Limits {
     }
 
     /// Live tracks: 1,024. The regions of a further one are counted as lost. A dropped track does
-    /// not count, though its pending regions are still timed.
+    /// not count, though its pending regions are still timed. Tracks on all queues may have 64 names,
+    /// and later ones go to `(other)`.
     pub fn tracks(self, tracks: usize) -> Self {
         Self { tracks, ..self }
     }

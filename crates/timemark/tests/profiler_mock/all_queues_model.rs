@@ -40,7 +40,8 @@ fn run(rig: &Rig, seed: u64, queues: usize) -> Truth {
                 stream.launch(us(time as u64));
                 for (path, _) in &open {
                     *truth.kernels.entry(path.clone()).or_default() += 1;
-                    let busy = truth.calls.get_mut(path).unwrap().last_mut().unwrap();
+                    let busy = truth.calls.get_mut(path).and_then(|calls| calls.last_mut());
+                    let busy = busy.expect("an open call has an entry");
                     busy.resize(busy.len().max(*free_us), false);
                     busy[start_us..*free_us].fill(true);
                 }

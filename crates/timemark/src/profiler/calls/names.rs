@@ -15,6 +15,9 @@ use crate::profiler::problems::{Limit, Problems};
 /// The name of the row, or the track, that takes what passes a limit.
 pub(crate) const OTHER: &str = "(other)";
 
+/// Each name of a traced track accounts for every activity, so later ones share one account.
+const TRACED_ROOTS: usize = 64;
+
 /// A row, or a root.
 pub(crate) type RowId = u32;
 
@@ -29,6 +32,8 @@ struct Forest {
     nodes: Vec<Node>,
     roots: FxHashMap<(usize, Box<str>), RowId>,
     tracks: FxHashMap<RowId, TrackData>,
+    /// How many roots are traced, by their device.
+    traced_roots: FxHashMap<usize, usize>,
 }
 
 struct Node {
@@ -77,8 +82,12 @@ impl Names {
     ) -> RowId {
         let forest = &mut *write(&self.forest);
         let mut key = (device, Box::from(name));
-        if forest.roots.len() >= self.limits.paths && !forest.roots.contains_key(&key) {
-            self.problems.pass(Limit::Paths, 1);
+        let limit = match forest.traced_roots.get(&device) {
+            Some(&roots) if roots >= TRACED_ROOTS => Some(Limit::Tracks),
+            _ => (forest.roots.len() >= self.limits.paths).then_some(Limit::Paths),
+        };
+        if let Some(limit) = limit.filter(|_| !forest.roots.contains_key(&key)) {
+            self.problems.pass(limit, 1);
             key.1 = OTHER.into();
         }
         let next = forest.nodes.len() as RowId;
@@ -92,6 +101,9 @@ impl Names {
             ..TrackData::default()
         });
         add(track);
+        if root == next && track.traced {
+            *forest.traced_roots.entry(device).or_default() += 1;
+        }
         root
     }
 

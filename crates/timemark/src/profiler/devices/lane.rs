@@ -9,7 +9,7 @@ use timemark_report::Loss;
 use super::recorder::{OpenCall, Recorder, Request};
 use crate::lock::{lock, try_lock};
 use crate::profiler::calls::{Call, Parent, RowId};
-use crate::profiler::link::Link;
+use crate::profiler::link::{Kind, Link};
 use crate::profiler::shared::Shared;
 use crate::profiler::span::Span;
 use crate::profiler::timers::{Backlog, Flush, Reach, Ticket, Timer, Tracing};
@@ -178,6 +178,7 @@ impl Lane {
 
     pub(super) fn attach(&self) {
         lock(&self.recorder).attach();
+        self.tracing.set_unused(false);
     }
 
     pub(crate) fn detach(&self, track: u64) {
@@ -233,6 +234,10 @@ impl Lane {
     /// Hands over for the last time, if it has no track and nothing left to count.
     pub(super) fn retire(&self, batch: &mut Batch) -> Option<Handover> {
         let mut recorder = lock(&self.recorder);
+        if self.link.kind == Kind::All && recorder.is_unused() {
+            self.tracing.set_unused(true);
+            self.tracing.flush(Flush::Ready);
+        }
         let handover = recorder.retire()?;
         self.hand_in_from(&mut recorder, batch);
         Some(handover)

@@ -24,6 +24,9 @@ const POLL_INTERVAL_NS: i64 = 50_000;
 /// Ids that a lane takes at once, so that lanes do not contend for them.
 const IDS: u64 = 4096;
 
+/// The open calls for which a lane keeps room once they have closed.
+const FEW_OPEN: usize = 256;
+
 /// The pending calls of dropped tracks that a lane has room for, beside those of live ones.
 const ORPHANS: usize = 1 << 17;
 
@@ -293,8 +296,8 @@ impl Recorder {
     /// The time before which no span that is yet to be counted begins.
     pub(super) fn earliest_ns(&mut self) -> i64 {
         // Or one burst of open calls would slow every later look.
-        if self.open.is_empty() {
-            self.open.clear();
+        if self.open.is_empty() && self.open.capacity() > FEW_OPEN {
+            self.open = Slab::new();
         }
         (self.counting().filter_map(|open| open.opened_ns))
             .chain(self.timers.iter().filter_map(|timer| timer.earliest_ns()))
@@ -322,10 +325,14 @@ impl Recorder {
         handover
     }
 
+    pub(super) fn is_unused(&self) -> bool {
+        self.tracks.0 == 0 && self.open.is_empty()
+    }
+
     /// Hands over for the last time, if it has no track and nothing left to count.
     pub(super) fn retire(&mut self) -> Option<Handover> {
         // A graph can be replayed at any time.
-        if self.tracks.0 > 0 || !self.open.is_empty() || self.backlog().has_graphs {
+        if !self.is_unused() || self.backlog().has_graphs {
             return None;
         }
         let now_ns = self.link.now_ns();

@@ -42,6 +42,8 @@ pub(crate) struct Tracing {
     is_due: AtomicBool,
     is_running: AtomicBool,
     is_recording: AtomicBool,
+    /// Its lane has no track, so it begins nothing new.
+    is_unused: AtomicBool,
     flush_at_ns: AtomicI64,
     shared: Arc<Shared>,
 }
@@ -73,6 +75,7 @@ impl Tracing {
             is_due: false.into(),
             is_running: false.into(),
             is_recording: false.into(),
+            is_unused: false.into(),
             flush_at_ns: i64::MIN.into(),
             shared,
         }
@@ -136,8 +139,12 @@ impl Tracing {
     /// Pauses or resumes, after a change of step or of the settings.
     pub(crate) fn follow(&self) {
         if self.is_running() {
-            self.listener.cut();
+            self.cut();
             self.set_recording(self.is_wanted());
+            // Steps are written down too, and a program may have no region that would flush.
+            if self.pairs.is_none() && self.shared.settings.is_enabled() {
+                self.flush_if_due(self.shared.now_ns());
+            }
         }
     }
 
@@ -196,7 +203,14 @@ impl Tracing {
 
     /// Ends what the listener counts by the step, so that the next flush can finish it.
     pub(crate) fn cut(&self) {
-        if self.is_running() {
+        if self.is_running() && !self.is_unused.load(Relaxed) {
+            self.listener.cut();
+        }
+    }
+
+    /// While it is unused it cuts no more steps, so that all it waits for comes to an end.
+    pub(crate) fn set_unused(&self, is_unused: bool) {
+        if self.is_unused.swap(is_unused, Relaxed) != is_unused && self.is_running() {
             self.listener.cut();
         }
     }

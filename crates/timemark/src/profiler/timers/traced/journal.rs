@@ -27,6 +27,8 @@ pub(super) enum Event {
 pub(super) struct Journal {
     events: Mutex<Vec<(Moment, Event)>>,
     is_recording: AtomicBool,
+    /// Whether the profiler was off at the last cut.
+    was_off: AtomicBool,
     shared: Arc<Shared>,
     link: Arc<Link>,
 }
@@ -36,6 +38,7 @@ impl Journal {
         Self {
             events: Mutex::default(),
             is_recording: true.into(),
+            was_off: false.into(),
             shared,
             link,
         }
@@ -52,11 +55,15 @@ impl Journal {
     }
 
     pub(super) fn cut(&self) {
+        let is_off = !self.shared.settings.is_enabled();
+        if self.was_off.swap(is_off, Relaxed) && is_off {
+            return;
+        }
         let mut call = Call {
             thread: thread::id(),
             window: self.shared.window(),
             source: Source::Rest,
-            is_cancelled: !self.shared.settings.is_enabled(),
+            is_cancelled: is_off,
             ..Call::default()
         };
         call.own.id = self.shared.next_call_id.fetch_add(1, Relaxed);
