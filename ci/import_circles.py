@@ -57,7 +57,9 @@ class Crate:
     def home(self, path: Module) -> Path:
         """The file that defines what `path` names."""
         length = max(at for at in range(len(path) + 1) if path[:at] in self.files)
-        if original := self.exports.get(path[: length + 1]):
+        # A module may export a function of the name of one of its own modules.
+        original = self.exports.get(path[: length + 1]) if length < len(path) else None
+        if original:
             return self.home(original)
         return self.files[path[:length]]
 

@@ -27,6 +27,27 @@ pub struct Mark {
     thread: Option<ThreadId>,
 }
 
+impl Queue {
+    /// Places a mark behind the work enqueued so far. Does not wait for the device.
+    ///
+    /// # Errors
+    ///
+    /// If the queue is capturing a graph, or the driver fails.
+    pub fn mark(&self) -> Result<Mark> {
+        if self.erased().is_capturing()? {
+            return Err(Error::new(
+                ErrorKind::Capturing,
+                "the queue is capturing a graph, where a mark has no time; mark around the \
+                 graph's launch, or use a Profiler with `time_graphs`",
+            ));
+        }
+        let mut slot = self.spare_slot();
+        let placed_at = self.now();
+        self.erased().place(&mut slot)?;
+        Ok(Mark::new(self.clone(), slot, placed_at))
+    }
+}
+
 impl Mark {
     pub(crate) fn new(queue: Queue, slot: Slot, placed_at: Duration) -> Self {
         let thread = queue.info().is_per_thread().then(|| thread::current().id());

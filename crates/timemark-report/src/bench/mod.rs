@@ -3,6 +3,7 @@
 mod kernel_table;
 mod method;
 mod result;
+mod saving;
 mod suite;
 mod table;
 mod warning;

@@ -1,6 +1,7 @@
 //! The tables of benchmark results.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::time::Duration;
 
 use serde_json::json;
@@ -45,7 +46,7 @@ fn setting(result: &BenchResult) -> [String; 3] {
     ]
 }
 
-pub(super) fn of(suite: &Suite) -> Table {
+fn of(suite: &Suite) -> Table {
     let results = suite.results();
     let mut table = Table::new(HEADINGS, FIELDS);
     // A part that all share stands in the title, and one that differs gets a column.
@@ -123,7 +124,7 @@ fn kernel_rows(result: &BenchResult) -> Vec<Row> {
     rows
 }
 
-pub(super) fn side_by_side(suites: &[(&str, &Suite)]) -> Table {
+fn side_by_side(suites: &[(&str, &Suite)]) -> Table {
     let names = suites.iter().map(|&(name, _)| name);
     let mut table = Table::new(
         ["benchmark"].into_iter().chain(names).chain(["notes"]),
@@ -251,4 +252,22 @@ fn record(result: &BenchResult) -> Record {
         ("host_ms", ms(result.host_time())),
         ("all_queues", result.all_queues().into()),
     ]
+}
+
+impl Suite {
+    /// The table, with a row for each result.
+    pub fn table(&self) -> Table {
+        of(self)
+    }
+
+    /// A table with a row for each case, and a column of times for each named suite.
+    pub fn side_by_side<'a>(suites: impl IntoIterator<Item = (&'a str, &'a Self)>) -> Table {
+        side_by_side(&Vec::from_iter(suites))
+    }
+}
+
+impl fmt::Display for Suite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.table().fmt(f)
+    }
 }

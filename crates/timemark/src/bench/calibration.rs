@@ -124,7 +124,7 @@ fn empty_kernel(sampler: &Sampler<'_>) -> Result<Option<Box<dyn EmptyKernel>>> {
     let other = match sampler.reach() {
         Reach::Own => None,
         Reach::Known => sampler.known().cloned(),
-        Reach::All => sampler.queue.erased().sibling()?,
+        Reach::All => sampler.queue.sibling()?,
     };
     other
         .as_ref()

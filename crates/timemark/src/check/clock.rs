@@ -5,8 +5,8 @@ use std::time::Duration;
 use timemark_core::Clock;
 use timemark_report::raw::Scaled;
 
+use super::outcome::{Judged, cannot_tell, fail, skip};
 use super::probe::{Probe, Reading, Work, mismatch};
-use super::{Judged, cannot_tell, fail, skip};
 
 /// The shortest time that says anything of a clock's rate.
 const SHORT: Duration = Duration::from_millis(20);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Judged;
+use super::outcome::Judged;
 use super::probe::Probe;
 
 const MARKS: usize = 64;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use timemark_core::{Clock, ErrorKind, Result};
 use timemark_report::raw::Scaled;
 
+use super::outcome::{Judged, cannot_tell, fail, skip};
 use super::probe::{Probe, Stamp, Work};
-use super::{Judged, cannot_tell, fail, skip};
 use crate::Queue;
 
 /// Far more than the slack, so that a stale or misplaced stamp shows.

@@ -16,6 +16,7 @@
 mod clock;
 mod cost;
 mod marks;
+mod outcome;
 mod pending;
 mod probe;
 mod report;
@@ -24,9 +25,10 @@ use std::sync::Arc;
 
 use timemark_core::{Clock, Result};
 
+pub use self::outcome::Outcome;
+use self::outcome::Stop;
 use self::probe::{Probe, Work};
-pub use self::report::{Finding, Outcome, Report, Verdict};
-use self::report::{Judged, Stop};
+pub use self::report::{Finding, Report, Verdict};
 use crate::Queue;
 
 /// Runs every test on `queue`, which nothing else should use meanwhile.
@@ -57,7 +59,7 @@ fn run_tests(queue: &Queue, report: &mut Report) -> Result<(), Stop> {
     report.record("reuse", marks::reuse(probe, &mut work));
     let gate = backend.gate().map(|gate| gate.map(Arc::from));
     report.record("pending", pending::test(probe, &mut work, &gate));
-    let sibling = backend.sibling();
+    let sibling = queue.sibling();
     report.record("two queues", marks::two_queues(probe, &sibling));
     report.record("threads", marks::threads(probe));
 
@@ -77,19 +79,4 @@ fn run_tests(queue: &Queue, report: &mut Report) -> Result<(), Stop> {
 
 fn offers<T>(capability: &Result<Option<T>>) -> bool {
     matches!(capability, Ok(Some(_)))
-}
-
-/// Fails a test for `reason`.
-fn fail<T>(reason: impl Into<String>) -> Judged<T> {
-    Err(Stop(Outcome::Failed, reason.into()))
-}
-
-/// Leaves out a test that does not apply to the queue.
-fn skip<T>(reason: impl Into<String>) -> Judged<T> {
-    Err(Stop(Outcome::Skipped, reason.into()))
-}
-
-/// Ends a test that applies, but has no answer.
-fn cannot_tell<T>(reason: impl Into<String>) -> Judged<T> {
-    Err(Stop(Outcome::CannotTell, reason.into()))
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use timemark_core::{DeviceKind, Gate, Result};
 
+use super::outcome::{Judged, fail, skip};
 use super::probe::{Probe, Stamp, Work};
-use super::{Judged, fail, skip};
 use crate::watchdog::Watchdog;
 
 /// How long a call may take behind a closed gate before it counts as blocked.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use timemark_core::{Clock, DeviceKind, Result, Scratch};
 use timemark_report::raw::Scaled;
 
-use super::{Judged, fail};
+use super::outcome::{Judged, fail};
 use crate::Queue;
 use crate::queue::Slot;
 

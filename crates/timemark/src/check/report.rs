@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use timemark_core::{Error, ErrorKind, QueueInfo};
+use timemark_core::QueueInfo;
 use timemark_report::raw::Scaled;
 
 use super::cost::Costs;
+use super::outcome::{Judged, Outcome, Stop};
 
 /// What [`run`](super::run) found. It displays in a form to paste into a bug report, with the
 /// driver's version, the tick, the cost of a mark and what the queue supports.
@@ -26,20 +27,6 @@ pub struct Finding {
     detail: String,
 }
 
-/// How one test ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// The device agreed with the host.
-    Passed,
-    /// The device gave a false time, or broke a rule that timing relies on.
-    Failed,
-    /// The test does not apply to this queue.
-    Skipped,
-    /// The test applies but has no answer, as when a driver call fails.
-    CannotTell,
-}
-
 /// Whether a queue's times can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -50,21 +37,6 @@ pub enum Verdict {
     Unsound,
     /// No test failed, but one has no answer.
     CannotTell,
-}
-
-/// What a test gives: the detail of a pass, or why it stopped short of one.
-pub(super) type Judged<T = String> = Result<T, Stop>;
-
-pub(super) struct Stop(pub(super) Outcome, pub(super) String);
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        let outcome = match error.kind() {
-            ErrorKind::Reversed | ErrorKind::InvalidTime | ErrorKind::BadClock => Outcome::Failed,
-            _ => Outcome::CannotTell,
-        };
-        Self(outcome, error.to_string())
-    }
 }
 
 impl Report {

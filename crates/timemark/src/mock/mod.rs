@@ -20,6 +20,7 @@
 //! # Ok::<(), timemark::Error>(())
 //! ```
 
+mod backend;
 mod capabilities;
 mod queue;
 mod tracer;
@@ -30,8 +31,10 @@ use std::time::Duration;
 
 use timemark_core::{ErrorKind, HostClock};
 
-pub use self::queue::{BadStamp, MockGraph, MockMark, MockQueue};
+pub use self::backend::MockMark;
+pub use self::queue::{MockGraph, MockQueue};
 use self::tracer::MockTracer;
+pub use self::world::BadStamp;
 use self::world::{World, nanos};
 use crate::Queue;
 use crate::host::HostQueue;

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use timemark_core::{Error, ErrorKind, HostClock, Launch, Result};
 
-use super::BadStamp;
 use super::tracer::Tracing;
 use crate::host_time;
 use crate::lock::lock;
@@ -20,6 +19,18 @@ const FOREVER_NS: u64 = 1 << 61;
 
 pub(super) fn nanos(time: Duration) -> u64 {
     host_time::nanos(time) as u64
+}
+
+/// The ways in which real drivers have stamped a mark wrongly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BadStamp {
+    /// A span that it ends is negative.
+    Reversed,
+    /// A span that it ends is too long by one turn of a 48-bit counter.
+    Wrapped,
+    /// A span that it ends is NaN.
+    NotANumber,
 }
 
 #[derive(Debug, Default)]

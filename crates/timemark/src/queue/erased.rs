@@ -4,24 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{
-    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, QueueBackend, Result, Scratch,
-    StampRing, TraceSink, Tracer,
+    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, QueueBackend, QueueInfo,
+    Result, Scratch, StampRing, TraceSink, Tracer,
 };
-
-use super::Queue;
 
 /// Room for one mark of some backend.
 pub(crate) struct Slot(Box<dyn Any + Send + Sync>);
 
 /// A [`QueueBackend`] with its mark type hidden, so that `Queue` needs no type parameter.
 pub(crate) trait Erased: Any + Send + Sync {
+    fn info(&self) -> QueueInfo;
+    fn host_clock(&self) -> Option<Arc<dyn HostClock>>;
     fn new_slot(&self) -> Slot;
     fn place(&self, slot: &mut Slot) -> Result<()>;
     fn elapsed(&self, start: &Slot, end: &Slot) -> Result<Option<Duration>>;
     fn busy(&self, start: &Slot, end: &Slot) -> Result<Option<Duration>>;
     fn wait(&self, mark: &Slot) -> Result<()>;
     fn as_raw(&self) -> Option<*mut c_void>;
-    fn sibling(&self) -> Result<Option<Queue>>;
+    fn sibling(&self) -> Result<Option<Box<dyn Erased>>>;
     fn is_capturing(&self) -> Result<bool>;
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>>;
     fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>>;
@@ -52,6 +52,14 @@ fn foreign_mark() -> Error {
 }
 
 impl<B: QueueBackend> Erased for Backend<B> {
+    fn info(&self) -> QueueInfo {
+        self.0.info()
+    }
+
+    fn host_clock(&self) -> Option<Arc<dyn HostClock>> {
+        self.0.host_clock()
+    }
+
     fn new_slot(&self) -> Slot {
         Slot(Box::new(None::<B::Mark>))
     }
@@ -77,8 +85,8 @@ impl<B: QueueBackend> Erased for Backend<B> {
         self.0.as_raw()
     }
 
-    fn sibling(&self) -> Result<Option<Queue>> {
-        Ok(self.0.sibling()?.map(Queue::from_backend))
+    fn sibling(&self) -> Result<Option<Box<dyn Erased>>> {
+        Ok(self.0.sibling()?.map(|it| Box::new(Self(it)) as _))
     }
 
     fn is_capturing(&self) -> Result<bool> {

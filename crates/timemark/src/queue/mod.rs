@@ -13,12 +13,11 @@ use timemark_core::{AsQueue, Error, ErrorKind, QueueBackend, QueueInfo, Result};
 pub(crate) use self::all::{AllQueues, joint_device};
 use self::erased::Backend;
 pub(crate) use self::erased::{Erased, Slot};
-use crate::Mark;
 use crate::host::HostQueue;
 use crate::host_time::HostTime;
 use crate::lock::lock;
 
-/// A dropped [`Mark`] goes back to the driver if the pool holds this many.
+/// A dropped mark goes back to the driver if the pool holds this many.
 const POOLED_MARKS: usize = 1024;
 
 /// A stream or queue of any vendor. A clone is another handle of the same queue.
@@ -117,34 +116,25 @@ impl Queue {
     /// It is for the Python package, and is not public API.
     #[doc(hidden)]
     pub fn keeping(backend: impl QueueBackend, owner: impl Any + Send + Sync) -> Self {
+        Self::new(Box::new(Backend(backend)), Box::new(owner))
+    }
+
+    /// Another queue of its context, which does not wait for this one.
+    pub(crate) fn sibling(&self) -> Result<Option<Self>> {
+        let backend = self.erased().sibling()?;
+        Ok(backend.map(|backend| Self::new(backend, Box::new(()))))
+    }
+
+    fn new(backend: Box<dyn Erased>, owner: Box<dyn Any + Send + Sync>) -> Self {
         let info = backend.info();
         Self(Arc::new(Shared {
             pool: Mutex::default(),
             key: QueueKey::new(&info, backend.as_raw()),
             info,
             host_time: HostTime::new(backend.host_clock()),
-            backend: Box::new(Backend(backend)),
-            _owner: Box::new(owner),
+            backend,
+            _owner: owner,
         }))
-    }
-
-    /// Places a mark behind the work enqueued so far. Does not wait for the device.
-    ///
-    /// # Errors
-    ///
-    /// If the queue is capturing a graph, or the driver fails.
-    pub fn mark(&self) -> Result<Mark> {
-        if self.erased().is_capturing()? {
-            return Err(Error::new(
-                ErrorKind::Capturing,
-                "the queue is capturing a graph, where a mark has no time; mark around the \
-                 graph's launch, or use a Profiler with `time_graphs`",
-            ));
-        }
-        let mut slot = self.spare_slot();
-        let placed_at = self.now();
-        self.erased().place(&mut slot)?;
-        Ok(Mark::new(self.clone(), slot, placed_at))
     }
 
     /// The queue's device, and what its times measure.

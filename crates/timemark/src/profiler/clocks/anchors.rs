@@ -60,7 +60,7 @@ impl Anchors {
 impl Latest {
     fn side_queue(&mut self, queue: &Queue) -> Result<Option<Queue>> {
         if self.queue.is_none() {
-            self.queue = Some(queue.erased().sibling()?);
+            self.queue = Some(queue.sibling()?);
         }
         Ok(self.queue.clone().flatten())
     }
