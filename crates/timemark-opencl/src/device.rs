@@ -171,7 +171,7 @@ fn load_from_system32() -> Result<()> {
 }
 
 /// The usual 8-4-4-4-12 form, or `None` for the zeros of a driver that has no id to give.
-fn uuid_text(bytes: &[u8]) -> Option<String> {
+pub(crate) fn uuid_text(bytes: &[u8]) -> Option<String> {
     let mut text = String::new();
     for (index, byte) in bytes.iter().enumerate() {
         let dash = if matches!(index, 4 | 6 | 8 | 10) {

@@ -51,6 +51,11 @@
 //! The trial asks only that each stamp lie between two moments that the host saw, so load makes
 //! it longer and cannot make it fail. A pass lasts for the process. A failure is not remembered.
 //!
+//! # The tracer
+//!
+//! On Linux, `trace` tells of every command on every queue, and stands behind `Queue::all()` and
+//! `timemark run`.
+//!
 //! # Devices
 //!
 //! `opencl:N` counts the devices of all platforms, in the loader's order. A queue on a sub-device
@@ -66,6 +71,8 @@ mod mark;
 mod object;
 mod queue;
 mod scratch;
+#[cfg(target_os = "linux")]
+mod tracer;
 mod trial;
 mod witness;
 
@@ -73,3 +80,8 @@ pub use command::OpenClCommand;
 pub use device::devices;
 pub use mark::OpenClMark;
 pub use queue::OpenClQueue;
+#[cfg(target_os = "linux")]
+pub use tracer::{LOADER_VARIABLES, is_dormant, require_traced, trace};
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use tracer::{enter_as_driver, enter_as_layer, layer_info, leave};

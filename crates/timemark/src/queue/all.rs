@@ -21,16 +21,37 @@ pub(crate) struct AllQueues {
 impl AllQueues {
     /// Those of the real machine.
     pub(super) fn new() -> Self {
-        #[cfg(feature = "cupti")]
-        let start_tracer = Box::new(timemark_cuda::trace);
-        #[cfg(not(feature = "cupti"))]
-        let start_tracer = Box::new(|_| {
-            let message = "this build has no tracer; on CUDA, build with the feature `cupti`";
-            Err(Error::new(ErrorKind::NotCompiled, message))
-        });
-        let time = HostTime::Real;
+        let (time, start_tracer) = (HostTime::Real, Box::new(trace));
         Self { time, start_tracer }
     }
+}
+
+#[cfg(feature = "cupti")]
+use timemark_cuda::trace as trace_cuda;
+
+#[cfg(not(feature = "cupti"))]
+fn trace_cuda(_: Arc<dyn TraceSink>) -> Result<Box<dyn Tracer>> {
+    let message = "this build has no tracer for CUDA, which takes the feature `cupti`";
+    Err(Error::new(ErrorKind::NotCompiled, message))
+}
+
+#[cfg(not(all(feature = "opencl", target_os = "linux")))]
+use trace_cuda as trace;
+
+/// Starts each vendor's tracer. One that is absent or unused is no error while the other traces.
+#[cfg(all(feature = "opencl", target_os = "linux"))]
+fn trace(sink: Arc<dyn TraceSink>) -> Result<Box<dyn Tracer>> {
+    // A build for OpenCL alone is about to use it. Any other must not start drivers for nothing.
+    if !cfg!(any(feature = "cuda", feature = "hip", feature = "mlu")) {
+        timemark_opencl::devices()?;
+    }
+    let mut joint = super::joint::JointTracer::new(sink);
+    // This fails only where OpenCL is in use, and would run unseen.
+    joint.start(timemark_opencl::trace, timemark_opencl::is_dormant)?;
+    if let Err(no_cuda) = joint.start(trace_cuda, || false) {
+        timemark_opencl::require_traced().map_err(|no_opencl| no_cuda.with_context(no_opencl))?;
+    }
+    Ok(Box::new(joint))
 }
 
 /// The devices on which a tracer has seen work, as one.

@@ -1,5 +1,7 @@
 mod all;
 mod erased;
+#[cfg(any(test, all(feature = "opencl", target_os = "linux")))]
+mod joint;
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -96,8 +98,9 @@ impl Queue {
     /// [`Profiler`](crate::Profiler)'s tracks.
     ///
     /// Such a track places no marks. A tracer tells it each region's kernels, its busy time, and the
-    /// time that the device waited for it. That takes CUDA and the feature `cupti`: with no tracer
-    /// its rows are the host's, and the profile says why.
+    /// time that the device waited for it. That takes the feature `cupti` on CUDA, or `opencl` on
+    /// Linux, where the track is best made before the queues. With no tracer its
+    /// rows are the host's, and the profile says why.
     pub fn all() -> Self {
         Self::from_backend(AllQueues::new())
     }
