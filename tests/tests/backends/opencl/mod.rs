@@ -29,6 +29,8 @@ mod machine;
 mod marks;
 mod pocl;
 mod regions;
+#[cfg(target_os = "linux")]
+mod tracer;
 
 mod cpu {
     use timemark_tests::opencl::Rig;
