@@ -5,7 +5,7 @@
 //! process's one tracer and saves its one profile.
 //!
 //! ```text
-//! cuda, nvtx, kokkos   what each of them calls
+//! cuda, nvtx, kokkos   what each of them calls, and `opencl` too
 //! api                  what Python's hooks and a program's own copies of timemark call
 //!   names              makes one name of those that differ only by a counter
 //!   stack              the ranges that a thread has pushed
@@ -20,6 +20,8 @@ mod cuda;
 mod kokkos;
 mod names;
 mod nvtx;
+#[cfg(feature = "opencl")]
+mod opencl;
 mod session;
 mod stack;
 mod window;

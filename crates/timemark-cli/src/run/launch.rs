@@ -114,6 +114,10 @@ impl Injector {
 
     fn inject(&self, command: &mut Command) {
         command.envs(TOOL_VARIABLES.map(|name| (name, self.0.library())));
+        #[cfg(feature = "opencl")]
+        for name in timemark::opencl::LOADER_VARIABLES {
+            command.env(name, before(name, self.0.library()));
+        }
         command.env("PYTHONPATH", before("PYTHONPATH", self.0.python()));
     }
 }

@@ -187,10 +187,11 @@ pub fn is_dormant() -> bool {
 ///
 /// If nothing shows that the process uses OpenCL.
 pub fn require_traced() -> Result<()> {
-    let is_near = || is_awaited() && libraries::has_loader();
-    (!is_dormant() || is_near())
-        .then_some(())
-        .ok_or_else(error::unused)
+    match (is_dormant(), is_awaited()) {
+        (true, false) => Err(error::unused()),
+        (true, true) if !libraries::has_loader() => Err(error::not_yet_loaded()),
+        _ => Ok(()),
+    }
 }
 
 /// The functions that come after ours, for an `object` that a loader has passed to us.

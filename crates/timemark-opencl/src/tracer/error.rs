@@ -16,6 +16,12 @@ pub(super) fn unused() -> Error {
     error(ErrorKind::DriverMissing, message)
 }
 
+pub(super) fn not_yet_loaded() -> Error {
+    let message = "OpenCL was not loaded when the first region opened; if the program uses it, \
+                   import or call it before that";
+    error(ErrorKind::DriverMissing, message)
+}
+
 pub(super) fn loaded_late() -> Error {
     let message = format!(
         "an OpenCL driver was loaded after tracing began, so its first work may be unseen; \

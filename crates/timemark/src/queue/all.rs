@@ -42,7 +42,8 @@ use trace_cuda as trace;
 #[cfg(all(feature = "opencl", target_os = "linux"))]
 fn trace(sink: Arc<dyn TraceSink>) -> Result<Box<dyn Tracer>> {
     // A build for OpenCL alone is about to use it. Any other must not start drivers for nothing.
-    if !cfg!(any(feature = "cuda", feature = "hip", feature = "mlu")) {
+    let is_alone = !cfg!(any(feature = "cuda", feature = "hip", feature = "mlu"));
+    if is_alone && !crate::process::run::is_injected() {
         timemark_opencl::devices()?;
     }
     let mut joint = super::joint::JointTracer::new(sink);
