@@ -43,7 +43,7 @@ pub(crate) struct Args {
 }
 
 /// What is recorded of a traced command.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub(crate) struct Recording {
     /// Count each call of this region as a step, and leave out what comes before the first
     #[arg(long, value_name = "REGION")]

@@ -9,7 +9,7 @@
 
 mod args;
 
-pub(crate) use self::args::Args;
+pub(crate) use self::args::{Args, Recording, time};
 
 cfg_select! {
     all(feature = "run", target_os = "linux") => {

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::basis::Basis;
+use super::options::{Compare, UNDECIDED_ABOVE};
 use super::shift::Shift;
 use super::verdict::Verdict;
 
@@ -25,6 +26,8 @@ pub struct Change {
     pub(super) rank: Option<Arc<str>>,
     /// How many old and new runs have a time for it.
     pub(super) runs: [usize; 2],
+    /// The most that it takes of an old run, or 0 if it leaves its verdict to the whole.
+    pub(super) share_of_run: f64,
     pub(super) notes: Vec<String>,
 }
 
@@ -33,6 +36,26 @@ pub(super) fn duration(ns: f64) -> Duration {
 }
 
 impl Change {
+    /// A row for one figure of whole runs.
+    pub(super) fn of_whole(name: &str, shift: Shift, runs: [usize; 2], compare: &Compare) -> Self {
+        Self {
+            name: name.to_owned(),
+            track: None,
+            basis: Basis::Run,
+            verdict: shift.verdict,
+            fails: compare.fails(shift.verdict, shift.rose_by(UNDECIDED_ABOVE)),
+            old_ns: Some(shift.old_ns),
+            new_ns: Some(shift.new_ns),
+            margin_ns: shift.noise_ns,
+            busy: None,
+            kernel: None,
+            rank: None,
+            runs,
+            share_of_run: 1.0,
+            notes: Vec::new(),
+        }
+    }
+
     /// A benchmark's name with its parameters, as in `saxpy n=1024`, or a region's path.
     pub fn name(&self) -> &str {
         &self.name

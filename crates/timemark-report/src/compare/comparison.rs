@@ -28,6 +28,8 @@ pub struct Comparison {
     pub(super) labels: [Labels; 2],
     pub(super) changes: Vec<Change>,
     pub(super) whole: Option<Change>,
+    /// The wall time of commands that took turns.
+    pub(super) untraced: Option<Change>,
     pub(super) notes: Vec<String>,
 }
 
@@ -43,6 +45,12 @@ impl Comparison {
         self.whole.as_ref()
     }
 
+    /// Of commands that took turns, the wall time of their runs with no tracing.
+    #[doc(hidden)]
+    pub fn untraced(&self) -> Option<&Change> {
+        self.untraced.as_ref()
+    }
+
     /// Whether it does not pass: a case or the whole [fails](Change::fails). By default, that is
     /// one that is slower or missing, or leaves it [`undecided`](Self::undecided).
     pub fn failed(&self) -> bool {
@@ -54,7 +62,7 @@ impl Comparison {
     pub fn undecided(&self) -> Option<String> {
         let is_decided =
             |row: &Change| row.fails && (row.verdict != Verdict::TooNoisy || self.options.strict);
-        notes::to_settle(self.whole.iter().chain(&self.changes), self.runs)
+        notes::to_settle(self.wholes().chain(&self.changes), self.runs)
             .filter(|_| !self.rows().any(is_decided))
     }
 
@@ -89,7 +97,8 @@ impl Comparison {
                 "benchmark",
                 "Times are raw medians, with the cost of the marks.",
             ),
-            Basis::Step(_) | Basis::Run => ("region", "Times are for one step."),
+            Basis::Run => ("region", "Times are for one run."),
+            Basis::Step(_) => ("region", "Times are for one step."),
             Basis::Call => (
                 "region",
                 "Times are for one call, as some run has no steps.",
@@ -166,8 +175,12 @@ impl Comparison {
         table
     }
 
-    fn rows(&self) -> impl Iterator<Item = &Change> {
-        self.changes.iter().chain(&self.whole)
+    pub(super) fn rows(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().chain(self.wholes())
+    }
+
+    fn wholes(&self) -> impl Iterator<Item = &Change> {
+        self.whole.iter().chain(&self.untraced)
     }
 
     fn outcome(&self) -> String {
@@ -183,22 +196,14 @@ impl Comparison {
             (None, true) => "Failed",
             (None, false) => "Passed",
         };
-        let whole = self
-            .whole
-            .as_ref()
-            .filter(|whole| whole.verdict != Same)
-            .map(|whole| {
-                format!(
-                    "; the {} is {}",
-                    whole.name.trim_matches(['(', ')']),
-                    whole.verdict
-                )
-            });
-        format!(
-            "{outcome}: {}{}",
-            counts.join(", "),
-            whole.unwrap_or_default()
-        )
+        let wholes = (self.wholes()).filter(|whole| whole.verdict != Same || counts.is_empty());
+        let wholes = wholes.map(|whole| {
+            let name = whole.name.trim_matches(['(', ')']);
+            format!("the {name} is {}", whole.verdict)
+        });
+        let counts = (!counts.is_empty()).then(|| counts.join(", "));
+        let parts = Vec::from_iter(counts.into_iter().chain(wholes));
+        format!("{outcome}: {}", parts.join("; "))
     }
 }
 

@@ -97,7 +97,22 @@ impl Judge<'_> {
             kernel: kernel.map(|(name, _)| name),
             rank: slowest_rank(ranks.map(|(time, process, _)| (time.ns, &process.name))),
             runs: sides.map(|side| side.len()),
+            share_of_run: f64::from(!first.is_outside) * self.case.share_of_run(),
             notes,
+        })
+    }
+
+    /// The device's busy time in this case, as a row of its own.
+    pub(super) fn busy_change(&self) -> Option<Change> {
+        let busy = self.shift_within(self.noise.without_host(), BUSY)?;
+        let runs = self.case.estimates(self.basis, BUSY).map(|side| side.len());
+        let (kernel, note) = self.changed_kernel(busy).unzip();
+        Some(Change {
+            basis: self.basis,
+            busy: Some(busy),
+            kernel,
+            notes: Vec::from_iter(note),
+            ..Change::of_whole("(busy)", busy, runs, self.compare)
         })
     }
 

@@ -3,7 +3,7 @@
 //! Each suite or profile becomes a `reading::Process`, the processes of a side become `runs`, and
 //! their readings are matched into `cases`. For each case, `judge` asks `noise` what is usual,
 //! `shift` for the statistics and `evidence` whether the new runs can pass at all. `whole` then
-//! judges a profile's wall time.
+//! judges a profile's wall time. `turns` does all that after each round of two commands.
 
 mod basis;
 mod cases;
@@ -16,12 +16,14 @@ mod names;
 mod noise;
 mod notes;
 mod options;
+mod pairs;
 mod profiles;
 mod reading;
 mod runs;
 mod shift;
 mod student;
 mod suites;
+mod turns;
 mod verdict;
 mod whole;
 
@@ -32,10 +34,11 @@ use cases::cannot_compare;
 pub use change::Change;
 pub use comparison::Comparison;
 use judge::Judge;
-use noise::Allowance;
+use noise::{Allowance, Look};
 pub use options::Compare;
 use reading::Process;
 use timemark_core::Result;
+pub use turns::{Turn, Turns};
 pub use verdict::Verdict;
 
 use crate::{Profile, Saved, Suite, labels};
@@ -109,27 +112,34 @@ impl Compare {
     }
 
     fn judge(&self, mut sides: [Vec<Process>; 2]) -> Result<Comparison> {
+        self.judge_at(&mut sides, None)
+    }
+
+    fn judge_at(&self, sides: &mut [Vec<Process>; 2], look: Option<Look>) -> Result<Comparison> {
         self.check_options()?;
-        check_runs(&sides)?;
-        names::choose(&self.only, &mut sides)?;
-        let runs = runs::of(&sides);
+        check_runs(sides)?;
+        names::choose(&self.only, sides)?;
+        let runs = runs::of(sides);
         let usual = Basis::usual(runs.iter().flatten());
         let cases = cases::matched(&runs)?.into_iter().map(|case| {
             let basis = usual.of(&Vec::from_iter(case.all()));
             (case, basis)
         });
         let cases = Vec::from_iter(cases);
-        let allowance = Allowance::of(&cases);
-        let mut rows = Vec::from_iter(cases.iter().filter_map(|(case, basis)| {
-            let judge = Judge {
-                compare: self,
-                runs: &runs,
-                case,
-                basis: *basis,
-                noise: allowance.row(case),
-            };
-            Some((case, judge.change()?))
-        }));
+        let allowance = Allowance::of(&cases, look);
+        let judges = cases.iter().map(|(case, basis)| Judge {
+            compare: self,
+            runs: &runs,
+            case,
+            basis: *basis,
+            noise: allowance.row(case),
+        });
+        let mut rows =
+            Vec::from_iter((judges.clone()).filter_map(|it| Some((it.case, it.change()?))));
+        // A command with no regions has only `(outside)`, in which its start would hide its kernels.
+        let is_bare = (cases.iter()).all(|(case, _)| case.all().all(|(_, one)| one.is_outside));
+        let busy = judges.filter(|_| is_bare && look.is_some());
+        let busy = Vec::from_iter(busy.filter_map(|judge| judge.busy_change()));
         check_compared(&Vec::from_iter(rows.iter().map(|(_, row)| row)))?;
         let whole = (self.only.is_empty())
             .then(|| whole::change(self, &runs, &cases, usual, &allowance))
@@ -145,8 +155,9 @@ impl Compare {
             labels: (sides.each_ref())
                 .map(|side| labels::shared(side.iter().map(|one| &one.labels))),
             notes: notes::of_runs(&runs, &Vec::from_iter(cases.iter().map(|(case, _)| case))),
-            changes: rows.into_iter().map(|(_, row)| row).collect(),
+            changes: rows.into_iter().map(|(_, row)| row).chain(busy).collect(),
             whole,
+            untraced: None,
         })
     }
 }

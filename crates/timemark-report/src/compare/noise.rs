@@ -30,6 +30,17 @@ pub(super) struct Noise {
     pub(super) host_share: f64,
     /// The chance of a false alarm that it may take.
     pub(super) chance: f64,
+    /// As in [`Look`].
+    pub(super) rounds: Option<usize>,
+}
+
+/// One of the looks at commands that take turns.
+#[derive(Clone, Copy)]
+pub(super) struct Look {
+    /// Its share of the chance of a false alarm.
+    pub(super) share: f64,
+    /// How many rounds there were, if they are enough to judge by their ratios alone.
+    pub(super) rounds: Option<usize>,
 }
 
 impl Noise {
@@ -57,10 +68,11 @@ pub(super) struct Allowance {
     device_scatter: f64,
     rows: f64,
     shares_of_run: f64,
+    look: Option<Look>,
 }
 
 impl Allowance {
-    pub(super) fn of(cases: &[(Case, Basis)]) -> Self {
+    pub(super) fn of(cases: &[(Case, Basis)], look: Option<Look>) -> Self {
         let on_device = cases
             .iter()
             .filter(|(case, _)| case.host_share() < DEVICE_BOUND);
@@ -76,6 +88,7 @@ impl Allowance {
             device_scatter: typical.unwrap_or(0.0).max(DEVICE_SCATTER),
             rows: cases.len() as f64,
             shares_of_run: cases.iter().map(|(case, _)| case.share_of_run()).sum(),
+            look,
         }
     }
 
@@ -86,7 +99,10 @@ impl Allowance {
             device_scatter: self.device_scatter,
             host_scatter: HOST_SCATTER * (1.0 + MORE_IN_A_PART * (1.0 - case.share_of_run())),
             host_share: case.host_share(),
-            chance: ROWS_CHANCE * (1.0 / self.rows).midpoint(by_time),
+            chance: ROWS_CHANCE
+                * (1.0 / self.rows).midpoint(by_time)
+                * self.look.map_or(1.0, |look| look.share),
+            rounds: self.look.and_then(|look| look.rounds),
         }
     }
 
@@ -95,7 +111,9 @@ impl Allowance {
             device_scatter: self.device_scatter,
             host_scatter: HOST_SCATTER,
             host_share,
-            chance: WHOLE_CHANCE,
+            // In turns there are two wholes, the traced and the untraced.
+            chance: WHOLE_CHANCE * self.look.map_or(1.0, |look| look.share / 2.0),
+            rounds: self.look.and_then(|look| look.rounds),
         }
     }
 }

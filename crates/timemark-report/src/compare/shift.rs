@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::estimate::{Estimate, log, mean, scatter};
 use super::noise::Noise;
+use super::pairs::Pairs;
 use super::student;
 use super::verdict::Verdict;
 
@@ -38,7 +39,7 @@ impl Shift {
     pub(super) fn new(
         thresholds: Thresholds,
         noise: Noise,
-        [old, new]: &[Vec<Estimate>; 2],
+        sides @ [old, new]: &[Vec<Estimate>; 2],
     ) -> Option<Self> {
         let (old_ns, new_ns) = (mean_ns(old)?, mean_ns(new)?);
         let threshold_ns =
@@ -46,11 +47,19 @@ impl Shift {
         let between_ns = margin_between(old, new).map(|margin| margin * old_ns);
         let few = old.iter().chain(new).any(Estimate::has_few_samples);
         let within_ns = (!few).then(|| margin_within_ns(old, new));
-        let noise_ns = between_ns.into_iter().chain(within_ns).reduce(f64::max);
+        let pairs = Pairs::new(sides, noise.rounds);
+        let noise_ns = match &pairs {
+            Some(pairs) => Some(pairs.margin() * old_ns),
+            None => between_ns.into_iter().chain(within_ns).reduce(f64::max),
+        };
+        let moved = |sign, high, low| match &pairs {
+            Some(pairs) => pairs.lean(sign, noise.chance),
+            None => exceeds(high, low, noise),
+        };
         let change_ns = new_ns - old_ns;
         let verdict = match noise_ns {
-            _ if change_ns > threshold_ns && exceeds(new, old, noise) => Verdict::Slower,
-            _ if -change_ns > threshold_ns && exceeds(old, new, noise) => Verdict::Faster,
+            _ if change_ns > threshold_ns && moved(1.0, new, old) => Verdict::Slower,
+            _ if -change_ns > threshold_ns && moved(-1.0, old, new) => Verdict::Faster,
             Some(noise_ns) if change_ns.abs() + noise_ns <= threshold_ns => Verdict::Same,
             _ => Verdict::TooNoisy,
         };

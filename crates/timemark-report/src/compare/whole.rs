@@ -126,19 +126,12 @@ pub(super) fn change<'a>(
         _ => ("(whole step)", usual),
     };
     Some(Change {
-        name: name.to_owned(),
-        track: None,
         basis,
         verdict,
         fails: compare.fails(verdict, looks_slower),
-        old_ns: Some(shift.old_ns),
-        new_ns: Some(shift.new_ns),
-        margin_ns: shift.noise_ns,
-        busy: None,
-        kernel: None,
         rank: slowest_rank(jobs.map(|(_, one)| (one.time.ns, &one.process.name))),
-        runs: sides.each_ref().map(Vec::len),
         notes,
+        ..Change::of_whole(name, shift, sides.each_ref().map(Vec::len), compare)
     })
 }
 

@@ -1,6 +1,8 @@
 //! How often the gate fails a whole table, in a seeded simulation. docs/comparing.md holds the table
 //! of `cargo test --release -p timemark-report --test gate_rates -- --nocapture`.
 
+mod turns;
+
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
