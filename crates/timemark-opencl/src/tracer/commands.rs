@@ -6,9 +6,10 @@ use std::ptr;
 use opencl_sys as cl;
 use timemark_core::{Launch, Moment, host_ns, thread_number};
 
-use super::entry::next;
-use super::hub::{Hub, guarded, let_go, lock};
+use super::hub::{Hub, guarded, let_go};
+use super::lock::lock;
 use super::log::Command;
+use super::onward::next;
 use super::reader::BATCH;
 use super::table::{Handle, Table, text};
 use super::{error, queues};

@@ -16,8 +16,8 @@ use opencl_sys::{self as cl, cl_icd::cl_icd_dispatch};
 use timemark_core::Result;
 
 use super::error::closed_table;
-use super::hub::lock;
 use super::libraries::{is_loader, libraries, loaders, own_path, owner, stay_loaded};
+use super::lock::lock;
 use super::table::{Handle, SLOTS, Table, list, text};
 
 type Find = unsafe extern "C" fn(*const c_char) -> Option<ListPlatforms>;
@@ -184,8 +184,8 @@ pub(super) fn platforms() -> Vec<Handle> {
         let loader = unsafe { Library::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()?;
         // SAFETY: that is the function's type.
         let lister = *unsafe { loader.get::<ListPlatforms>("clGetPlatformIDs") }.ok()?;
-        // SAFETY: `list` passes room for `most`.
         Some(list(|most, out, count| {
+            // SAFETY: `list` passes room for `most`.
             Some(unsafe { lister(most, out, count) })
         }))
     });

@@ -9,13 +9,13 @@
 use std::ffi::c_void;
 use std::os::unix::ffi::OsStrExt;
 use std::panic::catch_unwind;
-use std::sync::{LazyLock, Once, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
 use opencl_sys::{self as cl, cl_layer};
 use timemark_core::{Error, Result};
 
-use super::hub::{Hub, guarded};
-use super::table::{Handle, SLOTS, Table, answer, list};
+use super::onward::{AFTER_LAYER, is_dormant};
+use super::table::{SLOTS, Table, answer};
 use super::{commands, drivers, error, extensions, libraries, queues};
 
 /// The variables that make a loader take in a library which has [`export_layer!`](crate::export_layer).
@@ -23,8 +23,6 @@ use super::{commands, drivers, error, extensions, libraries, queues};
 /// Each is a list of paths with `:` between them, to which the library's is to be added.
 pub const LOADER_VARIABLES: [&str; 2] = ["OPENCL_LAYERS", "OCL_ICD_FILENAMES"];
 
-/// What comes after us as a layer. A second loader's objects go there too: it asks each object.
-static AFTER_LAYER: OnceLock<Table> = OnceLock::new();
 /// Why a loader's work cannot be seen.
 static REFUSAL: OnceLock<Error> = OnceLock::new();
 
@@ -176,11 +174,6 @@ fn is_awaited() -> bool {
     *IS_AWAITED
 }
 
-/// Whether no call has a way to the tracer yet, so that it holds back no activity. It takes no lock.
-pub fn is_dormant() -> bool {
-    AFTER_LAYER.get().is_none() && drivers::entered().next().is_none()
-}
-
 /// Tells whether a tracer that has started is of use: one that only waits for a driver is not.
 ///
 /// # Errors
@@ -192,36 +185,4 @@ pub fn require_traced() -> Result<()> {
         (true, true) if !libraries::has_loader() => Err(error::not_yet_loaded()),
         _ => Ok(()),
     }
-}
-
-/// The functions that come after ours, for an `object` that a loader has passed to us.
-#[inline]
-pub(super) fn next(object: Handle) -> &'static Table {
-    AFTER_LAYER
-        .get()
-        .unwrap_or_else(|| drivers::table_of(object))
-}
-
-/// In the loader's order.
-pub(super) fn platforms() -> Vec<(Handle, &'static Table)> {
-    let all = match AFTER_LAYER.get() {
-        // SAFETY: `list` passes room for `most`.
-        Some(Table(after)) => {
-            list(|most, out, count| unsafe { Some((after.clGetPlatformIDs?)(most, out, count)) })
-        }
-        None => drivers::platforms(),
-    };
-    all.into_iter().map(|it| (it, next(it))).collect()
-}
-
-/// Reads what is left, and calls no driver again.
-pub extern "C" fn leave() {
-    guarded(Hub::leave);
-}
-
-/// Called once a driver has started, so that it runs before that driver's own handlers.
-pub(super) fn leave_at_exit() {
-    static ONCE: Once = Once::new();
-    // SAFETY: the library stays loaded.
-    ONCE.call_once(|| _ = unsafe { libc::atexit(leave) });
 }

@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 use opencl_sys as cl;
 
 use super::commands::{COPY, FILL, MIGRATE, enqueue};
-use super::entry::next;
 use super::hub::Hub;
+use super::onward::next;
 use super::table::{Handle, Table};
 use super::{error, queues};
 

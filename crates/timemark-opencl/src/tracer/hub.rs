@@ -1,29 +1,26 @@
 //! What the tracers and our functions share in one process.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, TryLockError};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, Once, TryLockError};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use timemark_core::{Error, Moment, Result, TraceSink, Tracer};
+use timemark_core::Error;
 
+use super::error;
+use super::lock::lock;
 use super::log::Log;
 use super::reader::{Reach, Reader};
-use super::{entry, error};
 
 static HUB: AtomicPtr<Hub> = AtomicPtr::new(ptr::null_mut());
 
 #[derive(Default)]
 pub(super) struct Hub {
     pub(super) log: Mutex<Log>,
-    reader: Mutex<Reader>,
+    pub(super) reader: Mutex<Reader>,
     /// How many tracers want activities.
-    recording: AtomicUsize,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) recording: AtomicUsize,
 }
 
 /// Runs our part of a program's call, from which no panic may escape.
@@ -39,6 +36,18 @@ pub(super) fn guarded<T>(part: impl FnOnce(&'static Hub) -> Option<T>) -> Option
 /// and its context alive.
 pub(super) fn let_go() {
     guarded(|hub| (hub.try_reader()).map(|mut reader| reader.read(&hub.log, Reach::Passing)));
+}
+
+/// Reads what is left, and calls no driver again.
+pub extern "C" fn leave() {
+    guarded(Hub::leave);
+}
+
+/// Called once a driver has started, so that it runs before that driver's own handlers.
+pub(super) fn leave_at_exit() {
+    static ONCE: Once = Once::new();
+    // SAFETY: the library stays loaded.
+    ONCE.call_once(|| _ = unsafe { libc::atexit(leave) });
 }
 
 impl Hub {
@@ -87,92 +96,10 @@ impl Hub {
     }
 
     /// Reads for the last time, since the drivers are about to shut down.
-    pub(super) fn leave(&self) -> Option<()> {
+    fn leave(&self) -> Option<()> {
         let mut reader = self.hold_still()?;
         lock(&self.log).has_left = true;
         reader.read(&self.log, Reach::Forced);
         Some(())
-    }
-}
-
-/// Starts to tell `sink` of every kernel, copy, fill and map that this process runs on OpenCL.
-///
-/// It loads no driver. Unless a loader took this library in, it reaches those that are loaded, and
-/// tells the sink of a loss if another is loaded later. See [`require_traced`](super::require_traced).
-///
-/// # Errors
-///
-/// If a driver is loaded whose calls cannot be reached.
-pub fn trace(sink: Arc<dyn TraceSink>) -> Result<Box<dyn Tracer>> {
-    entry::reach_loaded_drivers()?;
-    let hub = Hub::current();
-    let mut reader = lock(&hub.reader);
-    let key = Moment::now();
-    reader.sinks.push((key, sink));
-    hub.recording.fetch_add(1, SeqCst);
-    let is_recording = AtomicBool::new(true);
-    Ok(Box::new(OpenClTracer {
-        hub,
-        key,
-        is_recording,
-    }))
-}
-
-struct OpenClTracer {
-    hub: &'static Hub,
-    /// Its sink's.
-    key: Moment,
-    is_recording: AtomicBool,
-}
-
-impl OpenClTracer {
-    fn hub(&self) -> Result<&'static Hub> {
-        (ptr::eq(self.hub, Hub::current()).then_some(self.hub)).ok_or_else(error::inherited)
-    }
-
-    fn read(&self, reach: Reach) -> Result<()> {
-        let hub = self.hub()?;
-        match entry::reach_loaded_drivers() {
-            Ok(0) => {}
-            Ok(_) => hub.lose(error::loaded_late()),
-            Err(why) => hub.lose(why),
-        }
-        lock(&hub.reader).read(&hub.log, reach);
-        Ok(())
-    }
-}
-
-impl Tracer for OpenClTracer {
-    fn set_recording(&self, on: bool) -> Result<()> {
-        let recording = &self.hub()?.recording;
-        match (self.is_recording.swap(on, SeqCst), on) {
-            (false, true) => _ = recording.fetch_add(1, SeqCst),
-            (true, false) => _ = recording.fetch_sub(1, SeqCst),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn flush(&self) -> Result<()> {
-        self.read(Reach::Flush)
-    }
-
-    fn force_flush(&self) -> Result<()> {
-        self.read(Reach::Forced)
-    }
-}
-
-impl Drop for OpenClTracer {
-    fn drop(&mut self) {
-        if self.set_recording(false).is_err() {
-            return;
-        }
-        let mut reader = lock(&self.hub.reader);
-        let own = Vec::from_iter(reader.sinks.extract_if(.., |(key, _)| *key == self.key));
-        if reader.sinks.is_empty() {
-            reader.read(&self.hub.log, Reach::Forced);
-        }
-        // The sink goes last, with no lock held.
-        drop((reader, own));
     }
 }

@@ -4,9 +4,10 @@
 //! are read on the program's own calls and at a flush, so it has no thread and never waits.
 //!
 //! ```text
+//! handle       one user's tracer
 //! entry        the ways in: as a loader's layer, or in the `drivers`' own tables
 //! libraries    what the process has loaded
-//! table        the functions that come after ours
+//! onward       the `table` of the functions that come after ours
 //! commands     our functions for what enqueues work; `extensions` has those outside the table
 //! queues       ours for what makes, describes and releases queues and events
 //! hub          what all of these share in one process:
@@ -23,13 +24,19 @@ mod drivers;
 mod entry;
 mod error;
 mod extensions;
+mod handle;
 mod hub;
 mod libraries;
+mod lock;
 mod log;
+mod onward;
 mod queues;
 mod reader;
 mod table;
 
-pub use self::entry::{LOADER_VARIABLES, is_dormant, require_traced};
-pub use self::entry::{enter_as_driver, enter_as_layer, layer_info, leave};
-pub use self::hub::trace;
+pub use self::entry::{
+    LOADER_VARIABLES, enter_as_driver, enter_as_layer, layer_info, require_traced,
+};
+pub use self::handle::trace;
+pub use self::hub::leave;
+pub use self::onward::is_dormant;

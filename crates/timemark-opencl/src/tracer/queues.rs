@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 use opencl_sys as cl;
 use timemark_core::DeviceInfo;
 
-use super::entry::{self, next};
-use super::hub::{Hub, guarded, let_go, lock};
+use super::hub::{Hub, guarded, leave_at_exit, let_go};
+use super::lock::lock;
 use super::log::{Known, Queue};
+use super::onward::{next, platforms};
 use super::table::{Handle, Table, answer, number};
 
 const PROFILING: u64 = cl::CL_QUEUE_PROFILING_ENABLE;
@@ -66,7 +67,7 @@ fn adopt(hub: &Hub, raw: Handle, hidden: Option<Arc<[u64]>>) -> Option<Arc<Queue
         references: 1,
     };
     lock(&hub.log).insert(raw, known);
-    entry::leave_at_exit();
+    leave_at_exit();
     Some(queue)
 }
 
@@ -79,7 +80,7 @@ fn device(next: &Table, address: usize) -> Arc<DeviceInfo> {
     }
     let known = lock(&ROOTS).get(&root).cloned();
     known.unwrap_or_else(|| {
-        let device = next.describe(root as Handle, &entry::platforms());
+        let device = next.describe(root as Handle, &platforms());
         lock(&ROOTS).entry(root).or_insert(device).clone()
     })
 }

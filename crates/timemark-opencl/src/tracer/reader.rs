@@ -10,7 +10,7 @@ use timemark_core::{Activity, Error, Moment, TraceSink, host_ns};
 
 use super::clock::{Clock, Stamps};
 use super::error;
-use super::hub::lock;
+use super::lock::lock;
 use super::log::{Command, Log};
 use super::table::{Handle, number};
 
