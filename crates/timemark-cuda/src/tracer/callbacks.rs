@@ -17,7 +17,8 @@ use super::{queue_number, switch};
 use crate::lock::lock;
 
 /// What [`on_resource`] must hear.
-pub(super) const RESOURCES: [u32; 7] = [
+pub(super) const RESOURCES: [u32; 8] = [
+    sys::CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
     sys::CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
     sys::CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
     sys::CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
@@ -160,7 +161,10 @@ unsafe fn on_resource(hub: &Hub, cupti: &Cupti, id: u32, data: &ResourceData) {
     // SAFETY: only the events of graphs and nodes call it, and they have these data.
     let graph = || unsafe { &*data.graph };
     match id {
-        sys::CUPTI_CBID_RESOURCE_CONTEXT_CREATED => switch::on_context(hub, cupti),
+        // The second is for a tracer that started while another thread was in `cuInit`.
+        sys::CUPTI_CBID_RESOURCE_CU_INIT_FINISHED | sys::CUPTI_CBID_RESOURCE_CONTEXT_CREATED => {
+            switch::on_driver_start(hub, cupti);
+        }
         sys::CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
             hub.change_graphs(|graphs| graphs.forget_context(data.context.addr()));
         }

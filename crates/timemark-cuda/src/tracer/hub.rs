@@ -46,7 +46,7 @@ pub(super) struct Hub {
     pub(super) log: Mutex<Log>,
     /// Whether CUPTI may make a record of a launch that begins now.
     pub(super) is_logging: AtomicBool,
-    /// Set while records must wait for the first context.
+    /// Set while records must wait for the driver to start.
     pub(super) awaits_driver: AtomicBool,
     pub(super) users: Mutex<Users>,
     described: OnceLock<()>,
@@ -190,7 +190,7 @@ impl Hub {
         } else {
             0
         };
-        let flushed = match has_lent {
+        let flushed = match has_lent || self.is_logging.load(Relaxed) {
             // SAFETY: the call takes a plain number.
             true => checked(cupti, unsafe { cupti.cuptiActivityFlushAll(flags) }),
             false => Ok(()),

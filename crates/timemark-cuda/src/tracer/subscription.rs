@@ -81,7 +81,7 @@ fn subscribe(hub: &Hub, &Library { cupti, ref calls }: &Library, driver: &Driver
             cupti.cuptiEnableCallback(1, subscriber, domain, id)
         })?;
     }
-    // Set first, so that a context which another thread makes meanwhile is not missed.
+    // Set first, so that a start on another thread meanwhile is not missed.
     hub.awaits_driver.store(true, SeqCst);
     // SAFETY: the pointer is to a temporary. Before `cuInit` it fails, and starts nothing.
     let has_started = unsafe { driver.cuCtxGetCurrent(&mut ptr::null_mut()) }.is_ok();

@@ -71,7 +71,7 @@ pub(super) fn turn_off(hub: &Hub, cupti: &Cupti) -> Result<()> {
 }
 
 /// Starts the records that waited for the driver.
-pub(super) fn on_context(hub: &Hub, cupti: &Cupti) {
+pub(super) fn on_driver_start(hub: &Hub, cupti: &Cupti) {
     // Whoever holds the lock ends the wait before any call that could wait for this callback.
     while hub.awaits_driver.load(SeqCst) {
         let mut users = match hub.users.try_lock() {

@@ -1,7 +1,9 @@
 use std::ffi::{c_int, c_uint};
+use std::ptr;
 
 use timemark_sim::setting;
 
+use crate::cupti::{Change, changed};
 use crate::status::{Fault, Result, exports, give};
 
 pub(crate) const MEMORY_BYTES: usize = 16 << 30;
@@ -22,7 +24,9 @@ exports! {
             (1.., _) => Err(Fault::INVALID_VALUE.blame("flags for cuInit")),
             (_, 0) => Err(Fault::NO_DEVICE),
             _ => Ok(()),
-        }
+        }?;
+        changed(Change::DriverStarted, ptr::null_mut(), ptr::null_mut());
+        Ok(())
     }
 
     fn cuDriverGetVersion(version: Option<&mut c_int>) {

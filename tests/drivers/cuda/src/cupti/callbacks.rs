@@ -37,6 +37,7 @@ pub(crate) enum Change {
     ContextCreated = 1,
     ContextDestroyed = 2,
     StreamDestroyed = 4,
+    DriverStarted = 5,
     GraphCreated = 9,
     GraphDestroyed = 10,
     NodeCreated = 13,
