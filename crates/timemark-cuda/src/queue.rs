@@ -179,7 +179,7 @@ impl QueueBackend for CudaQueue {
 
     #[cfg(feature = "cupti")]
     fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>> {
-        crate::trace(sink).map(Some)
+        crate::tracer::trace(sink).map(Some)
     }
 
     #[cfg(not(feature = "cupti"))]

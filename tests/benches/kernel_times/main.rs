@@ -1,6 +1,6 @@
 //! How true traced regions and kernel times are, and what they cost. It prints the tables of
-//! docs/kernels.md, and needs an NVIDIA GPU. With the argument `volume` it needs none, and measures
-//! memory on the stand-in driver.
+//! docs/kernels.md, and needs an NVIDIA GPU. Arguments choose among `cost`, `spans` and `truth`.
+//! `volume` needs no GPU, and measures memory on the stand-in driver.
 
 #![expect(clippy::unwrap_used, reason = "a failure here ends the benchmark")]
 
@@ -19,15 +19,28 @@ const US: Duration = Duration::from_micros(1);
 const MS: Duration = Duration::from_millis(1);
 
 fn main() {
-    if std::env::args().any(|argument| argument == "volume") {
+    let named = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
+    if named == ["volume"] {
         return volume::print();
     }
+    // The cost is first, since it also times a process that CUPTI has never touched.
+    let parts = [
+        ("cost", cost::print as fn(&Gpu)),
+        ("spans", spans::print),
+        ("truth", truth::print),
+    ];
+    let is_part = |word: &String| parts.iter().any(|(name, _)| name == word);
+    assert!(
+        named.iter().all(is_part),
+        "name cost, spans or truth, or volume alone"
+    );
     let gpu = Gpu::open(0);
     println!("{}", gpu.queue().info().device());
-    // First, since it also times a process that CUPTI has never touched.
-    cost::print(&gpu);
-    spans::print(&gpu);
-    truth::print(&gpu);
+    for (name, print) in parts {
+        if named.is_empty() || named.iter().any(|word| word == name) {
+            print(&gpu);
+        }
+    }
 }
 
 /// The records of `work`, which waits for its kernels, from CUPTI with empty launch callbacks.

@@ -1,7 +1,7 @@
 //! What a process's tracers and callbacks share, and the ways from CUPTI to the sinks.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{mem, ptr};
@@ -78,7 +78,7 @@ impl Hub {
                 safe fn pthread_atfork(before: Handler, parent: Handler, child: Handler) -> i32;
             }
             extern "C" fn disown() {
-                CURRENT.store(ptr::null_mut(), Release);
+                CURRENT.store(ptr::null_mut(), Relaxed);
             }
             pthread_atfork(None, None, Some(disown));
         }
@@ -92,7 +92,8 @@ impl Hub {
     #[inline]
     pub(super) fn describe_devices(&self) {
         self.described.get_or_init(|| {
-            let devices = crate::devices().map(|all| all.into_iter().map(Arc::new).collect());
+            let devices =
+                crate::device::devices().map(|all| all.into_iter().map(Arc::new).collect());
             lock(&self.reader).devices = Some(devices);
         });
     }
