@@ -2,18 +2,19 @@
 
 __global__ void scale(float *x) { x[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }
 
-int main() {
+int main() { // TIMEMARK_PRINT=on prints the table at exit
     const int n = 1 << 26;
     float *x = nullptr;
     cudaMalloc(&x, n * sizeof *x);
-    auto profiler = timemark::Profiler::global(); // TIMEMARK_PRINT=on prints its table at exit
-    auto gpu = profiler.track("compute", timemark::Queue::cuda(nullptr)); // or any stream
     for (int step = 0; step < 100; step++) {
-        auto region = gpu.region("clear"); // never waits for the GPU
-        cudaMemsetAsync(x, 0, n * sizeof *x);
-        region.next("scale");
-        scale<<<n / 256, 256>>>(x);
-        region.close();
-        profiler.step();
+        {
+            TIMEMARK_REGION("clear"); // all that it launches, on any stream
+            cudaMemsetAsync(x, 0, n * sizeof *x);
+        }
+        {
+            TIMEMARK_REGION("scale"); // never waits for the GPU
+            scale<<<n / 256, 256>>>(x);
+        }
+        timemark::step();
     }
 }

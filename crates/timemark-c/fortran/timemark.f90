@@ -12,9 +12,10 @@ module timemark
     implicit none
     private
 
+    public :: timemark_push, timemark_pop, timemark_next_step
     public :: timemark_queue, timemark_profiler, timemark_track, timemark_profile
     public :: timemark_queue_host, timemark_queue_cuda, timemark_queue_hip, timemark_queue_opencl
-    public :: timemark_queue_mlu, timemark_queue_free
+    public :: timemark_queue_mlu, timemark_queue_all, timemark_queue_free
     public :: timemark_profiler_new, timemark_profiler_global, timemark_profiler_label
     public :: timemark_profiler_reset, timemark_profiler_forget, timemark_profiler_free
     public :: timemark_track_new, timemark_begin, timemark_begin_on, timemark_next, timemark_end
@@ -96,6 +97,7 @@ module timemark
         end subroutine frees
     end interface
 
+    procedure(makes), bind(c, name="timemark_queue_all") :: c_queue_all
     procedure(makes), bind(c, name="timemark_queue_host") :: c_queue_host
     procedure(makes_from), bind(c, name="timemark_queue_cuda") :: c_queue_cuda
     procedure(makes_on), bind(c, name="timemark_queue_cuda_on") :: c_queue_cuda_on
@@ -124,6 +126,20 @@ module timemark
     procedure(makes), bind(c, name="timemark_last_error") :: c_last_error
 
     interface
+        subroutine c_push(name) bind(c, name="timemark_push")
+            import :: c_char
+            implicit none
+            character(kind=c_char), intent(in) :: name(*)
+        end subroutine c_push
+
+        subroutine timemark_pop() bind(c)
+            implicit none
+        end subroutine timemark_pop
+
+        subroutine timemark_next_step() bind(c)
+            implicit none
+        end subroutine timemark_next_step
+
         integer(c_int32_t) function c_last_status() bind(c, name="timemark_last_status")
             import :: c_int32_t
             implicit none
@@ -166,6 +182,15 @@ module timemark
     end interface
 
 contains
+
+    subroutine timemark_push(name)
+        character(len=*), intent(in) :: name
+        call c_push(to_c(name))
+    end subroutine timemark_push
+
+    type(timemark_queue) function timemark_queue_all() result(queue)
+        queue%handle = c_queue_all()
+    end function timemark_queue_all
 
     type(timemark_queue) function timemark_queue_host() result(queue)
         queue%handle = c_queue_host()

@@ -166,8 +166,25 @@ const char *timemark_last_error(void);
 // The status of this thread's last failure, for a call that returned null.
 timemark_status timemark_last_status(void);
 
+// Opens a region around all that this thread launches, on any stream, until its `timemark_pop`.
+// A library can leave these in. They record only once something asks for a profile: `timemark run`,
+// a variable that prints or saves, or a call of `timemark_profiler_global`.
+void timemark_push(const char *name);
+
+// Closes the region that this thread pushed last. With none, it does nothing.
+void timemark_pop(void);
+
+// Ends one step of the program's main loop, if `timemark_push` records.
+void timemark_next_step(void);
+
+// As `timemark_push`, with a handle that closes it. Null, and no failure, if nothing records.
+struct timemark_region *timemark_program_region(const char *name);
+
 // The host as a queue: its marks read the monotonic clock at once.
 struct timemark_queue *timemark_queue_host(void);
+
+// Whatever a region launches, on any stream. A track on it places no marks, and starts a tracer.
+struct timemark_queue *timemark_queue_all(void);
 
 // Creates a queue of timemark's own on a device such as "cuda:1", "opencl", "host" or "auto".
 // It may block while the device opens.
@@ -218,8 +235,11 @@ timemark_status timemark_limits_name_bytes(struct timemark_limits *limits, size_
 // Live tracks. The regions of a further one are counted as lost.
 timemark_status timemark_limits_tracks(struct timemark_limits *limits, size_t tracks);
 
-// Pending regions on one track, and likewise open ones. Further ones are counted as lost.
+// Pending regions on one track. Further ones are counted as lost.
 timemark_status timemark_limits_pending(struct timemark_limits *limits, size_t regions);
+
+// Open regions on one track. Further ones are counted as lost.
+timemark_status timemark_limits_open(struct timemark_limits *limits, size_t regions);
 
 // Distinct errors whose text is kept.
 timemark_status timemark_limits_errors(struct timemark_limits *limits, size_t errors);
@@ -247,6 +267,7 @@ struct timemark_profiler *timemark_profiler_from_env(void);
 
 // The process's own profiler, set up by those variables too. At exit it prints and saves as they
 // ask, unless nothing has happened since its last `timemark_finish`. Freeing it does nothing.
+// From its first use on, `timemark_push` records, on its track "program".
 struct timemark_profiler *timemark_profiler_global(void);
 
 // Turns recording on or off. `TIMEMARK=off` overrides it.
@@ -309,7 +330,7 @@ struct timemark_track *timemark_track_new(const struct timemark_profiler *profil
 timemark_status timemark_begin(const struct timemark_track *track, const char *name);
 
 // As `timemark_begin`, but the region is timed on another queue. If only `queue` is null, the
-// call fails and its `timemark_end` still pairs with it.
+// call fails and the region is timed on the host, so that its `timemark_end` still pairs with it.
 timemark_status timemark_begin_on(const struct timemark_track *track,
                                   const struct timemark_queue *queue,
                                   const char *name);
@@ -707,4 +728,11 @@ void timemark_region_timer_free(struct timemark_region_timer *timer);
     timemark_queue_hip(timemark_detail_stream(stream, TIMEMARK_HIP_PER_THREAD))
 #define timemark_queue_hip_on(stream, device) \
     timemark_queue_hip_on(timemark_detail_stream(stream, TIMEMARK_HIP_PER_THREAD), device)
+#endif
+
+// Compiled out, these need no library, and do not evaluate their argument.
+#ifdef TIMEMARK_DISABLE
+#define timemark_push(name) ((void)sizeof(name))
+#define timemark_pop() ((void)0)
+#define timemark_next_step() ((void)0)
 #endif

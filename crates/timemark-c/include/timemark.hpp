@@ -15,6 +15,7 @@
 
 // The arguments count as used, and are not evaluated.
 #define TIMEMARK_SCOPE(track, name) static_assert(::std::is_empty_v<decltype((track).region(name))>)
+#define TIMEMARK_REGION(name) static_assert(::std::is_empty_v<decltype(::timemark::region(name))>)
 
 #else
 
@@ -23,6 +24,10 @@
 
 #define TIMEMARK_DETAIL_JOIN(a, b) a##b
 #define TIMEMARK_DETAIL_NAME(count) TIMEMARK_DETAIL_JOIN(timemark_scope_, count)
+
+/// A region around all that this thread launches, from here to the end of the scope.
+#define TIMEMARK_REGION(name)                                                                      \
+    const ::timemark::Region TIMEMARK_DETAIL_NAME(__COUNTER__) = ::timemark::region(name)
 
 /// A region on `track`, from here to the end of the scope.
 #define TIMEMARK_SCOPE(track, name)                                                                \

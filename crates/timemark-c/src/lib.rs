@@ -8,11 +8,12 @@
 #![expect(non_camel_case_types, reason = "types bear their names in C")]
 
 mod guard;
-mod stack;
 mod status;
 mod text;
 
 // The header lists the calls in this order.
+mod program;
+
 mod queue;
 mod vendors;
 

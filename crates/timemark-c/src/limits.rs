@@ -57,13 +57,22 @@ extern "C" fn timemark_limits_tracks(
     set(limits, |limits| limits.tracks(tracks))
 }
 
-/// Pending regions on one track, and likewise open ones. Further ones are counted as lost.
+/// Pending regions on one track. Further ones are counted as lost.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_limits_pending(
     limits: Option<&mut timemark_limits>,
     regions: usize,
 ) -> timemark_status {
     set(limits, |limits| limits.pending(regions))
+}
+
+/// Open regions on one track. Further ones are counted as lost.
+#[unsafe(no_mangle)]
+extern "C" fn timemark_limits_open(
+    limits: Option<&mut timemark_limits>,
+    regions: usize,
+) -> timemark_status {
+    set(limits, |limits| limits.open(regions))
 }
 
 /// Distinct errors whose text is kept.

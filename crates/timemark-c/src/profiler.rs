@@ -57,6 +57,7 @@ extern "C" fn timemark_profiler_from_env() -> Option<Box<timemark_profiler>> {
 
 /// The process's own profiler, set up by those variables too. At exit it prints and saves as they
 /// ask, unless nothing has happened since its last `timemark_finish`. Freeing it does nothing.
+/// From its first use on, `timemark_push` records, on its track "program".
 #[unsafe(no_mangle)]
 extern "C" fn timemark_profiler_global() -> *mut timemark_profiler {
     static GLOBAL: PerProcess<timemark_profiler> = PerProcess::new();

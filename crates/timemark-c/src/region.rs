@@ -4,14 +4,19 @@ use timemark::Region;
 
 use crate::guard::{act, act_on, free, given, make_or};
 use crate::queue::timemark_queue;
-use crate::status::timemark_status;
+use crate::status::{Outcome, timemark_status};
 use crate::text::Text;
 use crate::track::timemark_track;
 use crate::vendors;
 
 /// An open region that may end in another function or on another thread. Closing or cancelling
 /// it frees it.
-pub(crate) struct timemark_region(Region);
+pub(crate) struct timemark_region(pub(crate) Region);
+
+#[inline]
+fn open(body: impl FnOnce() -> Outcome<Region>) -> Option<Box<timemark_region>> {
+    make_or(|| None, || body().map(timemark_region))
+}
 
 /// As `timemark_begin`, with a handle that closes it. The two kinds nest in each other.
 #[unsafe(no_mangle)]
@@ -19,10 +24,7 @@ extern "C" fn timemark_track_region(
     track: Option<&timemark_track>,
     name: Text<'_>,
 ) -> Option<Box<timemark_region>> {
-    make_or(
-        || None,
-        || Ok(timemark_region(given(track)?.track.region(&name.lossy()))),
-    )
+    open(|| Ok(given(track)?.0.region(&name.lossy())))
 }
 
 /// As `timemark_track_region`, but the region is timed on another queue.
@@ -32,13 +34,7 @@ extern "C" fn timemark_track_region_on(
     queue: Option<&timemark_queue>,
     name: Text<'_>,
 ) -> Option<Box<timemark_region>> {
-    make_or(
-        || None,
-        || {
-            let (track, queue) = (&given(track)?.track, &given(queue)?.0);
-            Ok(timemark_region(track.region_on(queue, &name.lossy())))
-        },
-    )
+    open(|| Ok(given(track)?.0.region_on(&given(queue)?.0, &name.lossy())))
 }
 
 /// Opens a region that has no parent and is no parent, for a task that others overtake.
@@ -47,10 +43,7 @@ extern "C" fn timemark_track_detached(
     track: Option<&timemark_track>,
     name: Text<'_>,
 ) -> Option<Box<timemark_region>> {
-    make_or(
-        || None,
-        || Ok(timemark_region(given(track)?.track.detached(&name.lossy()))),
-    )
+    open(|| Ok(given(track)?.0.detached(&name.lossy())))
 }
 
 /// Closes `region` and opens its sibling under the same handle, with one mark for both.

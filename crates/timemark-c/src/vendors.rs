@@ -24,7 +24,7 @@ macro_rules! borrow {
                     Err(Error::new(ErrorKind::NotCompiled, "").with_backend($feature))
                 }
             });
-            Ok(borrowed?.into())
+            Ok(timemark_queue(borrowed?))
         })
     };
 }

@@ -18,11 +18,13 @@ build() {
 }
 build streams "$crate/tests/streams.cu"
 build streams_per_thread "$crate/tests/streams.cu" --default-stream=per-thread
+build three_streams "$crate/tests/three_streams.cu"
 build worker_exit "$crate/tests/worker_exit.cu"
 build first "$crate/examples/first.cu"
 build saxpy "$crate/examples/saxpy.cu"
 build md_step "$crate/examples/md_step/main.cpp" "$crate/examples/md_step/cuda.cu"
 build against_rust "$crate/benches/against_rust.cu" -O2 -L"${peer%/*}" -lpeer
+build unasked "$crate/benches/unasked.cpp" -O2
 for pid in "${builds[@]}"; do
     wait "$pid"
 done
@@ -35,6 +37,7 @@ prints() {
 }
 prints '^ *at exit +1 +10\.' ./streams
 prints '^per-thread stream' ./streams_per_thread
+prints '^three streams' ./three_streams
 for _ in {1..24}; do
     prints '^ *launch +4 +[0-9]' ./worker_exit
 done
@@ -42,3 +45,4 @@ prints '^ *scale +100 ' ./first
 prints 'saxpy.*16777216' ./saxpy
 prints '^ *nonbonded +50 ' ./md_step
 prints '^Bench of a spin of 100 us' ./against_rust "${@:2}"
+prints '^TIMEMARK_REGION' env -u TIMEMARK_PRINT ./unasked

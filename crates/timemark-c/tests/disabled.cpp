@@ -13,6 +13,10 @@ int run_disabled() {
     int evaluated = 0;
     TIMEMARK_FUNCTION(gpu);
     TIMEMARK_SCOPE(gpu, ++evaluated == 1 ? "first" : "later");
+    TIMEMARK_REGION(++evaluated == 1 ? "first" : "later");
+    timemark_push(++evaluated == 1 ? "first" : "later");
+    timemark_pop();
+    timemark::step();
     auto region = gpu.region("forces");
     region.add_bytes(8);
     region.next("integrate");

@@ -4,16 +4,17 @@
 
 #include "check.h"
 
-extern "C" void simulate(void *stream, int steps);
+extern "C" void simulate(int steps);
 void measure(void *stream, std::uint64_t n);
 
 extern "C" void launch_forces() { stand_in::spin(1'000'000, nullptr); }
-void launch() { stand_in::spin(20'000, nullptr); }
 
-int main() {
-    simulate(nullptr, 5);
-    timemark_profile *profile = timemark_profile_load("run-0.json");
-    CHECK(timed(profile, "forces") == 5 && remove("run-0.json") == 0);
-    timemark_profile_free(profile);
+int main() try {
+    const auto profiler = timemark::Profiler::global();
+    simulate(5);
+    CHECK(profiler.finish().region("forces").value().kernels().at(0).calls() == 5);
     measure(nullptr, 1000);
+} catch (const std::exception &error) {
+    (void)fprintf(stderr, "%s\n", error.what());
+    return 1;
 }

@@ -10,13 +10,13 @@ program test_module
     character(len=:), allocatable :: table
     integer :: i, stat
     type(timemark_profiler) :: profiler
-    type(timemark_queue) :: host, queues(6), none
+    type(timemark_queue) :: host, queues(7), none
     type(timemark_track) :: track, unset
     type(timemark_profile) :: profile
 
     queues = [timemark_queue_cuda(), timemark_queue_cuda(0_c_intptr_t, device=1), &
         timemark_queue_hip(device=1), timemark_queue_hip(c_null_ptr), &
-        timemark_queue_mlu(c_null_ptr), timemark_queue_mlu(c_null_ptr, 1)]
+        timemark_queue_mlu(c_null_ptr), timemark_queue_mlu(c_null_ptr, 1), timemark_queue_all()]
     none = timemark_queue_cuda(c_null_ptr, device=99, stat=stat)
     call check(stat /= 0 .and. index(timemark_last_error(), "cuda:99") > 0, "a bad device")
     none = timemark_queue_opencl(c_null_ptr, stat)
@@ -25,6 +25,16 @@ program test_module
     call check(stat /= 0, "a track that was never made")
 
     profiler = timemark_profiler_global()
+    name = "stencil"
+    do i = 1, 3
+        call timemark_push(name)
+        call timemark_pop()
+        call timemark_next_step()
+    end do
+    profile = timemark_finish(profiler)
+    table = timemark_profile_table(profile)
+    call check(calls("stencil") == 3 .and. index(table, "3 steps") > 0, "the free functions")
+    call timemark_profile_free(profile)
     call timemark_profiler_free(profiler)
     profiler = timemark_profiler_new()
     host = timemark_queue_host()

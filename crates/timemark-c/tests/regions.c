@@ -123,13 +123,44 @@ static void a_begin_on_no_queue_still_pairs_with_its_end(void) {
     CHECK(count_of(profile, "outer", timemark_region_stats_open) == 1);
 }
 
-static void a_loop_without_its_end_is_refused_at_a_limit(void) {
-    int begun = 0;
-    timemark_profiler_set_enabled(profiler, false);
-    while (timemark_begin(track, "again") == TIMEMARK_OK) {
-        begun++;
+static void ends_still_pair_past_the_limit_on_begins(void) {
+    OK(timemark_begin(track, "outer"));
+    OK(timemark_profiler_set_enabled(profiler, false));
+    for (int i = 0; i < 2 * 70000; i++) {
+        OK(i < 70000 ? timemark_begin(track, "again") : timemark_end(track));
     }
-    CHECK(begun == 65536 && failed_with(TIMEMARK_MISUSE, "missing timemark_end"));
+    finish();
+    CHECK(count_of(profile, "outer", timemark_region_stats_open) == 1);
+    OK(timemark_end(track));
+    CHECK(timemark_end(track) == TIMEMARK_MISUSE);
+}
+
+static void the_table_names_a_begin_that_an_early_return_left_with_no_end(void) {
+    for (int step = 0; step < 3; step++) {
+        OK(timemark_begin(track, "solve"));
+        if (step != 1) {
+            OK(timemark_end(track));
+        }
+    }
+    finish();
+    CHECK(timemark_profile_error_count(profile) == 1);
+    CHECK(holds(timemark_profile_error_at(profile, 0), "solve"));
+    CHECK(holds(timemark_profile_table(profile), "no end"));
+}
+
+static void the_free_functions_record_once_something_asks(void) {
+    timemark_push("before");
+    timemark_next_step();
+    CHECK(!timemark_program_region("before"));
+    const timemark_profiler *global = timemark_profiler_global();
+    timemark_push("forces");
+    timemark_region_close(timemark_program_region("bonded"));
+    timemark_pop();
+    timemark_pop();
+    timemark_next_step();
+    profile = timemark_finish(global);
+    CHECK(timed(profile, "forces/bonded") == 1 && timemark_profile_region_count(profile) == 2);
+    CHECK(timemark_profile_steps(profile) == 1 && timemark_last_status() == TIMEMARK_OK);
 }
 
 static void an_untimed_region_has_an_unknown_time(void) {
@@ -211,6 +242,7 @@ static void run(void (*test)(void)) {
 }
 
 int main(void) {
+    the_free_functions_record_once_something_asks();
     run(begin_and_end_nest_and_next_opens_a_sibling);
     run(each_track_has_a_stack_of_its_own);
     run(a_handle_ends_on_another_thread_or_is_cancelled);
@@ -218,7 +250,8 @@ int main(void) {
     run(a_region_that_its_thread_left_stays_open_and_adopts_nothing);
     run(odd_names_are_kept_as_text);
     run(a_begin_on_no_queue_still_pairs_with_its_end);
-    run(a_loop_without_its_end_is_refused_at_a_limit);
+    run(ends_still_pair_past_the_limit_on_begins);
+    run(the_table_names_a_begin_that_an_early_return_left_with_no_end);
     run(an_untimed_region_has_an_unknown_time);
     run(a_profile_is_saved_and_read_back);
     run(a_null_handle_does_nothing_and_keeps_the_first_cause);

@@ -1,24 +1,20 @@
-//! The README's example: a profile and a benchmark of work on a CUDA stream.
+//! The README's example: a profile of work on CUDA.
 //!
-//! `cargo run --release -p timemark --features cudarc --example first`
+//! `cargo run --release -p timemark --features cudarc,cupti --example first`
 
 use cudarc::driver::CudaContext;
-use timemark::{Bench, Profiler, Queue};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let stream = CudaContext::new(0)?.new_stream()?;
     let mut data = stream.alloc_zeros::<u8>(1 << 24)?;
-    let queue = Queue::wrap(&stream)?; // the only line that depends on the vendor
 
-    let profiler = Profiler::new();
-    let gpu = profiler.track("compute", &queue);
+    let profiler = timemark::Profiler::global(); // regions record from here on
     for _ in 0..100 {
-        gpu.time("clear", || stream.memset_zeros(&mut data))?; // never waits for the GPU
-        profiler.step();
+        let region = timemark::region("clear"); // all that it launches, on any stream
+        stream.memset_zeros(&mut data)?;
+        region.close(); // never waits for the GPU
+        timemark::step();
     }
     println!("{}", profiler.finish());
-
-    let bench = Bench::new(&queue).bytes(1 << 24);
-    println!("{}", bench.run("clear", || stream.memset_zeros(&mut data))?);
     Ok(())
 }

@@ -48,6 +48,15 @@ class [[nodiscard]] Region : public detail::Unique<timemark_region> {
     void cancel() noexcept { TIMEMARK_DETAIL_CALL(timemark_region_cancel(release())); }
 };
 
+/// Opens a region around all that this thread launches, on any stream. It records only once
+/// something asks for a profile: see timemark_push.
+inline Region region(const Text &name) noexcept {
+    return Region(TIMEMARK_DETAIL_CALL(timemark_program_region(name.get())));
+}
+
+/// Ends one step of the program's main loop, if region() records.
+inline void step() noexcept { timemark_next_step(); }
+
 /// A named queue of a profiler. A copy is another handle of the same track.
 class Track : public detail::Shared<timemark_track> {
   public:
@@ -99,6 +108,9 @@ class Limits : public detail::Unique<timemark_limits> {
     }
     Limits &pending(std::size_t regions) {
         return set(TIMEMARK_DETAIL_CALL(timemark_limits_pending(get(), regions)));
+    }
+    Limits &open(std::size_t regions) {
+        return set(TIMEMARK_DETAIL_CALL(timemark_limits_open(get(), regions)));
     }
     Limits &errors(std::size_t errors) {
         return set(TIMEMARK_DETAIL_CALL(timemark_limits_errors(get(), errors)));

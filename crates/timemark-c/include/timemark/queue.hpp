@@ -45,6 +45,9 @@ class Queue : public detail::Shared<timemark_queue> {
 
     static Queue host() { return Queue(TIMEMARK_DETAIL_CALL(timemark_queue_host())); }
 
+    /// Whatever a region launches, on any stream. A track on it places no marks.
+    static Queue all() { return Queue(TIMEMARK_DETAIL_CALL(timemark_queue_all())); }
+
     // Templates, so that the linker cannot mix up files that mean different streams by 0.
 
     /// Borrows a stream. Call Profiler::forget before you destroy it.

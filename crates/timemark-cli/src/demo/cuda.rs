@@ -55,12 +55,8 @@ impl Cuda {
 }
 
 impl Solver for Cuda {
-    fn compute_queue(&self) -> Result<Queue> {
-        Ok(Queue::wrap(&self.compute)?)
-    }
-
-    fn copy_queue(&self) -> Result<Queue> {
-        Ok(Queue::wrap(&self.copy)?)
+    fn queues(&self) -> Result<[Queue; 2]> {
+        Ok([Queue::wrap(&self.compute)?, Queue::wrap(&self.copy)?])
     }
 
     fn stage(&mut self, grid: Grid, state: Vec<f32>) -> Result<()> {

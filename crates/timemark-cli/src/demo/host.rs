@@ -27,12 +27,8 @@ impl Host {
 }
 
 impl Solver for Host {
-    fn compute_queue(&self) -> Result<Queue> {
-        Ok(Queue::host())
-    }
-
-    fn copy_queue(&self) -> Result<Queue> {
-        Ok(Queue::host())
+    fn queues(&self) -> Result<[Queue; 2]> {
+        Ok([Queue::host(), Queue::host()])
     }
 
     fn stage(&mut self, grid: Grid, state: Vec<f32>) -> Result<()> {

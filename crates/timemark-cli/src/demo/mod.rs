@@ -21,7 +21,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use timemark::{DeviceKind, Profiler, View};
 
 use self::sea::Grid;
-use self::simulation::{Length, Tracks, simulate};
+use self::simulation::{Length, Timing, simulate};
 use crate::{Outcome, output};
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
@@ -58,7 +58,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(u32).range(16..=8192))]
     size: Option<u32>,
 
-    /// Record each region's busy time and kernels. It needs a CUDA device, and NVIDIA's CUPTI
+    /// Show each region's kernels. It needs a CUDA device, and NVIDIA's CUPTI
     #[arg(long)]
     kernels: bool,
 
@@ -101,15 +101,17 @@ pub(crate) fn run(args: Args) -> Outcome {
         ));
     }
 
-    let profiler = Profiler::new();
+    let traced = device.id().starts_with("cuda").then(Timing::traced);
+    let marked = || Timing::marked(Profiler::new(), &*solver).map_err(on_device);
+    let timing = traced.flatten().map_or_else(marked, Ok)?;
+    let profiler = &timing.0;
     if args.save.is_some() || args.trace.is_some() {
         profiler.keep_timeline(TIMELINE_SPANS);
     }
     profiler.time_kernels(args.kernels);
     profiler.label("size", grid.n);
-    let tracks = Tracks::new(&profiler, &*solver).map_err(on_device)?;
     let progress = ProgressBar::new(length.steps).with_finish(ProgressFinish::AndClear);
-    let ending = simulate(&mut *solver, &tracks, grid, length, &progress);
+    let ending = simulate(&mut *solver, &timing, grid, length, &progress);
     let profile = profiler.finish();
     drop(progress);
     let ending = ending.map_err(on_device)?;
@@ -119,7 +121,7 @@ pub(crate) fn run(args: Args) -> Outcome {
         ending.steps, ending.energy
     ));
     let has_kernels = (profile.regions().iter()).any(|region| !region.kernels().is_empty());
-    match has_kernels {
+    match args.kernels && has_kernels {
         true => output::print(profile.view(View::Kernels))?,
         false => output::print(&profile)?,
     }

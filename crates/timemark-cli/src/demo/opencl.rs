@@ -65,12 +65,8 @@ impl OpenCl {
 }
 
 impl Solver for OpenCl {
-    fn compute_queue(&self) -> Result<Queue> {
-        Ok(Queue::wrap(&*self.compute)?)
-    }
-
-    fn copy_queue(&self) -> Result<Queue> {
-        Ok(Queue::wrap(&*self.copy)?)
+    fn queues(&self) -> Result<[Queue; 2]> {
+        Ok([Queue::wrap(&*self.compute)?, Queue::wrap(&*self.copy)?])
     }
 
     fn stage(&mut self, grid: Grid, state: Vec<f32>) -> Result<()> {

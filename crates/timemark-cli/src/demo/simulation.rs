@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use timemark::{Profiler, Queue, Track};
+use timemark::{Profiler, Queue, Region, Track};
 
 use super::Result;
 use super::sea::{Grid, inflow};
@@ -27,48 +27,61 @@ pub(super) struct Ending {
 }
 
 /// The three places in which work runs.
-pub(super) struct Tracks {
-    profiler: Profiler,
-    compute: Track,
-    copy: Track,
-    cpu: Track,
+#[derive(Clone, Copy)]
+enum On {
+    Compute,
+    Copy,
+    Cpu,
 }
 
-impl Tracks {
-    pub(super) fn new(profiler: &Profiler, solver: &dyn Solver) -> Result<Self> {
-        Ok(Self {
-            compute: profiler.track("compute", &solver.compute_queue()?),
-            copy: profiler.track("copy", &solver.copy_queue()?),
-            cpu: profiler.track("cpu", &Queue::host()),
-            profiler: profiler.clone(),
-        })
+/// A tracer needs no track. Marks need one for each place.
+pub(super) struct Timing(pub(super) Profiler, Option<[Track; 3]>);
+
+impl Timing {
+    /// The free functions, unless they find no tracer.
+    pub(super) fn traced() -> Option<Self> {
+        let profiler = Profiler::global();
+        timemark::region("upload").close();
+        let is_traced = profiler.snapshot().track("program")?.is_traced();
+        is_traced.then(|| Self(profiler.clone(), None))
+    }
+
+    pub(super) fn marked(profiler: Profiler, solver: &dyn Solver) -> Result<Self> {
+        let [compute, copy] = solver.queues()?;
+        let compute = profiler.track("compute", &compute);
+        let copy = profiler.track("copy", &copy);
+        let cpu = profiler.track("cpu", &Queue::host());
+        Ok(Self(profiler, Some([compute, copy, cpu])))
+    }
+
+    fn region(&self, on: On, name: &str) -> Region {
+        match &self.1 {
+            None => timemark::region(name),
+            Some(tracks) => tracks[on as usize].region(name),
+        }
     }
 }
 
 /// Runs from the grid's initial state. The profile begins with the upload.
 pub(super) fn simulate(
     solver: &mut dyn Solver,
-    tracks: &Tracks,
+    timing: &Timing,
     grid: Grid,
     length: Length,
     progress: &ProgressBar,
 ) -> Result<Ending> {
-    let Tracks {
-        profiler,
-        compute,
-        copy,
-        cpu,
-    } = tracks;
     solver.stage(grid, grid.initial_state())?;
-    profiler.reset();
-    compute.time("upload", || solver.upload())?;
+    timing.0.reset();
+    let region = timing.region(On::Compute, "upload");
+    solver.upload()?;
+    drop(region);
 
     let started = Instant::now();
     let mut steps = 0;
     loop {
         let inflow = inflow(steps);
         steps += 1;
-        let mut region = compute.region("height");
+        let mut region = timing.region(On::Compute, "height");
         solver.launch(Kernel::Height, inflow)?;
         region.next("flux");
         solver.launch(Kernel::Flux, inflow)?;
@@ -79,36 +92,40 @@ pub(super) fn simulate(
         if steps % STEPS_PER_FRAME == 0 || steps == length.steps {
             // The frame before this one: ten steps are in the queue, so the device stays busy.
             if steps > STEPS_PER_FRAME {
-                analyze(solver, cpu, grid)?;
+                analyze(solver, timing, grid)?;
             }
-            let output = compute.region("output");
-            compute.time("energy", || solver.launch(Kernel::Energy, inflow))?;
-            compute.time("snapshot", || solver.launch(Kernel::Snapshot, inflow))?;
-            drop(output);
+            let output = timing.region(On::Compute, "output");
+            let mut region = timing.region(On::Compute, "energy");
+            solver.launch(Kernel::Energy, inflow)?;
+            region.next("snapshot");
+            solver.launch(Kernel::Snapshot, inflow)?;
+            drop((region, output));
 
             // Outside the region, or the wait for the kernels would count as downloading.
             solver.hand_over()?;
-            copy.time("download", || solver.download())?;
+            let region = timing.region(On::Copy, "download");
+            solver.download()?;
+            drop(region);
             progress.set_position(steps);
 
             if steps == length.steps || started.elapsed() > length.time {
-                let energy = analyze(solver, cpu, grid)?;
-                profiler.step();
-                let frame = solver.receive()?.to_vec();
-                return Ok(Ending {
-                    steps,
-                    energy,
-                    frame,
-                });
+                break;
             }
         }
-        profiler.step();
+        timing.0.step();
     }
+    let energy = analyze(solver, timing, grid)?;
+    timing.0.step();
+    Ok(Ending {
+        steps,
+        energy,
+        frame: solver.receive()?.to_vec(),
+    })
 }
 
 /// Waits for the frame on its way, and finishes the sum of its energy.
-fn analyze(solver: &mut dyn Solver, cpu: &Track, grid: Grid) -> Result<f64> {
-    let mut region = cpu.region("wait");
+fn analyze(solver: &mut dyn Solver, timing: &Timing, grid: Grid) -> Result<f64> {
+    let mut region = timing.region(On::Cpu, "wait");
     let frame = solver.receive()?;
     region.next("analyze");
     let energy = grid.energy(frame);

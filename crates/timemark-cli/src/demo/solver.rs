@@ -36,11 +36,8 @@ impl Kernel {
 
 /// A device with two queues, and room for any grid up to the one that it was made for.
 pub(super) trait Solver {
-    /// The queue of the upload and the kernels.
-    fn compute_queue(&self) -> Result<Queue>;
-
-    /// The queue of the downloads.
-    fn copy_queue(&self) -> Result<Queue>;
+    /// The queue of the upload and the kernels, and that of the downloads.
+    fn queues(&self) -> Result<[Queue; 2]>;
 
     /// Moves to `grid`, and keeps its `state` where the device can fetch it without the host.
     fn stage(&mut self, grid: Grid, state: Vec<f32>) -> Result<()>;

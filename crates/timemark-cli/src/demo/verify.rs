@@ -8,7 +8,7 @@ use timemark::Profiler;
 use super::Result;
 use super::host::Host;
 use super::sea::Grid;
-use super::simulation::{Ending, Length, Tracks, simulate};
+use super::simulation::{Ending, Length, Timing, simulate};
 use super::solver::Solver;
 
 /// Odd, and wider than a band, so that every kernel has a ragged edge.
@@ -38,12 +38,12 @@ pub(super) fn against_host(solver: &mut dyn Solver) -> Result<f64> {
 fn run(solver: &mut dyn Solver) -> Result<Ending> {
     let profiler = Profiler::new();
     profiler.set_enabled(false);
-    let tracks = Tracks::new(&profiler, solver)?;
+    let timing = Timing::marked(profiler, solver)?;
     let length = Length {
         steps: STEPS,
         time: Duration::MAX,
     };
-    simulate(solver, &tracks, GRID, length, &ProgressBar::hidden())
+    simulate(solver, &timing, GRID, length, &ProgressBar::hidden())
 }
 
 /// Infinite where one of `theirs` is not a number.
@@ -76,11 +76,8 @@ mod tests {
     struct Broken(Host, Kernel);
 
     impl Solver for Broken {
-        fn compute_queue(&self) -> Result<Queue> {
-            self.0.compute_queue()
-        }
-        fn copy_queue(&self) -> Result<Queue> {
-            self.0.copy_queue()
+        fn queues(&self) -> Result<[Queue; 2]> {
+            self.0.queues()
         }
         fn stage(&mut self, grid: Grid, state: Vec<f32>) -> Result<()> {
             self.0.stage(grid, state)

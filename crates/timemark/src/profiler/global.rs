@@ -33,7 +33,14 @@ impl Profiler {
 /// until something asks for a profile.
 #[inline(always)]
 pub fn program_track() -> Option<&'static Track> {
-    (DEMAND.load(Relaxed) != NONE).then(track_if_asked)?
+    may_record().then(track_if_asked)?
+}
+
+/// `false` if [`program_track`] is known to be `None`. It is one load, and starts nothing.
+#[doc(hidden)]
+#[inline(always)]
+pub fn may_record() -> bool {
+    DEMAND.load(Relaxed) != NONE
 }
 
 fn track_if_asked() -> Option<&'static Track> {
