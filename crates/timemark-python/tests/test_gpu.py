@@ -183,3 +183,26 @@ def test_do_bench_drops_into_perf_report(torch):
 
     small, large = add.run(return_df=True).iloc[:, 1]
     assert 0 < 10 * small < large < 10
+
+
+def test_a_region_in_a_backward_hook_nests_under_backward(python):
+    python("""
+        import threading, torch
+        profiler, threads = timemark.global_profiler(), set()
+
+        @timemark.region("hook")
+        def double(gradient):
+            threads.add(threading.get_ident())
+            return 2 * gradient
+
+        x = torch.ones(1024, device="cuda", requires_grad=True)
+        x.register_hook(double)
+        for _ in range(5):
+            with timemark.region("backward"):
+                x.square().sum().backward()
+        torch.cuda.synchronize()
+        profile = profiler.finish()
+        assert threading.get_ident() not in threads
+        assert [row.path for row in profile.regions()] == ["backward", "backward/hook"]
+        assert profile.region("backward/hook").kernels[0].calls == 5
+    """)

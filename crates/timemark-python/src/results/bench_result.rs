@@ -3,8 +3,9 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 use timemark_report::raw::Named;
 
+use super::getters::{Figure, methods};
 use super::{Recipe, Table};
-use crate::convert::{self, dict, seconds, value};
+use crate::convert::{dict, value};
 use crate::error::{misuse, waiting};
 
 /// The device time of one piece of work, and how it was measured. Its text has its warnings.
@@ -18,60 +19,52 @@ impl BenchResult {
     }
 }
 
-#[pymethods]
-impl BenchResult {
-    /// The name that the benchmark was given.
-    #[getter]
-    fn name(&self) -> &str {
-        self.0.name()
+methods! { impl BenchResult {
+    properties {
+        /// The name that the benchmark was given.
+        name,
+        /// The device that it ran on.
+        device,
+        /// The work's own time: `raw` less the `floor`.
+        time,
+        /// The mean sample, less the `floor`.
+        mean,
+        /// The median sample as measured, the marks' cost included. Rank and compare by this.
+        raw,
+        /// What the marks add to a sample.
+        floor,
+        /// How far `time` may be off, with 95% confidence. `None` if the samples are too few.
+        error_bar,
+        /// How many valid samples were taken.
+        samples,
+        /// The median time that the host spent in the work. A loop runs no faster than this.
+        host_time,
+        /// Whether work was found on other streams, and is in the time.
+        all_queues,
+        /// The median time spent executing, with `time_kernels` or where the vendor tells.
+        busy,
+        /// The kernels of one run, the longest first, with `time_kernels`.
+        kernels,
+        /// The option `bytes`, over `time`.
+        bytes_per_second,
+        /// The option `flops`, over `time`.
+        flops_per_second,
+        /// Whether a gate kept the host's launch delay out of the samples.
+        gated,
+        /// `gated`, or why not: `ungated`, `no_gate` or `gate_blocked`.
+        method,
+        /// The state that the cache really had: `warm` or `cold`.
+        cache,
+        /// Whether it was measured under a sustained load.
+        sustained,
+        /// Why sampling ended: `converged`, `budget`, `sample_limit` or `eliminated`.
+        stop,
     }
 
     /// Its parameters, with their values as text.
     #[getter]
     fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         dict(py, self.0.params())
-    }
-
-    /// The device that it ran on.
-    #[getter]
-    fn device<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        convert::device(py, self.0.device())
-    }
-
-    /// The work's own time: `raw` less the `floor`.
-    #[getter]
-    fn time(&self) -> f64 {
-        self.0.time().as_secs_f64()
-    }
-
-    /// The mean sample, less the `floor`.
-    #[getter]
-    fn mean(&self) -> f64 {
-        self.0.mean().as_secs_f64()
-    }
-
-    /// The median sample as measured, the marks' cost included. Rank and compare by this.
-    #[getter]
-    fn raw(&self) -> f64 {
-        self.0.raw().as_secs_f64()
-    }
-
-    /// What the marks add to a sample.
-    #[getter]
-    fn floor(&self) -> Option<f64> {
-        seconds(self.0.floor())
-    }
-
-    /// How far `time` may be off, with 95% confidence. `None` if the samples are too few.
-    #[getter]
-    fn error_bar(&self) -> Option<f64> {
-        seconds(self.0.error_bar())
-    }
-
-    /// How many valid samples were taken.
-    #[getter]
-    fn samples(&self) -> u64 {
-        self.0.samples()
     }
 
     /// The samples as measured, in the order taken.
@@ -81,72 +74,6 @@ impl BenchResult {
             .raw_samples()
             .map(|time| time.as_secs_f64())
             .collect()
-    }
-
-    /// The median time that the host spent in the work. A loop runs no faster than this.
-    #[getter]
-    fn host_time(&self) -> Option<f64> {
-        seconds(self.0.host_time())
-    }
-
-    /// Whether work was found on other streams, and is in the time.
-    #[getter]
-    fn all_queues(&self) -> bool {
-        self.0.all_queues()
-    }
-
-    /// The median time spent executing, with `time_kernels` or where the vendor tells.
-    #[getter]
-    fn busy(&self) -> Option<f64> {
-        seconds(self.0.busy())
-    }
-
-    /// The kernels of one run, the longest first, with `time_kernels`.
-    #[getter]
-    fn kernels<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        convert::kernels(py, &self.0.kernels())
-    }
-
-    /// The option `bytes`, over `time`.
-    #[getter]
-    fn bytes_per_second(&self) -> Option<f64> {
-        self.0.bytes_per_second()
-    }
-
-    /// The option `flops`, over `time`.
-    #[getter]
-    fn flops_per_second(&self) -> Option<f64> {
-        self.0.flops_per_second()
-    }
-
-    /// Whether a gate kept the host's launch delay out of the samples.
-    #[getter]
-    fn gated(&self) -> bool {
-        self.0.gated()
-    }
-
-    /// `gated`, or why not: `ungated`, `no_gate` or `gate_blocked`.
-    #[getter]
-    fn method(&self) -> &'static str {
-        self.0.method().name()
-    }
-
-    /// The state that the cache really had: `warm` or `cold`.
-    #[getter]
-    fn cache(&self) -> &'static str {
-        self.0.cache().name()
-    }
-
-    /// Whether it was measured under a sustained load.
-    #[getter]
-    fn sustained(&self) -> bool {
-        self.0.sustained()
-    }
-
-    /// Why sampling ended: `converged`, `budget`, `sample_limit` or `eliminated`.
-    #[getter]
-    fn stop(&self) -> &'static str {
-        self.0.stop().name()
     }
 
     /// The state of the device while it was measured, where the vendor tells.
@@ -208,4 +135,4 @@ impl BenchResult {
             (self.alone().to_bytes(),),
         ))
     }
-}
+}}

@@ -2,6 +2,7 @@
 
 mod bench_result;
 mod comparison;
+mod getters;
 mod job;
 mod profile;
 mod region_stats;

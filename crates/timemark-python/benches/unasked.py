@@ -1,0 +1,13 @@
+"""What `region` and `step` cost while nothing records. It needs no GPU, and no TIMEMARK_* set."""
+
+import statistics
+import timeit
+
+import timemark
+
+CALLS = 10_000
+
+if __name__ == "__main__":
+    for code in ("pass", "timemark.step()", "with timemark.region('forces'): pass"):
+        rounds = timeit.repeat(code, globals={"timemark": timemark}, number=CALLS, repeat=501)
+        print(f"{code}: {statistics.median(rounds) / CALLS * 1e9:.0f} ns")
