@@ -34,6 +34,8 @@ pub(super) struct Progress {
     pub(super) steps: u64,
     /// Without what a tracer tells to be its own time, or the program's start.
     pub(super) wall_ns: u64,
+    /// With marks, what the first step took beyond the mean of the others.
+    pub(super) lead_in_ns: u64,
     /// The busy time that several top rows of a traced track count.
     pub(super) overlap_ns: u64,
     pub(super) open: u64,

@@ -191,7 +191,7 @@ impl<'a> Whole<'a> {
             .iter()
             .map(|own| own.set_ups_ns.iter().filter(fits).sum());
         let set_up_ns = set_ups
-            .fold(0.0, f64::max)
+            .fold(progress.lead_in_ns as f64, f64::max)
             .min((uncovered_ns + overlap_ns).max(0.0));
         let outside_ns = uncovered_ns - set_up_ns;
         let ns = main.time.ns + outside_ns * per_whole;

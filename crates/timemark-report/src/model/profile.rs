@@ -32,6 +32,8 @@ pub struct ProfileData {
     pub timed_steps: Sum,
     /// The same of the steps that sampling skipped.
     pub skipped_steps: Sum,
+    /// The wall time of its first step, which holds the program's start. `None` until that ends.
+    pub first_step_ns: Option<u64>,
     /// The devices, in the order of their first tracks.
     pub devices: Vec<DeviceData>,
     /// The tracks, in the order of creation. Each name stands once for each device.

@@ -31,6 +31,7 @@ struct Steps {
     ends: VecDeque<(u64, i64)>,
     /// The wall time of the window's steps that sampling skipped, and of those that it timed.
     sums: [Sum; 2],
+    first_ns: Option<u64>,
 }
 
 /// The stretch of time that the next profile will cover.
@@ -74,7 +75,9 @@ impl Reader {
         let (shared, steps) = (&self.devices.shared, &mut *lock(&self.steps));
         let ((step, was_timed), now_ns) = (shared.sampler.advance(), shared.now_ns());
         let began_ns = std::mem::replace(&mut steps.began_ns, now_ns);
-        steps.sums[usize::from(was_timed)].record((now_ns - began_ns).max(0) as u64);
+        let ns = (now_ns - began_ns).max(0) as u64;
+        steps.sums[usize::from(was_timed)].record(ns);
+        steps.first_ns.get_or_insert(ns);
         if let Some(others) = shared.settings.timeline_spans().checked_sub(1) {
             keep_latest(&mut steps.ends, others);
             steps.ends.push_back((step, now_ns));
@@ -86,10 +89,10 @@ impl Reader {
         let window = &mut *lock(&self.window);
         let (shared, ends) = (&*self.devices.shared, reading != Reading::Snapshot);
         let (mut steps, capacity) = (lock(&self.steps), shared.settings.timeline_spans());
-        let (step, sums) = (shared.sampler.step(), steps.sums);
+        let (step, sums, first_ns) = (shared.sampler.step(), steps.sums, steps.first_ns);
         window.step_ends.append(&mut steps.ends);
         if ends {
-            steps.sums = Default::default();
+            (steps.sums, steps.first_ns) = Default::default();
         }
         drop(steps);
         keep_latest(&mut window.step_ends, capacity);
@@ -111,6 +114,7 @@ impl Reader {
         }
         let mut data = window.number(shared, gathered, step);
         [data.skipped_steps, data.timed_steps] = sums;
+        data.first_step_ns = first_ns;
         data.timeline.take_if(|_| capacity == 0);
         data.errors = shared.problems.errors(ends);
         data.limits_passed = shared.problems.limits_passed(ends);

@@ -72,6 +72,19 @@ fn assert_exits(old: &Profile, new: &Profile, status: u8) -> Comparison {
 }
 
 #[test]
+fn a_long_start_in_no_region_neither_hides_a_change_nor_is_one() {
+    let run = |start: u64, between: u64| {
+        let step = |program: &Program| {
+            program.device("work", ms(1));
+            program.pause(ms(between));
+        };
+        program(|program| program.pause(ms(start)), 50, step)
+    };
+    assert_exits(&run(10_000, 0), &run(10_000, 2), 1);
+    assert_exits(&run(10_000, 1), &run(20_000, 1), 0);
+}
+
+#[test]
 fn time_between_regions_or_in_a_new_one_is_slower() {
     for (region, gain) in KINDS
         .into_iter()
@@ -146,6 +159,14 @@ fn a_set_up_neither_hides_a_slower_step_nor_slows_a_shorter_run() {
 #[test]
 fn a_shorter_run_with_a_set_up_in_no_region_is_not_slower() {
     let run = |steps| program(|p| p.pause(ms(500)), steps, |p| p.device("work", ms(1)));
+    assert_exits(&run(500), &run(50), 0);
+
+    // After the first step it cannot be told from the steps' own time.
+    let late = |program: &Program| {
+        program.process.profiler.step();
+        program.pause(ms(500));
+    };
+    let run = |steps| program(late, steps, |p| p.device("work", ms(1)));
     let cure = compare(&run(500), &run(50)).undecided().unwrap();
     assert!(cure.contains("as many steps"), "{cure}");
 }

@@ -35,6 +35,8 @@ pub(crate) struct Profile {
     timed_steps: Sum,
     #[serde(default, skip_serializing_if = "is_default")]
     skipped_steps: Sum,
+    #[serde(default, skip_serializing_if = "is_default")]
+    first_step_ns: Option<u64>,
     devices: Vec<UsedDevice>,
     tracks: Vec<Track>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -107,6 +109,7 @@ impl From<&ProfileData> for Profile {
             wall_ns: data.wall_ns,
             first_step: data.first_step,
             steps: data.steps,
+            first_step_ns: data.first_step_ns,
             timed_steps: data.timed_steps.into(),
             skipped_steps: data.skipped_steps.into(),
             devices: devices.collect(),
@@ -165,6 +168,7 @@ impl Profile {
             wall_ns: self.wall_ns,
             first_step: self.first_step,
             steps: self.steps,
+            first_step_ns: self.first_step_ns,
             timed_steps: self.timed_steps.into(),
             skipped_steps: self.skipped_steps.into(),
             devices: devices.collect::<Checked<_>>()?,
