@@ -21,7 +21,9 @@ fn sweep_to(last: i64, scenario: impl Fn() -> Result<()> + Sync) {
     let run = || thread::scope(|scope| scope.spawn(&scenario).join().unwrap());
     run().expect("it failed with no fault");
     let mut failures = 0;
-    for n in (1..=last).step_by(if is_instrumented() { 23 } else { 1 }) {
+    // So many calls in, a scenario is in a loop of samples, and each run repeats all before it.
+    let points = (1..=last).filter(|n| *n < 1000 || n % 13 == 0);
+    for n in points.step_by(if is_instrumented() { 23 } else { 1 }) {
         let first_fault = sim.count("calls") + n;
         sim.set("FAIL_FROM", first_fault as f64);
         let ran = run();
