@@ -19,11 +19,9 @@ step the tools
 python3 -m venv "$work/tools"
 export PATH=$work/tools/bin:$PATH
 pip install --quiet --disable-pip-version-check --constraint "$UV_CONSTRAINT" uv maturin ziglang
-uv pip install --quiet --python "$work/tools" auditwheel mypy pandas pyopencl pytest ruff torch &
+uv pip install --quiet --python "$work/tools" auditwheel mypy pandas pyopencl pytest ruff \
+    accelerate lightning torch torchvision transformers &
 installing=$!
-
-step cargo test needs no Python
-PYO3_PYTHON=/no/python cargo test --quiet -p timemark-python
 
 step the wheel
 maturin build --quiet --profile dev --zig --compatibility manylinux_2_28 \
@@ -46,8 +44,7 @@ ruff check --no-cache
 ruff format --no-cache --check
 mypy --cache-dir "$work/mypy"
 cd "$work"
-python -m mypy.stubtest --mypy-config-file "$package/pyproject.toml" \
-    --allowlist "$package/stubtest-allowlist.txt" timemark
+python -m mypy.stubtest --mypy-config-file "$package/pyproject.toml" timemark._native
 
 step pytest
 # Apart, because PyTorch brings a real CUPTI into its process.

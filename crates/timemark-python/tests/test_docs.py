@@ -11,12 +11,14 @@ NEEDS = {"cuda": pytest.mark.gpu, "pyopencl": pytest.mark.opencl}
 
 
 def blocks():
-    for page in ("README.md", "docs/python.md"):
+    for page in ("README.md", "docs/python.md", "docs/pytorch.md"):
         found = re.findall(
             r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL
         )
         for number, code in enumerate(found, 1):
             marks = [mark for word, mark in NEEDS.items() if word in code]
+            if "import torch" in code and not marks:
+                marks = [pytest.mark.torch]
             yield pytest.param(code, marks=marks, id=f"{page}-{number}")
 
 

@@ -92,7 +92,7 @@ def test_modules_in_a_cuda_graph(torch, model, batch, profiler, time_graphs):
     assert (row.timed, row.skipped, profile.errors) == ((10, 0, {}) if time_graphs else (0, 2, {}))
 
 
-def test_a_followed_region_in_compiled_code(torch, model, batch, profiler, calls):
+def test_compiled_code_keeps_the_rows_around_it(torch, model, batch, profiler, calls):
     track = profiler.track("compute", torch)
     timemark.instrument(model, track)
 
@@ -106,7 +106,20 @@ def test_a_followed_region_in_compiled_code(torch, model, batch, profiler, calls
     for _ in range(3):
         with track.region("forward"):
             compiled(forward(batch))
-    assert calls() == {"forward": 3, "forward/inside": 3}
+    assert calls() == {"forward": 3, "forward/Net": 3}
+
+
+def test_autograds_thread_gives_kernels_and_regions_to_modules(python):
+    python("""
+        import models, torch
+        model = models.Net(256).cuda()
+        model.head.bias.register_hook(timemark.region("hook")(lambda gradient: gradient * 2))
+        timemark.instrument(model)
+        model(torch.ones(64, 256, device="cuda")).sum().backward()
+        profile = timemark.global_profiler().finish()
+        for path in ("Net/head/hook", "Net/layers.*/mlp/Linear"):
+            assert profile.region("backward").busy > profile.region(f"backward/{path}").busy > 0
+    """)
 
 
 def test_the_backward_pass_counts_in_the_region_around_it(torch, model, batch, profiler):

@@ -1,6 +1,7 @@
 """A model's modules, on the CPU."""
 
 import copy
+import gc
 import pickle
 
 import pytest
@@ -50,7 +51,6 @@ def test_it_can_be_undone_and_done_again(model, batch, track, calls):
         with pytest.raises(timemark.MisuseError, match="already"):
             timemark.instrument(model, track)
     model(batch)
-    assert not any(each._forward_hooks or each._forward_pre_hooks for each in model.modules())
     timemark.instrument(model, track, depth=0)
     model(batch)
     assert calls() == {"Net": 2}
@@ -95,32 +95,25 @@ def test_an_exception_leaves_no_region_open(model, batch, profiler, track, error
     assert max(row.depth for row in rows) == 1 + around
 
 
-def test_compiled_modules_have_no_rows_and_break_no_graph(torch, model, batch, track, calls):
-    timemark.instrument(model, track)
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_compiled_model_keeps_its_own_row(torch, model, batch, track, calls, is_first):
     compiled = torch.compile(model, backend="eager", fullgraph=True)
+    timemark.instrument(model if is_first else compiled, track)
     for _ in range(2):
-        with track.region("forward"):
-            compiled(batch)
-    assert calls() == {"forward": 2}
+        compiled(batch)
+    assert calls() == {"Net": 2}
 
 
-def test_a_compiled_model_keeps_its_own_row(torch, model, batch, track, calls):
-    compiled = torch.compile(model, backend="eager", fullgraph=True)
-    timemark.instrument(compiled, track)
-    compiled(batch)
-    assert calls() == {"Net": 1}
+def test_a_model_is_not_kept_alive(torch, track):
+    from models import Net
 
+    from timemark._torch import calls
 
-def test_a_region_in_compiled_code_breaks_the_graph_and_counts(torch, batch, track, calls):
-    @torch.compile(backend="eager")
-    def function(x):
-        with track.region("inside"):
-            x = x.sin()
-        return x.cos()
-
-    for _ in range(3):
-        assert function(batch).equal(batch.sin().cos())
-    assert calls() == {"inside": 3}
+    gc.collect()
+    before, model = calls.watchers(), Net()
+    timemark.instrument(model, track)
+    del model
+    assert calls.watchers() == before
 
 
 def test_torch_profiler_runs_beside_it(torch, model, batch, track, calls):

@@ -16,11 +16,28 @@ use tempfile::{NamedTempFile, TempDir};
 static LIBRARY: Option<(&[u8], u64)> = timemark_embed::injected_library!();
 const LIBRARY_NAME: &str = "libtimemark_run.so";
 
+macro_rules! in_python {
+    ($($name:literal),* $(,)?) => {
+        &[$((concat!("python/", $name), include_str!(concat!("python/", $name)))),*]
+    };
+}
+
 /// The other files, by their paths in the folder. `python` is put on `PYTHONPATH`.
-const FILES: &[(&str, &str)] = &[(
-    "python/sitecustomize.py",
-    include_str!("python/sitecustomize.py"),
-)];
+/// `_timemark_torch` is a link to the Python package's hooks, which `cargo package` follows.
+const FILES: &[(&str, &str)] = in_python![
+    "sitecustomize.py",
+    "_timemark_torch/__init__.py",
+    "_timemark_torch/backward.py",
+    "_timemark_torch/calls.py",
+    "_timemark_torch/compiled.py",
+    "_timemark_torch/cursor.py",
+    "_timemark_torch/imports.py",
+    "_timemark_torch/injected.py",
+    "_timemark_torch/places.py",
+    "_timemark_torch/private.py",
+    "_timemark_torch/program.py",
+    "_timemark_torch/steps.py",
+];
 
 /// The folder with the carried files.
 #[derive(Debug)]

@@ -7,6 +7,10 @@ of PyTorch or CuPy unless they are given a `Queue`.
 Times are seconds, and a time that is not known is `None`.
 """
 
+import importlib as _importlib
+
+from . import _copying as _copying
+from . import _dynamo as _dynamo
 from . import _ending as _ending
 from ._errors import BenchWarning, DeviceError, Error, FileError, MisuseError
 from ._instrument import Instrumentation, instrument
@@ -72,6 +76,14 @@ __all__ = [
     "region",
     "step",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # Each of these imports its framework.
+    if name in ("lightning", "transformers"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 # Tracebacks and pickles then name the public module, and the private ones are free to change.
 for _name in set(__all__) - {"__version__"}:

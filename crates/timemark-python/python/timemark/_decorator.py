@@ -2,12 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Callable, Generator
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from ._errors import MisuseError
 from ._native import Region
+
+is_tracing: Callable[[], bool] = bool
+"""Whether `torch.compile` is reading the code. `_dynamo` sets it."""
 
 
 def decorate(function: Any, region: Region) -> Any:
@@ -22,6 +25,8 @@ def decorate(function: Any, region: Region) -> Any:
     deferred = (CoroutineType, _kind(inspect.unwrap(function)))
 
     def call(*args: Any, **kwargs: Any) -> Any:
+        if is_tracing():
+            return function(*args, **kwargs)
         with region:
             result = function(*args, **kwargs)
             if type(result) not in deferred:
@@ -68,4 +73,5 @@ def _around(kind: type, function: Any, region: Region) -> Any:
                 except BaseException as thrown:  # noqa: BLE001 - handed on to the generator
                     step = inner.athrow(thrown)
 
-    return {CoroutineType: wait, GeneratorType: generate}.get(kind, generate_async)
+    wrappers: dict[type, Any] = {CoroutineType: wait, GeneratorType: generate}
+    return wrappers.get(kind, generate_async)

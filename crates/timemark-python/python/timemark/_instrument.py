@@ -1,31 +1,33 @@
-"""A region for each module of a PyTorch model."""
+"""Rows for the modules of a PyTorch model. `_torch` does the work."""
 
 from __future__ import annotations
 
+import os
 import sys
-import threading
-import traceback
-from collections.abc import Iterator
-from types import FrameType
+import weakref
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from . import _native
 from ._errors import MisuseError
 from ._native import Region, Track
 
 if TYPE_CHECKING:
     import torch
 
+    from ._torch.program import Modules
+
 
 class Instrumentation:
-    """The hooks that `instrument` added. As a context manager, it removes them at the end."""
+    """What `instrument` began. As a context manager, it is removed at the end."""
 
-    def __init__(self, handles: list[Any]) -> None:
-        self._handles = handles
+    def __init__(self, remove: Callable[[], object]) -> None:
+        self._remove = remove
 
     def remove(self) -> None:
-        """Leaves the model as it was."""
-        while self._handles:
-            self._handles.pop().remove()
+        """Stops timing the model."""
+        self._remove()
 
     def __enter__(self) -> Instrumentation:  # noqa: PYI034 - Self is new in 3.11
         return self
@@ -33,123 +35,87 @@ class Instrumentation:
     def __exit__(self, *exception: object) -> None:
         self.remove()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A model may hold this, and its copy is not timed.
+        return Instrumentation, (int,)
+
 
 def instrument(
-    model: torch.nn.Module, track: Track, depth: int | None = None, *, fold: bool = True
+    model: torch.nn.Module,
+    track: Track | None = None,
+    depth: int | None = None,
+    *,
+    fold: bool = True,
 ) -> Instrumentation:
-    """Opens a region on `track` around the forward pass of `model` and of each of its modules.
+    """Gives `model` and each of its modules a row, and changes nothing that it runs.
+
+    With no `track`, the global profiler gets the rows `data`, `forward`, `backward` and `optimizer`,
+    with the modules under both passes, and each step of the optimizer is a step. With one, that
+    track gets the modules' forward passes alone.
 
     `depth` limits the levels below the model; a `ModuleList` or a `ModuleDict` is no level. With
-    `fold`, numbered layers share one row, such as `layers.*`. The backward pass has no rows of
-    its own, and counts in the region around it.
+    `fold`, numbered layers share one row, such as `layers.*`.
     """
     framework = sys.modules.get("torch")
     if framework is None or not isinstance(model, framework.nn.Module):
         raise MisuseError(f"instrument takes a torch.nn.Module, not a {type(model).__name__}")
-    if not isinstance(track, Track):
-        raise MisuseError('instrument takes a track, as from profiler.track("compute")')
-    if depth is not None and depth < 0:
-        raise MisuseError(f"depth is {depth}; give 0 for the model alone, or more")
-    names = _names(framework, model, depth, fold)
-    for module in names:
-        if isinstance(module, framework.jit.ScriptModule):
-            raise MisuseError("a TorchScript module takes no hooks; put a region around its call")
-        if any(
-            isinstance(h, _Open) and h.track is track for h in module._forward_pre_hooks.values()
-        ):
-            raise MisuseError(
-                "the model is instrumented on this track already; remove() that first"
-            )
-    running = _Running()
-    handles = []
-    for module, name in names.items():
-        opener = _Open(framework, running, track, name, module is model)
-        handles.append(module.register_forward_pre_hook(opener, prepend=True))
-        handles.append(module.register_forward_hook(_Close(opener), always_call=True))
-    return Instrumentation(handles)
+    if track is not None and not isinstance(track, Track):
+        raise MisuseError('instrument takes no track, or one as from profiler.track("compute")')
+    if depth is not None and (not isinstance(depth, int) or depth < 0):
+        raise MisuseError(f"depth is {depth!r}; give 0 for the model alone, or more")
+    from ._torch import calls, places, private
+
+    # `timemark run` sees this program's rows, and would have each twice.
+    for other in calls.watchers():
+        if other.takes_all:
+            other.stop()
+    named, watcher = places.name_modules(model, depth, fold), _watcher(track)
+    if any(key in watcher.places.by_id for key in named):
+        raise MisuseError(
+            "the model, or a part of it, is instrumented already; remove() that first"
+        )
+    watcher.places.add(named)
+    ours = {key: place for key, (_, place) in named.items()}
+    if track is None:
+        # The collector may run at any moment, and PyTorch's hooks cannot go while it calls them.
+        return Instrumentation(partial(_remove, track, watcher, ours))
+    end = weakref.finalize(private.uncompiled(model), _remove, track, watcher, ours)
+    end.atexit = False
+    return Instrumentation(end)
 
 
-def _names(framework: Any, model: Any, depth: int | None, fold: bool) -> dict[Any, str]:
-    """Each module that gets a region, with its name. One that is shared takes its first."""
-    containers = (framework.nn.ModuleList, framework.nn.ModuleDict)
-
-    def children(parent: Any, prefix: str) -> Iterator[tuple[Any, str]]:
-        named = list(parent.named_children())
-        kinds = {type(child) for name, child in named if name.isdigit()}
-        for name, child in named:
-            if fold and name.isdigit():
-                name = "*" if len(kinds) == 1 else type(child).__name__
-            if type(child) in containers:
-                yield from children(child, f"{prefix}{name}.")
-            elif not isinstance(child, framework.jit.ScriptModule):
-                yield child, prefix + name
-
-    # What torch.compile returns goes by the name of the model within.
-    names = {model: type(getattr(model, "_orig_mod", model)).__name__}
-    level, levels = [model], 0
-    while level and levels != depth:
-        parents, level, levels = level, [], levels + 1
-        for parent in parents:
-            for child, name in children(parent, ""):
-                if child not in names:
-                    names[child] = name
-                    level.append(child)
-    return names
+_watchers: dict[Track | None, Modules] = {}
+if hasattr(os, "register_at_fork"):
+    # Their profilers are off in a child.
+    os.register_at_fork(after_in_child=_watchers.clear)
 
 
-class _Running(threading.local):
-    """The modules of one model that this thread is in, outermost first."""
+def _watcher(track: Track | None) -> Modules:
+    from ._torch.program import Modules, Program
 
-    def __init__(self) -> None:
-        self.calls: list[tuple[_Open, Region]] = []
-
-
-class _Hook:
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A copied or pickled model is not timed: its hooks do nothing.
-        return _Hook, ()
-
-    def __call__(self, module: object, *values: object) -> None:
-        pass
+    if track not in _watchers:
+        if track is None:
+            program = _native.global_profiler().track("program", _native.Queue.all())
+            _watchers[track] = Program(_Recorder(program), takes_all=False)
+        else:
+            _watchers[track] = Modules(_Recorder(track))
+    return _watchers[track]
 
 
-class _Open(_Hook):
-    def __init__(
-        self, framework: Any, running: _Running, track: Track, name: str, is_model: bool
-    ) -> None:
-        self.running, self.track, self.name, self.is_model = running, track, name, is_model
-        self.is_compiling = framework.compiler.is_compiling
-        self.backward_pass = framework._C._current_graph_task_id
-
-    def __call__(self, module: object, *values: object) -> None:
-        # Compiled code keeps no trace of the hook. A checkpoint runs modules again going backward.
-        if self.is_compiling() or self.backward_pass() != -1:
-            return
-        calls = self.running.calls
-        if calls and self.is_model and not _is_within_a_module(sys._getframe(1), calls):
-            # PyTorch calls no hook on the way out of a Ctrl-C.
-            while calls:
-                calls.pop()[1].cancel()
-        calls.append((self, self.track.region(self.name).open()))
+def _remove(track: Track | None, watcher: Modules, ours: dict[int, Any]) -> None:
+    for key, place in ours.items():
+        if watcher.places.by_id.get(key) is place:
+            watcher.places.forget(key)
+    if not watcher.places.by_id and _watchers.get(track) is watcher:
+        _watchers.pop(track).stop()
 
 
-class _Close(_Hook):
-    def __init__(self, opener: _Open) -> None:
-        self.opener = opener
+class _Recorder:
+    close, cancel = staticmethod(Region.close), staticmethod(Region.cancel)
+    step = staticmethod(_native._found_step)
 
-    def __call__(self, module: object, *values: object) -> None:
-        opener = self.opener
-        if opener.is_compiling():
-            return
-        calls = opener.running.calls
-        if any(call[0] is opener for call in reversed(calls)):
-            # Where compiled code breaks off, a module's first hook can run without its second.
-            while (call := calls.pop())[0] is not opener:
-                call[1].cancel()
-            call[1].close()
+    def __init__(self, track: Track) -> None:
+        self.track, self.is_on = track, track._is_on
 
-
-def _is_within_a_module(caller: FrameType, calls: list[tuple[_Open, Region]]) -> bool:
-    """Whether the code that calls hooks is further up the stack, once for each of `calls`."""
-    codes = [frame.f_code for frame, _ in traceback.walk_stack(caller)]
-    return codes[1:].count(caller.f_code) >= len(calls)
+    def open(self, name: str, parent: Region | None) -> Region:
+        return _native._begin(self.track, name, parent and parent._as_parent())

@@ -28,6 +28,12 @@ pub(crate) fn step(py: Python<'_>) -> PyResult<()> {
     Ok(())
 }
 
+/// Ends a step that hooks found, unless the program ends its own.
+#[pyfunction]
+pub(crate) fn _found_step(py: Python<'_>) {
+    py.detach(|| timemark::Profiler::global().found_step());
+}
+
 /// The track of `region`. `None` until something asks for a profile.
 #[pyfunction]
 pub(crate) fn _program_track(py: Python<'_>) -> PyResult<Option<Track>> {

@@ -59,6 +59,11 @@ impl Track {
         self.listener.iter().try_for_each(|it| it.traverse(&visit))
     }
 
+    /// Whether its profiler records.
+    fn _is_on(&self) -> bool {
+        self.recorder.is_enabled()
+    }
+
     fn __repr__(&self) -> String {
         format!("<Track {:?}>", self.recorder.nesting.name)
     }

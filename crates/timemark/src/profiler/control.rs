@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use timemark_report::{Loss, Profile};
 
-use super::calls::Nesting;
+use super::calls::{Nesting, Stepper};
 use super::devices::{Devices, Reading};
 use super::handle::TrackState;
 use super::limits::Limits;
@@ -51,6 +51,7 @@ struct Inner {
     devices: Arc<Devices>,
     reader: Arc<Reader>,
     output: Option<Arc<Output>>,
+    stepper: Stepper,
 }
 
 impl Profiler {
@@ -249,6 +250,20 @@ impl Profiler {
     /// Ends one step of the program's main loop, and reads any graphs' replays. Waits for no device,
     /// nor for a save or another thread's snapshot.
     pub fn step(&self) {
+        if self.0.stepper.hears_program() {
+            self.end_step();
+        }
+    }
+
+    /// Ends a step that hooks found, unless the program ends its own. It is not public API.
+    #[doc(hidden)]
+    pub fn found_step(&self) {
+        if self.0.stepper.hears_hooks() {
+            self.end_step();
+        }
+    }
+
+    fn end_step(&self) {
         let Inner {
             shared,
             devices,
@@ -303,6 +318,7 @@ impl Profiler {
     /// Discards every call opened so far, and restarts the wall time: for the end of a warm-up.
     /// Does not wait for a device, so graph replays still in flight count afterwards.
     pub fn reset(&self) {
+        self.0.stepper.reset();
         let reset = || _ = self.0.reader.read_and(Reading::Reset);
         match self.0.output() {
             Some(output) => output.reset(reset),
@@ -339,6 +355,7 @@ impl Inner {
         Self {
             reader: Arc::new(Reader::new(devices.clone())),
             output: None,
+            stepper: Stepper::default(),
             devices,
             shared,
         }

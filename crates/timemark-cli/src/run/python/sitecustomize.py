@@ -47,6 +47,15 @@ def _guard_hard_exit() -> None:
     os._exit = _exit
 
 
+def _hook_pytorch(_torch: object) -> None:
+    try:
+        from _timemark_torch.injected import start
+
+        start(_LIBRARY)
+    except Exception as error:  # noqa: BLE001 - the program goes on without us
+        print(f"timemark: this PyTorch gets no rows by module: {error!r}", file=sys.stderr)
+
+
 def _import_the_hidden_one() -> None:
     """Imports the `sitecustomize` that Python would have found without ours."""
     here, ours = os.path.dirname(__file__), sys.modules.pop(__name__)
@@ -66,4 +75,7 @@ def _import_the_hidden_one() -> None:
 if _LIBRARY:
     atexit.register(_at_exit)
     _guard_hard_exit()
+    from _timemark_torch.imports import when_imported
+
+    when_imported("torch", _hook_pytorch)
 _import_the_hidden_one()

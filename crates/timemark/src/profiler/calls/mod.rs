@@ -5,6 +5,7 @@ mod names;
 mod nesting;
 mod rows;
 mod sampling;
+mod stepper;
 
 pub use self::call::Parent;
 pub(super) use self::call::{Call, Source};
@@ -12,3 +13,4 @@ pub(super) use self::names::{Names, OTHER, RowId};
 pub(super) use self::nesting::Nesting;
 pub(super) use self::rows::Rows;
 pub(super) use self::sampling::Sampler;
+pub(super) use self::stepper::Stepper;

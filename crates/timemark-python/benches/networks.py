@@ -1,0 +1,147 @@
+"""One process of `modules`: a network with random weights, under one tool or none."""
+
+import json
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from modules import STEPS
+from reference import torch_profiler
+from torch.profiler import record_function
+
+import timemark
+from timemark._torch.places import name_modules
+
+Step = Callable[[], object]
+
+
+def build(load: str, is_small: bool) -> tuple[Any, dict[str, Any]]:
+    torch.manual_seed(0)
+    torch.set_default_dtype(torch.bfloat16)
+    with torch.device("cuda"):
+        if load == "resnet":
+            config = transformers.ResNetConfig(depths=[1] * 4 if is_small else [3, 4, 6, 3])
+            images, labels = torch.randn(128, 3, 224, 224), torch.zeros(128, dtype=torch.long)
+            model = transformers.ResNetForImageClassification(config)
+            return model, {"pixel_values": images, "labels": labels}
+        sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_key_value_heads": 4}
+        sizes |= {"num_hidden_layers": 2 if is_small else 8, "num_attention_heads": 16}
+        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
+        tokens = torch.randint(32000, (1, 128) if load == "decode" else (8, 1024))
+        return model, {"input_ids": tokens, "labels": tokens, "use_cache": False}
+
+
+def step_of(load: str, model: Any, batch: dict[str, Any]) -> Step:
+    if load == "decode":
+        model.eval().requires_grad_(False)
+        cache, token = model(batch["input_ids"]).past_key_values, batch["input_ids"][:, -1:]
+        # Every step is the same, since it gives its token back.
+        return lambda: (model(token, past_key_values=cache).logits.argmax(-1), cache.crop(-1))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
+    return lambda: (model(**batch).loss.backward(), optimizer.step(), optimizer.zero_grad())
+
+
+def timed(step: Step) -> float:
+    began = time.perf_counter()
+    step()
+    torch.cuda.synchronize()
+    return time.perf_counter() - began
+
+
+def label_modules(model: Any) -> None:
+    """Gives each module a `record_function`, named by the path of its row."""
+    calls: list[Any] = []
+
+    def enter(name: str) -> None:
+        calls.append(record_function(f"{calls[-1].name if calls else ''}/{name}").__enter__())
+
+    for module, place in name_modules(model, None, True).values():
+        module.register_forward_pre_hook(lambda *_, name=place.name: enter(name))
+        module.register_forward_hook(lambda *_: calls.pop().__exit__(None, None, None))
+
+
+def busy_by_module(profiler: Any) -> dict[str, float]:
+    """A node of the backward pass has the number of the forward operator that made it."""
+    with tempfile.TemporaryDirectory() as folder:
+        profiler.export_chrome_trace(f"{folder}/trace.json")
+        events = json.loads(Path(folder, "trace.json").read_text())["traceEvents"]
+    seconds: dict[int, float] = defaultdict(float)
+    for event in events:
+        if event.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset"):
+            seconds[event["args"]["correlation"]] += event["dur"] / 1e6
+    kinds = ("user_annotation", "cpu_op", "cuda_runtime", "cuda_driver")
+    busy: dict[str, float] = defaultdict(float)
+    made_in: dict[int, str] = {}
+    around: list[tuple[float, str]] = []
+    for event in sorted((it for it in events if it.get("cat") in kinds), key=lambda it: it["ts"]):
+        around = [it for it in around if it[0] > event["ts"]]
+        path, number = around[-1][1] if around else "", event["args"].get("Sequence number")
+        if event["name"].startswith("/"):
+            around.append((event["ts"] + event["dur"], "forward" + event["name"]))
+        elif event["name"].startswith("autograd::engine::evaluate_function"):
+            path = made_in.get(number, "").replace("forward", "backward", 1)
+            around.append((event["ts"] + event["dur"], path))
+        elif number is not None and path.startswith("forward"):
+            made_in[number] = path
+        elif event["cat"] in kinds[2:]:
+            while "/" in path:
+                busy[path] += seconds[event["args"]["correlation"]]
+                path = path.rpartition("/")[0]
+    return busy
+
+
+def graphed(model: Any, batch: dict[str, Any]) -> Step:
+    """Captures both passes in one CUDA graph."""
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        torch.cuda.synchronize()
+        model(**batch).loss.backward()
+    model.zero_grad()
+    with torch.cuda.graph(graph):
+        model(**batch).loss.backward()
+    return lambda: graph.replay()
+
+
+def run(load: str, tool: str) -> Iterator[Any]:
+    is_eager = tool in ("none", "timemark", "off", "torch.profiler")
+    model, batch = build(load, not is_eager)
+    body = torch.nn.Module.__call__.__code__
+    if tool == "off":
+        timemark.global_profiler().set_enabled(False)
+    if tool == "torch.profiler":
+        label_modules(model)
+    elif tool != "none":
+        timemark.instrument(model)
+    if tool in ("default", "reduce-overhead"):
+        model.compile(mode=tool)
+    step = graphed(model, batch) if tool == "graph" else step_of(load, model, batch)
+    for _ in range(4):
+        timed(step)
+    yield None
+
+    if tool == "off":
+        # Processes differ by more than this costs, so one takes turns with PyTorch's own call.
+        ours = torch.nn.Module.__call__.__code__
+        ratios = []
+        for _ in range(3 * STEPS[load]):
+            torch.nn.Module.__call__.__code__ = body
+            plain = timed(step)
+            torch.nn.Module.__call__.__code__ = ours
+            ratios.append(timed(step) / plain)
+        yield ratios
+    elif tool == "torch.profiler":
+        with torch_profiler() as profiler:
+            for _ in range(STEPS[load]):
+                yield timed(step)
+        yield busy_by_module(profiler)
+    else:
+        if tool != "none":
+            timemark.global_profiler().reset()
+        for _ in range(STEPS[load]):
+            yield timed(step)
+        yield None if tool == "none" else timemark.global_profiler().finish()

@@ -1,0 +1,138 @@
+"""The backward pass, by module.
+
+Autograd numbers its nodes as a thread makes them, so a node's number tells which modules that thread
+was in. A hook on each node then moves the open calls there. The graph gains no node, as it would
+from a module's backward hooks.
+"""
+
+from __future__ import annotations
+
+import threading
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from . import private
+from .cursor import Cursor, Recorder
+from .places import Path, Place
+
+ACCUMULATE, RECOMPUTE = Place("accumulate"), Place("recompute")
+NO_MODULE = (Place("no module"),)
+"""On autograd's own threads a kernel needs an open call, or it is not the pass's."""
+
+_MOST_STRETCHES = 1 << 17
+
+
+class History:
+    """Which modules a thread was in, from each of some nodes on."""
+
+    def __init__(self) -> None:
+        self.numbers = [-1]
+        self.paths: list[Path] = [()]
+
+    def note(self, path: Path) -> None:
+        number = private.next_node_number()
+        if number == self.numbers[-1]:
+            self.paths[-1] = path
+            return
+        if len(self.numbers) > _MOST_STRETCHES:
+            del self.numbers[1 : _MOST_STRETCHES // 2], self.paths[1 : _MOST_STRETCHES // 2]
+        self.numbers.append(number)
+        self.paths.append(path)
+
+    def at(self, number: int) -> Path:
+        return self.paths[bisect_right(self.numbers, number) - 1] or NO_MODULE
+
+
+class Thread:
+    """Where one thread is in the program."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.cursor = Cursor(recorder)
+        self.history = History()
+        self.path: Path = ()
+        """The modules that it is running forward."""
+        self.backward: Pass | None = None
+        self.optimizers = 0
+        """How many optimizers' steps it is in."""
+        self.suspended: list[tuple[Cursor, Path]] = []
+        """While it compiles, the calls to open again afterwards."""
+        self.is_quiet = False
+        """Whether modules that it calls are no part of the model's work."""
+
+
+class Threads(threading.local):
+    def __init__(self, recorder: Recorder) -> None:
+        self.here = Thread(recorder)
+
+
+class Pass:
+    """One call of `backward`, on all the threads that run it."""
+
+    def __init__(self, threads: Threads) -> None:
+        self.threads, self.outer = threads, threads.here.cursor
+        self.joined: dict[Thread, tuple[Cursor, Pass | None]] = {}
+        self.paths: dict[Thread, Path] = {}
+
+    def run(self, engine: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Runs the engine. A reentrant checkpoint does so again, from inside a node."""
+        handles = [] if private.compiles_backward() else list(self._hook(outputs))
+        try:
+            return engine(outputs, *args, **kwargs)
+        finally:
+            for handle in handles:
+                handle.remove()
+
+    def end(self) -> None:
+        for thread, (cursor, outer_pass) in self.joined.items():
+            if thread.backward is self:
+                thread.cursor.close_to(0)
+                thread.cursor, thread.backward = cursor, outer_pass
+
+    def _hook(self, outputs: Any) -> Iterator[Any]:
+        history = self.threads.here.history
+        for node in _nodes(outputs):
+            if not private.is_parameter(node):
+                path = history.at(private.node_number(node))
+                yield node.register_prehook(partial(self._enter, path))
+            elif node.variable.grad is not None:
+                yield node.register_prehook(self._accumulate)
+
+    def _enter(self, path: Path, _gradients: object = None) -> None:
+        thread = self.threads.here
+        if thread.backward is not self:
+            if not self.joined:
+                # What waits for the whole pass, as DDP does, is not the last module's.
+                private.after_backward(partial(self._enter, NO_MODULE))
+            self.joined[thread] = (thread.cursor, thread.backward)
+            thread.cursor, thread.backward = Cursor(self.outer.recorder, self.outer), self
+        if self.paths.get(thread) is not path:
+            self.paths[thread] = path
+            thread.cursor.move(path)
+
+    def _accumulate(self, _gradients: object) -> None:
+        # A parameter's node runs as soon as the last node that used the parameter has.
+        path = self.paths.get(self.threads.here, NO_MODULE)
+        self._enter(path if path[-1] is ACCUMULATE else (*path, ACCUMULATE))
+
+
+def _nodes(outputs: Iterable[Any]) -> Iterable[Any]:
+    roots = (getattr(it, "grad_fn", None) or getattr(it, "node", None) for it in outputs)
+    seen = dict.fromkeys(root for root in roots if root is not None)
+    waiting = list(seen)
+    while waiting:
+        for node, _ in waiting.pop().next_functions:
+            if node is not None and node not in seen:
+                seen[node] = None
+                waiting.append(node)
+    return seen
+
+
+def path_around(open_places: Path, place: Place) -> Path:
+    """The modules around one that a checkpoint runs again, from a node in `open_places`."""
+    if place in open_places:
+        return open_places[: open_places.index(place)]
+    if place.parent in open_places:
+        return open_places[: open_places.index(place.parent) + 1]
+    return () if open_places == NO_MODULE else open_places

@@ -1,0 +1,63 @@
+"""Records through the library that `timemark run` injects."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import c_bool, c_char_p, c_size_t, c_uint64, c_void_p
+from typing import Any
+
+import torch
+
+from . import private
+from .program import Program
+
+_VERSION = 1
+_PARENT = ctypes.c_char * 128
+_HOOKS = c_uint64(1)
+"""Our number among those that may end steps."""
+
+
+class _Recorder:
+    def __init__(self, path: str) -> None:
+        # Only a step is long enough to let go of the GIL for.
+        self.library, self.slow = ctypes.PyDLL(path), ctypes.CDLL(path)
+        self.library.timemark_run_open.argtypes = (c_char_p, c_size_t, c_void_p, c_bool)
+        self.library.timemark_run_open.restype = c_void_p
+        self.library.timemark_run_close.argtypes = (c_void_p, c_bool)
+        self.library.timemark_run_parent.argtypes = (c_void_p, c_void_p)
+        self.library.timemark_run_is_recording.restype = c_bool
+        self.has_begun = False
+
+    def is_on(self) -> bool:
+        # Asking would start a profile in each of a loader's workers.
+        is_worker = torch.utils.data.get_worker_info() is not None
+        return not is_worker and bool(self.library.timemark_run_is_recording())
+
+    def open(self, name: str, parent: int | None) -> Any:
+        if not self.has_begun:
+            self.has_begun = True
+            self.slow.timemark_run_begin_steps(_HOOKS)
+        place = None
+        if parent is not None:
+            place = _PARENT()
+            self.library.timemark_run_parent(parent, place)
+        text = name.encode(errors="replace")
+        return self.library.timemark_run_open(text, len(text), place, False)
+
+    def close(self, call: int | None) -> None:
+        self.library.timemark_run_close(call, False)
+
+    def cancel(self, call: int | None) -> None:
+        self.library.timemark_run_close(call, True)
+
+    def step(self) -> None:
+        self.slow.timemark_run_step(_HOOKS)
+
+
+def start(path: str) -> None:
+    recorder = _Recorder(path)
+    if recorder.library.timemark_run_version() == _VERSION:
+        Program(recorder, takes_all=True)
+
+
+private.hide_from_dynamo(__name__)

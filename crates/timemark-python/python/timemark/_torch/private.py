@@ -1,0 +1,145 @@
+"""The names that PyTorch does not promise. Where one is gone, only its rows are."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from types import CodeType
+from typing import Any
+
+import torch
+
+Undo = Callable[[], object]
+Around = Callable[..., Any]
+
+
+def find(owner: Any, path: str) -> Any:
+    return functools.reduce(lambda found, name: getattr(found, name, None), path.split("."), owner)
+
+
+next_node_number: Callable[[], int] = find(torch.autograd, "_get_sequence_nr") or (lambda: -1)
+"""The number of the next node that autograd makes on this thread."""
+
+backward_pass: Callable[[], int] = find(torch, "_C._current_graph_task_id") or (lambda: -1)
+"""The number of the backward pass that this thread is running, or -1."""
+
+
+is_tracing: Callable[[], bool] = torch.compiler.is_dynamo_compiling
+"""True only to Dynamo, as it reads the code."""
+
+
+def node_number(node: Any) -> int:
+    return int(node._sequence_nr()) if hasattr(node, "_sequence_nr") else -1
+
+
+def is_parameter(node: Any) -> bool:
+    return type(node).__name__ == "AccumulateGrad"
+
+
+def after_backward(callback: Callable[[], None]) -> None:
+    """From inside a backward pass, has `callback` run after its last node."""
+    if queue := find(torch.autograd, "Variable._execution_engine.queue_callback"):
+        queue(callback)
+
+
+def compiles_backward() -> bool:
+    """Whether compiled autograd is on, which would trace the hooks of nodes."""
+    return bool(find(vars(torch).get("_dynamo"), "compiled_autograd.compiled_autograd_enabled"))
+
+
+def uncompiled(module: Any) -> Any:
+    """The model inside what `torch.compile` returns."""
+    children = vars(module).get("_modules")
+    return children.get("_orig_mod", module) if isinstance(children, dict) else module
+
+
+def is_replica(module: Any) -> bool:
+    return "_is_replica" in vars(module)
+
+
+def module_globals() -> dict[str, Any]:
+    namespace: dict[str, Any] = vars(torch.nn.modules.module)
+    return namespace
+
+
+def replace_module_call(body: Any) -> None:
+    call = find(torch.nn.Module, "_wrapped_call_impl")
+    if call and set(call.__code__.co_names) == {"_compiled_call_impl", "_call_impl"}:
+        call.__code__ = body.__code__
+
+
+def hide_from_dynamo(*modules: str) -> None:
+    """After a graph break, Dynamo compiles each function that it sees run. Not these modules'."""
+    frames = find(torch, "_C._dynamo.eval_frame")
+    for code in (code for name in modules for code in _codes(sys.modules[name], name)):
+        if hasattr(frames, "set_code_exec_strategy"):
+            actions = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
+            frames.set_code_exec_strategy(code, frames._FrameExecStrategy(*actions))
+        elif hasattr(frames, "skip_code"):
+            frames.skip_code(code)
+
+
+def _codes(owner: Any, home: str) -> Iterator[CodeType]:
+    if isinstance(owner, CodeType):
+        yield owner
+    for member in owner.co_consts if isinstance(owner, CodeType) else vars(owner).values():
+        if isinstance(member, CodeType):
+            yield from _codes(member, home)
+        elif inspect.isfunction(member) and member.__module__ == home:
+            yield from _codes(member.__code__, home)
+        elif inspect.isclass(member) and member.__module__ == home:
+            yield from _codes(member, home)
+
+
+SEAMS = {
+    "backward": ("torch.autograd", "_engine_run_backward"),
+    "next batch": ("torch.utils.data.dataloader", "_BaseDataLoaderIter.__next__"),
+    "compile": ("torch._dynamo.callback", "CompilationCallbackHandler.run_start_callbacks"),
+    "compiled": ("torch._dynamo.callback", "CompilationCallbackHandler.run_end_callbacks"),
+    "write kernel": ("torch._inductor.scheduler", "Scheduler.enter_context"),
+    "run graph": ("torch._inductor.output_code", "CompiledFxGraph.__call__"),
+    "load graph": ("torch._inductor.codecache", "_reload_python_module"),
+}
+"""The functions that get a wrapper, each with its module."""
+
+
+def wrap(module: Any, path: str, around: Around) -> Undo:
+    """Has `around` called with the function at `path` and its arguments, in place of that."""
+    above, _, name = path.rpartition(".")
+    owner, original = find(module, above) if above else module, find(module, path)
+    if original is None:
+        return lambda: None
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if is_tracing():
+            return original(*args, **kwargs)
+        return around(original, *args, **kwargs)
+
+    def undo() -> None:
+        if getattr(owner, name) is wrapper:
+            setattr(owner, name, original)
+
+    setattr(owner, name, wrapper)
+    return undo
+
+
+def graph_being_written() -> Any:
+    """Inductor's writer of a graph's code, if that code is Python."""
+    graph = torch._inductor.virtualized.V.graph
+    return None if graph.cpp_wrapper or getattr(graph, "fx_wrapper", False) else graph.wrapper_code
+
+
+def module_stacks(kernel: Any) -> Iterator[list[tuple[str, Any]]]:
+    """For each node that a kernel of Inductor's came from, its modules' paths and classes."""
+    for part in kernel.get_nodes():
+        origin = part.node.get_origin_node() if kernel.is_extern() else None
+        for node in [origin] if origin and _stack(origin) else part.node.get_origins():
+            if node.op == "call_function" and (stack := _stack(node)):
+                yield list(stack.values())
+
+
+def _stack(node: Any) -> Any:
+    return node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")

@@ -1,0 +1,229 @@
+"""A program's phases, and its modules going forward."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
+
+from . import calls, private
+from .backward import RECOMPUTE, Pass, Thread, Threads, path_around
+from .compiled import Graphs
+from .cursor import Recorder
+from .imports import when_imported
+from .places import Place, Places, name_modules
+from .steps import Steps, leave_failed_optimizer
+
+DATA, FORWARD, BACKWARD, COMPILE = map(Place, ("data", "forward", "backward", "compile"))
+
+
+class Modules:
+    """A row for the forward pass of each module in `places`."""
+
+    takes_all = False
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder, self.is_on = recorder, recorder.is_on
+        self.places, self.threads = Places(), Threads(recorder)
+        calls.watch(self)
+
+    def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+        place, thread = self.places.find(module), self.threads.here
+        if place is None or private.backward_pass() != -1 or torch.compiler.is_compiling():
+            return call(*args, **kwargs)
+        return _within(thread, place, call, args, kwargs)
+
+    def stop(self) -> None:
+        calls.unwatch(self)
+
+
+class Program(Modules):
+    """The phases and steps too. With `takes_all`, it names each model as that is first called."""
+
+    def __init__(self, recorder: Recorder, takes_all: bool) -> None:
+        super().__init__(recorder)
+        self.takes_all, self.is_stopped = takes_all, False
+        self.steps, self.graphs = Steps(recorder, self.threads), Graphs(self.threads)
+        self.undo: list[private.Undo] = [
+            register_optimizer_step_pre_hook(self._before_optimizer).remove,
+            register_optimizer_step_post_hook(self._after_optimizer).remove,
+            private.wrap(torch.optim, "Optimizer.__init__", self.steps.make_optimizer),
+            private.wrap(torch.cuda, "CUDAGraph.replay", self.steps.replay),
+        ]
+        arounds: dict[str, private.Around] = {
+            "backward": self._backward,
+            "next batch": self._next_batch,
+            "compile": self._start_compiling,
+            "compiled": self._end_compiling,
+            "write kernel": self.graphs.write_kernel,
+            "run graph": self._run_graph,
+            "load graph": self.graphs.load,
+        }
+        for seam, (module, path) in private.SEAMS.items():
+            when_imported(module, partial(self._wrap, path, arounds[seam]))
+
+    def stop(self) -> None:
+        super().stop()
+        self.is_stopped = True
+        while self.undo:
+            self.undo.pop()()
+
+    def _wrap(self, path: str, around: private.Around, module: Any) -> None:
+        if not self.is_stopped:
+            self.undo.append(private.wrap(module, path, around))
+
+    def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+        thread = self.threads.here
+        if thread.is_quiet or torch.compiler.is_compiling():
+            return call(*args, **kwargs)
+        place = self.places.find(module)
+        if self.takes_all and place is None:
+            place = self._adopt(module)
+        if place is None:
+            return call(*args, **kwargs)
+        if thread.path:
+            return _within(thread, place, call, args, kwargs)
+        if thread.backward:
+            return _recompute(thread, place, call, args, kwargs)
+        if private.backward_pass() != -1:
+            return call(*args, **kwargs)
+        leave_failed_optimizer(thread)
+        result = _phase(thread, FORWARD, _within, thread, place, call, args, kwargs)
+        # A loss or a transform is a module too.
+        if not self.steps.optimizers and next(module.parameters(), None) is not None:
+            self.steps.after_model(id(place))
+        return result
+
+    def _adopt(self, model: Any) -> Place | None:
+        if private.is_replica(model):
+            return None
+        named = name_modules(model, None, True)
+        # One that a model makes as it runs must not rename those that it is given.
+        if self.threads.here.path:
+            named = {key: it for key, it in named.items() if key not in self.places.by_id}
+        self.places.add(named)
+        return self.places.find(model)
+
+    def _backward(self, engine: Any, /, *args: Any, **kwargs: Any) -> Any:
+        thread = self.threads.here
+        if not self.is_on() or thread.is_quiet or torch.compiler.is_compiling():
+            return engine(*args, **kwargs)
+        if thread.backward and not thread.path:
+            return thread.backward.run(engine, *args, **kwargs)
+        if thread.path:
+            # A module that takes gradients, as for forces, does so as a part of its own work.
+            return _phase(thread, BACKWARD, _quietly, thread, engine, *args, **kwargs)
+        leave_failed_optimizer(thread)
+        return _phase(thread, BACKWARD, _run_pass, Pass(self.threads), engine, args, kwargs)
+
+    def _next_batch(self, fetch: Any, batches: Any) -> Any:
+        thread = self.threads.here
+        if not self.is_on() or thread.is_quiet:
+            return fetch(batches)
+        leave_failed_optimizer(thread)
+        return _phase(thread, DATA, _quietly, thread, fetch, batches)
+
+    def _before_optimizer(self, *values: Any) -> Any:
+        if private.is_tracing():
+            return None
+        return self.steps.before_optimizer(*values)
+
+    def _after_optimizer(self, *values: Any) -> None:
+        if not private.is_tracing():
+            self.steps.after_optimizer(*values)
+
+    def _run_graph(self, run: Any, graph: Any, inputs: Any) -> Any:
+        thread = self.threads.here
+        if not self.is_on() or thread.is_quiet or thread.suspended:
+            return run(graph, inputs)
+        call = (self.graphs.place_of(graph), run, graph, inputs)
+        if thread.cursor.places:
+            return _phase(thread, *call)
+        return _phase(thread, FORWARD, _phase, thread, *call)
+
+    def _start_compiling(self, start: Any, /, *args: Any) -> None:
+        """The calls around a compilation start again after it, so their rows do not hold it."""
+        thread = self.threads.here
+        if self.is_on() and not thread.suspended:
+            thread.suspended = thread.cursor.suspend()
+            thread.cursor.push(COMPILE)
+        start(*args)
+
+    def _end_compiling(self, end: Any, /, *args: Any) -> None:
+        thread = self.threads.here
+        moves, thread.suspended = thread.suspended, []
+        if moves:
+            thread.cursor.close_to(0)
+        for each, path in moves:
+            each.move(path)
+        end(*args)
+
+
+def _phase(thread: Thread, place: Place, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    here, count = thread.cursor, len(thread.cursor.calls)
+    try:
+        here.push(place)
+        return call(*args, **kwargs)
+    except (KeyboardInterrupt, StopIteration):
+        here.cancel_to(count)
+        raise
+    finally:
+        here.close_to(count)
+
+
+def _within(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
+    outer, here = thread.path, thread.cursor
+    # What `torch.compile` returns has the place of the module inside.
+    if (outer and outer[-1] is place) or thread.suspended:
+        return call(*args, **kwargs)
+    count = len(here.calls)
+    try:
+        thread.path = (*outer, place)
+        thread.history.note(thread.path)
+        here.push(place)
+        return call(*args, **kwargs)
+    except KeyboardInterrupt:
+        here.cancel_to(count)
+        raise
+    finally:
+        thread.path = outer
+        here.close_to(count)
+        thread.history.note(outer)
+
+
+def _recompute(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
+    here, before = thread.cursor, tuple(thread.cursor.places)
+    around = path_around(before, place)
+    try:
+        thread.path = (*around, place)
+        thread.history.note(thread.path)
+        here.move((*around, RECOMPUTE, place))
+        return call(*args, **kwargs)
+    finally:
+        thread.path = ()
+        thread.history.note(before)
+        here.move(before)
+
+
+def _run_pass(whole: Pass, engine: Any, args: Any, kwargs: Any) -> Any:
+    try:
+        return whole.run(engine, *args, **kwargs)
+    finally:
+        whole.end()
+
+
+def _quietly(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    thread.is_quiet = True
+    try:
+        return call(*args, **kwargs)
+    finally:
+        thread.is_quiet = False
+
+
+_PARTS = ("backward", "calls", "compiled", "cursor", "places", "private", "program", "steps")
+private.hide_from_dynamo(*(f"{__package__}.{part}" for part in _PARTS))

@@ -1,0 +1,112 @@
+"""The optimizer's row, and where a step ends."""
+
+from __future__ import annotations
+
+import gc
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.optim import Optimizer
+
+from .backward import Thread, Threads
+from .cursor import Recorder
+from .places import Place
+
+OPTIMIZER = Place("optimizer")
+
+
+class Pace:
+    """Of several optimizers or models that take turns, the one that runs most often ends steps."""
+
+    def __init__(self) -> None:
+        self.leader: int | None = None
+        self.since: set[int] = set()
+
+    def ends_a_step(self, runner: int) -> bool:
+        if self.leader in (None, runner) or runner in self.since:
+            self.leader, self.since = runner, set()
+            return True
+        self.since.add(runner)
+        return False
+
+
+class Steps:
+    def __init__(self, recorder: Recorder, threads: Threads) -> None:
+        self.recorder, self.threads = recorder, threads
+        self.optimizers = weakref.WeakValueDictionary({id(it): it for it in _live_optimizers()})
+        self.of_optimizers, self.of_models = Pace(), Pace()
+
+    def after_model(self, model: int) -> None:
+        if not self.optimizers and self.of_models.ends_a_step(model):
+            self.recorder.step()
+
+    def replay(self, replay: Any, graph: Any) -> None:
+        """A CUDA graph that the program replays itself stands for a model."""
+        replay(graph)
+        if self.recorder.is_on() and not self.threads.here.cursor.calls:
+            self.after_model(id(graph))
+
+    def make_optimizer(self, make: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
+        make(optimizer, *args, **kwargs)
+        self.optimizers[id(optimizer)] = optimizer
+
+    def before_optimizer(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
+        thread = self.threads.here
+        # One that runs inside the backward pass, for a single parameter, ends no step.
+        if not self.recorder.is_on() or thread.backward or thread.path:
+            return None
+        self.optimizers[id(optimizer)] = optimizer
+        thread.optimizers += 1
+        if thread.optimizers > 1:
+            return None
+        thread.cursor.push(OPTIMIZER)
+        if callable(kwargs.get("closure")):
+            return args, {**kwargs, "closure": _outside(thread, kwargs["closure"])}
+        if len(args) > 1 and callable(args[1]):
+            return (args[0], _outside(thread, args[1]), *args[2:]), kwargs
+        return None
+
+    def after_optimizer(self, optimizer: Any, *_: object) -> None:
+        thread = self.threads.here
+        if not thread.optimizers or thread.backward or thread.path:
+            return
+        thread.optimizers -= 1
+        if not thread.optimizers:
+            thread.cursor.close_to(0)
+            if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+                # Its later steps are replays.
+                self.optimizers.pop(id(optimizer), None)
+            elif self.of_optimizers.ends_a_step(id(optimizer)):
+                self.recorder.step()
+
+
+def leave_failed_optimizer(thread: Thread) -> None:
+    """PyTorch calls no hook after an optimizer that raised. The next phase ends its call."""
+    if thread.optimizers:
+        thread.optimizers = 0
+        thread.cursor.cancel_to(0)
+
+
+def _outside(thread: Thread, closure: Any) -> Any:
+    """A closure runs both passes, which are no part of the optimizer's time."""
+    is_first = True
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        nonlocal is_first
+        (thread.cursor.cancel_to if is_first else thread.cursor.close_to)(0)
+        is_first, depth, thread.optimizers = False, thread.optimizers, 0
+        loss = closure(*args, **kwargs)
+        thread.optimizers = depth
+        thread.cursor.push(OPTIMIZER)
+        return loss
+
+    return run
+
+
+def _live_optimizers() -> Iterator[Any]:
+    kinds = [Optimizer]
+    for kind in kinds:
+        kinds.extend(kind.__subclasses__())
+    return (it for it in gc.get_referrers(*kinds) if issubclass(type(it), Optimizer))

@@ -1,0 +1,58 @@
+"""Inductor's kernels by module, on the CPU. It needs a C++ compiler."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import timemark
+
+pytestmark = pytest.mark.torch
+
+
+def test_kernels_keep_their_modules_with_a_warm_cache(torch, tmp_path, monkeypatch):
+    import models
+    from torch._dynamo.utils import counters
+    from torch._inductor.codecache import PyCodeCache
+
+    cache = tmp_path / "cache"
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(cache))
+    # Each of these takes longer than the rest.
+    monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)
+    monkeypatch.setattr("torch._inductor.config.cpp_cache_precompile_headers", False)
+    profiler = timemark.global_profiler()
+
+    def train(is_timed):
+        torch.compiler.reset()
+        PyCodeCache.cache_clear()
+        counters.clear()
+        profiler.reset()
+        model, loss = models.net()
+        model.compile(fullgraph=True)
+        timing = timemark.instrument(model) if is_timed else None
+        for _ in range(3):
+            model.zero_grad()
+            loss().backward()
+        if timing:
+            timing.remove()
+        rows = {row.path: row.calls for row in profiler.finish().regions() if row.calls}
+        code = Path(PyCodeCache.modules[-1].__file__).read_text().count("cpp_fused")
+        results = [it.grad.tolist() for it in model.parameters()], code
+        return rows, results, counters["inductor"]["fxgraph_cache_hit"]
+
+    _, expected, _ = train(False)
+    rows, results, hits = train(True)
+    assert (results, hits) == (expected, 2)
+    assert rows["backward/Net/compiled (for its modules, clear Inductor's cache)"] == 3
+
+    for folder in ("fxgraph", "aotautograd"):
+        shutil.rmtree(cache / folder)
+    for expected_hits in (0, 2):
+        rows, results, hits = train(True)
+        assert (results, hits) == (expected, expected_hits)
+        assert rows["compile"] >= 1 and rows["forward"] == rows["backward"] == 3
+        for phase in ("forward", "backward"):
+            assert rows[f"{phase}/Net/compiled"] == 3
+            assert rows[f"{phase}/Net/compiled/head"] >= 3
+            assert rows[f"{phase}/Net/compiled/layers.*/mlp/Linear"] >= 6
+    assert train(False) == ({}, expected, 2)

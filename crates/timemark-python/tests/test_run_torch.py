@@ -1,0 +1,63 @@
+"""`timemark run`, of a program that knows nothing of us."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import timemark
+
+pytestmark = pytest.mark.torch
+
+TRAIN = """
+import sys
+assert "torch" not in sys.modules and "timemark" not in sys.modules
+import torch, models
+model, loss = models.Net(), torch.nn.MSELoss()
+models.delay_backward(model.head)
+optimizer = torch.optim.SGD(model.parameters())
+{more}
+for batch in torch.utils.data.DataLoader(models.SlowData(torch.ones(8), 3), num_workers=1):
+    loss(model(batch), torch.ones(1, 1)).backward()
+    optimizer.step()
+    optimizer.zero_grad()
+"""
+
+
+def run(more):
+    Path("train.py").write_text(TRAIN.format(more=more))
+    variables = {"PYTHONPATH": os.pathsep.join(sys.path), "XDG_CACHE_HOME": os.getcwd()}
+    command = [sys.executable, "-m", "timemark", "run", "--save", "out", sys.executable, "train.py"]
+    done = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0 and "backward" in done.stderr, done.stderr
+    (file,) = Path("out").iterdir()
+    profile = timemark.load(file)
+    assert profile.steps == 3
+    return {row.path: row for row in profile.regions() if row.calls}
+
+
+def test_it_finds_the_phases_the_modules_and_the_steps():
+    from models import DELAY
+
+    rows = run("")
+    assert {path for path in rows if "/" not in path} == {
+        "data",
+        "forward",
+        "backward",
+        "optimizer",
+    }
+    assert rows["forward/Net/layers.*/mlp"].calls == rows["backward/Net/layers.*/mlp"].calls == 6
+    assert rows["backward/MSELoss"].calls == 3
+    assert rows["backward/Net/head"].total >= 3 * DELAY
+
+
+def test_a_program_that_instruments_its_model_has_each_row_once():
+    rows = run("import timemark; timemark.instrument(model, depth=0)")
+    assert {path: row.calls for path, row in rows.items() if path.startswith("forward")} == {
+        "forward": 3,
+        "forward/Net": 3,
+    }
