@@ -1,5 +1,7 @@
 """Phases, steps and the backward pass, on the CPU."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import timemark
@@ -86,7 +88,7 @@ def test_lightning(torch, models, profiler):
     assert_delays(models, callback.profile, "net/head", 3, 3)
 
 
-def test_both_passes_have_the_same_rows(models, calls):
+def test_both_passes_have_the_same_rows(models, calls, engine):
     model, loss = models.net()
     with timemark.instrument(model), timemark.region("train"):
         loss().backward()
@@ -99,7 +101,18 @@ def test_both_passes_have_the_same_rows(models, calls):
     }
 
 
-def test_a_region_in_a_backward_hook_lies_in_its_module(models, calls):
+@pytest.fixture(params=["the caller's thread", "another"])
+def engine(request, torch, monkeypatch):
+    """On a GPU, autograd runs the nodes on a thread of its own."""
+    run = torch.autograd._engine_run_backward
+    with ThreadPoolExecutor(1) as pool:
+        if request.param == "another":
+            elsewhere = lambda *args, **kwargs: pool.submit(run, *args, **kwargs).result()
+            monkeypatch.setattr("torch.autograd._engine_run_backward", elsewhere)
+        yield
+
+
+def test_a_region_in_a_backward_hook_lies_in_its_module(models, calls, engine):
     model, loss = models.net()
     model.head.bias.register_hook(timemark.region("hook")(lambda gradient: gradient))
     with timemark.instrument(model):
@@ -117,7 +130,7 @@ def test_adding_to_a_gradient_has_a_row(models, calls):
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
-def test_what_a_checkpoint_computes_again_has_a_row(models, calls, reentrant):
+def test_what_a_checkpoint_computes_again_has_a_row(models, calls, engine, reentrant):
     model, loss = models.llama()
     model.activation_checkpointing_enable({"use_reentrant": reentrant})
     with timemark.instrument(model):

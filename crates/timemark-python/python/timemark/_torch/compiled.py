@@ -44,10 +44,15 @@ class Graphs:
 
     def load(self, load: Any, key: str, path: str, *args: Any, **kwargs: Any) -> Any:
         module = load(key, path, *args, **kwargs)
-        source = File(path).read_text(encoding="utf-8") if hasattr(module, "call") else ""
-        if _COMMENT in source:
-            paths = _rewrite(module, source, path)
-            setattr(module, _GRAPH, lambda: _Run(self.threads, paths))
+        if not hasattr(module, "call"):
+            return module
+        try:
+            bodies, paths = _rewrite(module, File(path).read_text(encoding="utf-8"), path)
+        except (AttributeError, OSError, SyntaxError, ValueError):
+            return module
+        setattr(module, _GRAPH, lambda: _Run(self.threads, paths))
+        for function, body in bodies:
+            function.__code__ = body
             self.keys.add(key)
         return module
 
@@ -111,8 +116,9 @@ def _names(stack: list[tuple[str, Any]]) -> list[tuple[str, str]]:
     return names
 
 
-def _rewrite(module: Any, source: str, file: str) -> list[Path]:
-    """Gives the module's functions new bodies, and returns the paths that those move to."""
+def _rewrite(module: Any, source: str, file: str) -> tuple[list[Any], list[Path]]:
+    """The module's functions with their new bodies, and the paths that those move to."""
+    bodies = []
     paths: list[Path] = []
     places: dict[str, Place] = {}
 
@@ -128,8 +134,8 @@ def _rewrite(module: Any, source: str, file: str) -> list[Path]:
         owner = getattr(module, scope.name) if isinstance(scope, ast.ClassDef) else module
         for node in scope.body:
             if isinstance(node, ast.FunctionDef) and _moves(node):
-                getattr(owner, node.name).__code__ = _within_a_run(node, file)
-    return paths
+                bodies.append((getattr(owner, node.name), _within_a_run(node, file)))
+    return bodies, paths
 
 
 def _moves(function: ast.FunctionDef) -> bool:
