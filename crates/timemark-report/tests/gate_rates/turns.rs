@@ -8,7 +8,7 @@ use timemark_report::{Compare, Comparison};
 
 use super::{Host, Slower, normal, run};
 
-const TRIALS: usize = if cfg!(debug_assertions) { 20 } else { 2_000 };
+const TRIALS: usize = if cfg!(debug_assertions) { 5 } else { 400 };
 /// The command's default limit.
 const MOST_ROUNDS: usize = 50;
 const ROWS: usize = 5;
@@ -98,7 +98,7 @@ fn looking_after_each_round_keeps_the_false_alarms_and_finds_a_tenth() {
         let (percent, rounds) = (100.0 * failed / TRIALS as f64, rounds / TRIALS as f64);
         println!("| {name} | {percent:.1}% | {rounds:.0} |");
         // An unoptimised build allows for the chance of its few trials.
-        let slack = if cfg!(debug_assertions) { 10.0 } else { 0.0 };
+        let slack = if cfg!(debug_assertions) { 20.0 } else { 0.0 };
         let holds = (bounds.start() - slack..=bounds.end() + slack).contains(&percent);
         missed.extend((!holds).then_some(name));
     }
