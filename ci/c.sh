@@ -45,7 +45,10 @@ cd "$work"
 "$crate/archive.sh" "$debug"
 mkdir archive
 tar --extract --strip-components 1 --file timemark-*-linux.tar.gz -C archive
-newest=$(objdump -T archive/lib/libtimemark.so | grep -o 'GLIBC_[0-9.]*' | sort -uV | tail -1)
+try_run install/bin/timemark "$work/install/cache"
+try_run archive/bin/timemark "$work/archive/cache"
+newest=$(objdump -T archive/{lib/libtimemark.so,bin/timemark,cache/timemark/*/*.so} |
+    grep -o 'GLIBC_[0-9.]*' | sort -uV | tail -1)
 printf '%s\n' "$newest" GLIBC_2.17 | sort -CV || die "the archive needs $newest"
 
 declared=$(grep -v '^ *//' "$crate/include/timemark.h" | grep -oP '\btimemark_(?!detail)\w+(?=\()' | sort -u)

@@ -49,7 +49,8 @@ try_the_command() {
     local timemark=$work/installed/bin/timemark command
     "$timemark" demo --steps 20 --size 64
     "$timemark" completions bash | bash -n
-    for command in devices check demo show trace compare completions; do
+    try_run "$timemark" "$work/cache"
+    for command in run devices check demo show trace compare completions; do
         [[ $("$timemark" help "$command") == *Examples:* ]] || die "$command has no examples in its help"
     done
 }
@@ -70,6 +71,7 @@ step the command, from git
 try_the_command --git "$url" timemark-cli
 step the command, from the packages
 try_the_command --path "$work/crates/timemark-cli-$version" "${patches[@]}"
+CARGO_TARGET_DIR=$target "$work/repository/ci/run.sh" "$work/installed/bin/timemark"
 step the README, from git
 try_the_readme "git = \"$url\""
 step the README, from the packages

@@ -37,6 +37,7 @@ audit=$(auditwheel show "$wheel")
 [[ $(xargs -0 <<<"$audit" | tr '\n' ' ') =~ consistent\ with\ [^.]*\"${tag##*-}\" ]] ||
     die "the wheel does not keep to ${tag##*-}: $audit"
 pip install --quiet --disable-pip-version-check --no-index "$wheel"
+try_run timemark "$work/cache"
 
 step ruff, mypy and stubtest
 cd "$package"

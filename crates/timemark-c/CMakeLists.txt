@@ -16,10 +16,12 @@ option(TIMEMARK_OPENCL "Time OpenCL queues" ON)
 option(TIMEMARK_MLU "Time Cambricon MLU queues" ON)
 option(TIMEMARK_CUPTI "With CUDA: kernel times, through CUPTI" ON)
 option(TIMEMARK_NVML "With CUDA: a benchmark's clocks and throttling, through NVML" ON)
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
+option(TIMEMARK_COMMAND "Build and install the timemark command too" ${is_top_level})
 
 # Not CMAKE_BUILD_TYPE: a program's debug build still wants cheap regions.
 set(TIMEMARK_CARGO_PROFILE release CACHE STRING "Cargo's profile: release or dev")
-set(TIMEMARK_RUSTC_FLAGS "" CACHE STRING "More flags for rustc, on this crate alone")
+set(TIMEMARK_RUSTC_FLAGS "" CACHE STRING "More flags for rustc, on the last crate of each build")
 set(default_target_dir "$ENV{CARGO_TARGET_DIR}")
 if(NOT default_target_dir)
   set(default_target_dir "${PROJECT_BINARY_DIR}/cargo")
@@ -69,6 +71,23 @@ add_custom_target(timemark_cargo ALL
   BYPRODUCTS "${library}.so.0" "${library}.a"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   USES_TERMINAL VERBATIM)
+
+if(TIMEMARK_COMMAND)
+  if(TIMEMARK_CUDA)
+    string(APPEND features cudarc,)
+  endif()
+  add_custom_target(timemark_command ALL
+    COMMAND "${TIMEMARK_CARGO}" rustc -p timemark-cli --bin timemark --locked
+            --profile "${TIMEMARK_CARGO_PROFILE}" --target-dir "${target_dir}"
+            --no-default-features "--features=${features}run" -- ${rustc_flags}
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${PROJECT_BINARY_DIR}/bin"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${target_dir}/${folder}/timemark"
+            "${PROJECT_BINARY_DIR}/bin/timemark"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    USES_TERMINAL VERBATIM)
+  add_dependencies(timemark_command timemark_cargo)
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/timemark" TYPE BIN)
+endif()
 
 # For FetchContent and add_subdirectory.
 set(timemark_FORTRAN_SOURCE "${PROJECT_SOURCE_DIR}/fortran/timemark.f90")

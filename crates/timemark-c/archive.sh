@@ -16,11 +16,17 @@ cat >"$work/linker" <<LINKER
 #!/bin/sh
 exec cargo-zigbuild zig cc -- -target $(uname -m)-linux-gnu.2.17 "\$@"
 LINKER
-chmod +x "$work/linker"
+# The library that the command carries is a dependency, to which cargo gives no flags of its own.
+cat >"$work/rustc" <<RUSTC
+#!/bin/sh
+[ "\$CARGO_CRATE_NAME" != timemark_run ] || set -- "\$@" '-Clinker=$work/linker'
+exec "\$@"
+RUSTC
+chmod +x "$work/linker" "$work/rustc"
 
 cmake -S "$(dirname "$0")" -B "$work/build" -DCMAKE_INSTALL_LIBDIR=lib \
     "-DTIMEMARK_RUSTC_FLAGS='-Clinker=$work/linker'" "$@"
-cmake --build "$work/build"
+RUSTC_WRAPPER=$work/rustc cmake --build "$work/build"
 
 name=timemark-$(sed -n 's/^Version: //p' "$work/build/timemark.pc")-$(uname -m)-linux
 cmake --install "$work/build" --prefix "$work/$name" >/dev/null

@@ -55,4 +55,4 @@ pub use device::devices;
 pub use mark::CudaMark;
 pub use queue::CudaQueue;
 #[cfg(feature = "cupti")]
-pub use tracer::trace;
+pub use tracer::{on_profiler_request, trace};

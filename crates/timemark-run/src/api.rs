@@ -122,7 +122,7 @@ extern "C" fn timemark_run_step(source: u64) {
     with_session(|session| session.step(source));
 }
 
-/// False outside the window of `--delay` and `--duration`.
+/// False outside the window that the command's options choose.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_run_is_recording() -> bool {
     with_session(|session| session.profiler.is_enabled()) == Some(true)

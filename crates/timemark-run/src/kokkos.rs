@@ -68,10 +68,10 @@ extern "C" fn kokkosp_pop_profile_region() {
 extern "C" fn kokkosp_begin_deep_copy(
     to: Space,
     _to_label: *const c_char,
-    _to: *const c_void,
+    _to_data: *const c_void,
     from: Space,
     _from_label: *const c_char,
-    _from: *const c_void,
+    _from_data: *const c_void,
     bytes: u64,
 ) {
     let [from, to] = [&from, &to].map(|space| {

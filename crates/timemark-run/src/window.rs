@@ -1,4 +1,4 @@
-//! The part of the run that is recorded, from `--delay` and `--duration`.
+//! The one part of the run that is recorded: by the clock, or as the program asks.
 
 use std::time::{Duration, SystemTime};
 use std::{env, thread};
@@ -6,8 +6,13 @@ use std::{env, thread};
 use timemark::Profiler;
 use timemark::process::{self, run};
 
-/// Pauses `profiler` until the window opens, and ends it when that closes.
-pub(crate) fn start(profiler: &'static Profiler) {
+/// Pauses the profiler until the window opens, and ends it when that closes.
+pub(crate) fn start(profiler: &Profiler) {
+    if env::var_os(run::ON_REQUEST).is_some() {
+        #[cfg(feature = "cupti")]
+        timemark::cuda::on_profiler_request(|on| if on { open() } else { close() });
+        return profiler.set_enabled(false);
+    }
     let (opens, closes) = (moment(run::FROM), moment(run::UNTIL));
     let is_past = |moment: SystemTime| moment <= SystemTime::now();
     if closes.is_some_and(is_past) {
@@ -19,17 +24,8 @@ pub(crate) fn start(profiler: &'static Profiler) {
     }
     profiler.set_enabled(opens.is_none());
     let follow = move || {
-        if let Some(opens) = opens {
-            sleep_until(opens);
-            process::unless_ending(|| {
-                profiler.reset();
-                profiler.set_enabled(true);
-            });
-        }
-        if let Some(closes) = closes {
-            sleep_until(closes);
-            process::unless_ending(|| close(profiler));
-        }
+        opens.into_iter().map(sleep_until).for_each(|()| open());
+        closes.into_iter().map(sleep_until).for_each(|()| close());
     };
     if let Err(error) = process::spawn(Box::new(follow)) {
         profiler.note(format_args!(
@@ -39,10 +35,21 @@ pub(crate) fn start(profiler: &'static Profiler) {
     }
 }
 
-/// Saves the profile as it is now, for good.
-fn close(profiler: &Profiler) {
-    profiler.set_enabled(false);
-    process::end(None);
+fn open() {
+    let profiler = Profiler::global();
+    if !process::is_ending() && !profiler.is_enabled() {
+        profiler.reset();
+        profiler.set_enabled(true);
+    }
+}
+
+/// Saves the profile, for good, once the work so far has run.
+fn close() {
+    let profiler = Profiler::global();
+    if !process::is_ending() && profiler.is_enabled() {
+        profiler.set_enabled(false);
+        process::end_soon();
+    }
 }
 
 fn moment(variable: &str) -> Option<SystemTime> {

@@ -57,6 +57,10 @@ pub(crate) struct Recording {
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub(crate) duration: Option<Duration>,
 
+    /// Record from the program's first cudaProfilerStart to its cudaProfilerStop
+    #[arg(long, conflicts_with_all = ["delay", "duration"])]
+    pub(crate) on_request: bool,
+
     /// Time this many levels of regions
     #[arg(long, value_name = "N")]
     pub(crate) depth: Option<NonZeroUsize>,

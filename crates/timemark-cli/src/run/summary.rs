@@ -58,20 +58,26 @@ struct Process<'a> {
 }
 
 fn summary(args: &Args, ended: &Ended, profiles: &Profiles) -> Result<Vec<String>, Box<dyn Error>> {
-    let (mut jobs, mut processes) = (Jobs::new(), Vec::new());
+    let (mut jobs, mut processes, mut causes) = (Jobs::new(), Vec::new(), BTreeSet::new());
     for file in &profiles.files {
         let profile = Profile::load(file)?;
         jobs.add(&profile, Some(file));
+        let (used_a_device, has_regions) = (used_a_device(&profile), !profile.regions().is_empty());
+        if !used_a_device && !has_regions {
+            causes.extend(profile.errors().map(|(why, _)| format!("timemark: {why}")));
+            continue;
+        }
         processes.push(Process {
             file,
             rank: profile.label("rank").map(str::to_owned),
-            used_a_device: used_a_device(&profile),
-            has_regions: !profile.regions().is_empty(),
+            used_a_device,
+            has_regions,
             has_steps: profile.steps() > 0,
         });
     }
     if processes.is_empty() {
-        return Ok(vec![nothing(args, ended)]);
+        let nothing = causes.is_empty().then(|| nothing(args, ended));
+        return Ok(Vec::from_iter(causes.into_iter().chain(nothing)));
     }
 
     // A launcher or a loader of data is no peer of the processes that use devices.
@@ -82,6 +88,7 @@ fn summary(args: &Args, ended: &Ended, profiles: &Profiles) -> Result<Vec<String
         it.used_a_device || is_own_rank || with_devices.is_empty()
     });
     let mut lines = vec![table(args, &shown)?];
+    lines.extend(causes);
     let mut note = |note: String| lines.push(format!("timemark: {note}"));
     if with_devices.is_empty() {
         note(format!("no work of CUDA or OpenCL was seen; {SEEN}"));
@@ -145,6 +152,7 @@ fn nothing(args: &Args, ended: &Ended) -> String {
         (Some(delay), _) if delay >= ended.wall => {
             return format!("timemark: the command ended after {wall}, before --delay was over");
         }
+        _ if recording.on_request => "after a cudaProfilerStart".to_owned(),
         (None, None) => format!("in {wall}"),
         _ => "in the chosen window".to_owned(),
     };

@@ -1,6 +1,7 @@
 //! What the subscriber hears: launches, and the lives of contexts and graphs.
 
 use std::ffi::c_void;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 
 use timemark_cuda_sys::cupti::{
@@ -27,6 +28,15 @@ pub(super) const RESOURCES: [u32; 8] = [
     sys::CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
     sys::CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING,
 ];
+
+static ON_REQUEST: OnceLock<fn(bool)> = OnceLock::new();
+
+/// While a tracer exists, calls `listener` after each `cudaProfilerStart` with `true`, and after each
+/// `cudaProfilerStop` with `false`. It is for `timemark run`, and is not public API.
+#[doc(hidden)]
+pub fn on_profiler_request(listener: fn(bool)) {
+    ON_REQUEST.get_or_init(|| listener);
+}
 
 /// # Safety
 ///
@@ -59,6 +69,12 @@ pub(super) unsafe extern "system" fn on_event(
 unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
     // SAFETY: an exit has a status.
     let status = (data.site != sys::CUPTI_API_ENTER).then(|| unsafe { *data.status });
+    if let Action::Request(on) = call.action {
+        status
+            .and(ON_REQUEST.get())
+            .inspect(|listener| listener(on));
+        return;
+    }
     if !matches!(call.action, Action::Kernel | Action::Other | Action::Replay) {
         // SAFETY: the caller's promise.
         return unsafe { on_graph_call(hub, cupti, call, data, status) };

@@ -23,6 +23,8 @@ pub(super) enum Action {
     Instantiate,
     Update,
     DestroyExecutable,
+    /// The program asks its profiler to start or to stop.
+    Request(bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,8 @@ impl Call {
         let stem = name.split('_').next()?;
         let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| stem.starts_with(prefix));
         let action = match stem {
+            "cuProfilerStart" => Action::Request(true),
+            "cuProfilerStop" => Action::Request(false),
             "cuGraphLaunch" => Action::Replay,
             "cuStreamBeginCapture" | "cuStreamBeginCaptureToGraph" => Action::BeginCapture,
             "cuStreamEndCapture" => Action::EndCapture,

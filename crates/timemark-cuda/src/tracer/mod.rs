@@ -36,5 +36,6 @@ mod sinks;
 mod subscription;
 mod switch;
 
+pub use self::callbacks::on_profiler_request;
 pub(crate) use self::queue_number::QueueNumber;
 pub use self::subscription::trace;

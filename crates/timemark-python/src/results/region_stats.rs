@@ -28,7 +28,7 @@ methods! { impl RegionStats {
         name,
         /// How many ancestors it has.
         depth,
-        /// `region`, or for a remainder `outside`, `tracing` or `overlap`, which is taken off a sum.
+        /// `region`, or `outside`, `tracing`, `start_up` or `overlap`, which is taken off a sum.
         role,
         /// How it was measured: `host`, `marks`, `stamps` or `traced`. `None` if it folds several.
         method,

@@ -160,6 +160,7 @@ fn progress(profile: &Profile) -> Progress {
             .unwrap_or(0),
         wall_ns: (data.wall_ns)
             .saturating_sub(most(Role::Tracing, RegionStats::total_ns))
+            .saturating_sub(most(Role::StartUp, RegionStats::total_ns))
             .saturating_sub(most(Role::Outside, lead_in_ns)),
         overlap_ns: most(Role::Overlap, RegionStats::total_ns),
         open: tallies().fold(0, |sum, tally| tally.open.saturating_add(sum)),

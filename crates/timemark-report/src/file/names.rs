@@ -56,7 +56,8 @@ names!(Role, "role of a row", {
     Region: "region",
     Outside: "outside",
     Tracing: "tracing",
-    Overlap: "overlap"
+    Overlap: "overlap",
+    StartUp: "start_up"
 });
 names!(RegionMethod, "method", {
     Host: "host",

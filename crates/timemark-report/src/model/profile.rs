@@ -136,8 +136,8 @@ pub struct RowData {
 }
 
 impl RowData {
-    /// Its tally with what follows from a remainder's role: none has host time, tracing's share is
-    /// all idle, and the overlap is all busy.
+    /// Its tally with what follows from a remainder's role: none has host time, tracing's share and
+    /// the start-up are all idle, and the overlap is all busy.
     pub(crate) fn tally_for_role(&self) -> Tally {
         let (tally, role) = (self.tally.clone(), self.role);
         let all = |is_busy: bool, sum: Sum| Sum {
@@ -147,7 +147,7 @@ impl RowData {
         let mut tally = match role {
             Role::Region => return tally,
             Role::Outside => tally,
-            Role::Tracing | Role::Overlap => {
+            Role::Tracing | Role::Overlap | Role::StartUp => {
                 let busy = all(role == Role::Overlap, tally.timed());
                 Tally {
                     busy_ns: busy.ns,

@@ -12,10 +12,13 @@ pub enum Role {
     Tracing,
     /// `(overlap)`: busy time that several top rows count. It is taken off their sum.
     Overlap,
+    /// `(start-up)`: under `timemark run`, the time outside regions before the first launch.
+    StartUp,
 }
 
 impl Role {
-    pub(crate) const REMAINDERS: [Self; 3] = [Self::Outside, Self::Tracing, Self::Overlap];
+    pub(crate) const REMAINDERS: [Self; 4] =
+        [Self::Outside, Self::Tracing, Self::Overlap, Self::StartUp];
 
     /// The name of its row. A region has the program's.
     pub fn row_name(self) -> Option<&'static str> {
@@ -24,6 +27,7 @@ impl Role {
             Self::Outside => Some("(outside)"),
             Self::Tracing => Some("(timemark)"),
             Self::Overlap => Some("(overlap)"),
+            Self::StartUp => Some("(start-up)"),
         }
     }
 }

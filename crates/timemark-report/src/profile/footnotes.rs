@@ -103,6 +103,10 @@ pub(crate) fn remainders(regions: &[&RegionStats]) -> Vec<String> {
             Role::Overlap,
             "(overlap) takes off the time in which several regions' kernels ran at once.",
         ),
+        (
+            Role::StartUp,
+            "(start-up) came before the first launch, and does not count as waiting.",
+        ),
     ];
     let shown = notes
         .into_iter()

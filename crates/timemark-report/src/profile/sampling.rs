@@ -23,8 +23,8 @@ pub(super) struct Estimates {
 
 impl Estimates {
     fn at_the_mean(tally: &Tally, role: Role) -> Self {
-        // Steps that are not traced do not pay for it.
-        let skipped = if role == Role::Tracing {
+        // Steps that are not traced have none of these.
+        let skipped = if matches!(role, Role::Tracing | Role::StartUp) {
             0
         } else {
             tally.unsampled

@@ -66,11 +66,14 @@ pub fn spawn(run: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     os::spawn(run).map(drop)
 }
 
-/// Runs `work` unless the process has begun to end, when drivers may be gone.
-pub fn unless_ending(work: impl FnOnce()) {
-    if !Keeper::get().is_some_and(Keeper::is_ending) {
-        work();
-    }
+/// Whether the process's profilers have been told to end, after which drivers may be gone.
+pub fn is_ending() -> bool {
+    Keeper::get().is_some_and(Keeper::is_ending)
+}
+
+/// Has the keeper end the process's profilers, while the program goes on.
+pub fn end_soon() {
+    Keeper::get().inspect(|keeper| keeper.ask());
 }
 
 /// Does what `exit` would, for a process that is about to call `_exit`.

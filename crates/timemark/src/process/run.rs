@@ -24,6 +24,8 @@ pub const STEP: &str = "TIMEMARK_RUN_STEP";
 pub const FROM: &str = "TIMEMARK_RUN_FROM";
 /// When it ends.
 pub const UNTIL: &str = "TIMEMARK_RUN_UNTIL";
+/// Set if the program's `cudaProfilerStart` and `cudaProfilerStop` begin and end it.
+pub const ON_REQUEST: &str = "TIMEMARK_RUN_ON_REQUEST";
 
 /// That of the library's calls, which timemark-run's `api` describes.
 pub const VERSION: u32 = 1;
@@ -82,6 +84,10 @@ impl Injected {
         use std::mem::transmute;
 
         let path = CString::new(env::var_os(LIBRARY)?.into_encoded_bytes()).ok()?;
+        // SAFETY: it takes a plain number. Whoever starts a setuid program may not choose its code.
+        if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+            return None;
+        }
         // SAFETY: the command named its library, whose calls of this version have these types.
         unsafe {
             let library = ptr::NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW))?;

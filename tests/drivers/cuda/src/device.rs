@@ -20,6 +20,7 @@ pub(crate) fn check(device: c_int) -> Result<c_int> {
 
 exports! {
     fn cuInit(flags: c_uint) {
+        crate::tool::inject();
         match (flags, devices()) {
             (1.., _) => Err(Fault::INVALID_VALUE.blame("flags for cuInit")),
             (_, 0) => Err(Fault::NO_DEVICE),

@@ -38,3 +38,4 @@ mod kernel;
 mod memory;
 mod status;
 mod stream;
+mod tool;

@@ -1,9 +1,7 @@
 """Python imports this as it starts, since `timemark run` puts its folder on PYTHONPATH.
 
-It runs in any Python 3, with nothing installed, and imports little until there is something to do.
+It runs in any Python from 3.6, with nothing installed, and imports little until it must.
 """
-
-from __future__ import annotations
 
 import atexit
 import os
@@ -38,7 +36,7 @@ def _guard_hard_exit() -> None:
     """A child of `multiprocessing` leaves by `os._exit`, which runs no handler."""
     hard_exit = os._exit
 
-    def _exit(status: int) -> NoReturn:
+    def _exit(status: int) -> "NoReturn":
         try:
             _end(f"exit status {status}" if status else "")
         finally:

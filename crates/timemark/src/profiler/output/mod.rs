@@ -87,6 +87,8 @@ struct News {
     /// Each region's calls, and how many are open, are pending and have a busy time. Of what lies
     /// outside regions only work counts, since mere time is no news.
     rows: Vec<[u64; 4]>,
+    /// Under `timemark run`, where one may be all that tells why there are no rows.
+    errors: usize,
 }
 
 impl News {
@@ -103,11 +105,12 @@ impl News {
             steps: (data.first_step, data.steps),
             start_unix_ns: data.start_unix_ns,
             rows: rows.collect(),
+            errors: data.errors.len() * usize::from(run::is_injected()),
         }
     }
 
     fn is_empty(&self) -> bool {
-        self.rows.is_empty() && self.steps.1 == 0
+        self.rows.is_empty() && self.steps.1 == 0 && self.errors == 0
     }
 }
 

@@ -16,10 +16,12 @@ use crate::status::{Fault, Handle, Result, give};
 const DRIVER_API: u32 = 1;
 const RESOURCE: u32 = 3;
 /// The calls that can be heard, by their callbacks' ids.
-const CALLS: [(u32, &CStr); 9] = [
+const CALLS: [(u32, &CStr); 11] = [
+    (307, c"cuLaunchKernel"),
+    (308, c"cuProfilerStart"),
+    (309, c"cuProfilerStop"),
     (216, c"cuMemsetD8Async"),
     (281, c"cuMemcpyDtoDAsync_v2"),
-    (307, c"cuLaunchKernel"),
     (497, c"cuStreamEndCapture"),
     (514, c"cuGraphLaunch"),
     (516, c"cuGraphExecDestroy"),

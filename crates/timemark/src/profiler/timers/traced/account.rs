@@ -22,6 +22,7 @@ use super::history::{History, Place, Threads};
 use super::journal::{Event, Journal};
 use super::replays::Replays;
 use super::tree::{Flaw, Tree, extend};
+use crate::process::run;
 use crate::profiler::calls::{Call, RowId, Source};
 use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
@@ -58,6 +59,8 @@ pub(super) struct Account {
     recording: History<bool>,
     /// The end of the last gap that an activity has followed.
     resumed: Moment,
+    /// Under `timemark run`, until the first activity.
+    is_starting_up: bool,
     devices: Vec<Arc<DeviceInfo>>,
     /// How many calls have left `closed`, and how many activities have come.
     progress: (u64, u64),
@@ -97,6 +100,7 @@ impl Account {
             last_thread: None,
             recording: History::default(),
             resumed: Moment::default(),
+            is_starting_up: run::is_injected(),
             devices: Vec::new(),
             progress: (0, 0),
             events: Vec::new(),
@@ -279,6 +283,7 @@ impl Account {
         let keep_slices = self.shared.settings.timeline_spans();
         for activity in owned.drain(..ready) {
             self.charge_gap_before(&activity);
+            self.is_starting_up = false;
             let fresh_ns = extend(&mut self.charged_ns, &activity.time_ns);
             let owner = (activity.call, activity.launch.moment);
             let run = (&activity.name, &activity.time_ns);
@@ -312,6 +317,10 @@ impl Account {
         for (part, place) in self.threads.during(thread, time_ns) {
             let call = match place {
                 Place::Call(id) => Some(id),
+                _ if self.is_starting_up => {
+                    self.tree.charge_start_up(part);
+                    continue;
+                }
                 Place::Outside | Place::Ours => None,
             };
             self.tree.charge_idle(call, part, place == Place::Ours);
@@ -352,10 +361,12 @@ impl Account {
             return;
         };
         let (mut call, tracing_ns, overlap_ns) = (node.call, node.tracing_ns, node.overlap_ns);
+        let start_up = (node.start_up_ns > 0).then_some((Role::StartUp, node.start_up_ns));
         let (outcome, executed) = node.finish();
         self.totals.count(&call, &outcome, executed);
         if call.source == Source::Rest {
-            for (role, ns) in [(Role::Tracing, tracing_ns), (Role::Overlap, overlap_ns)] {
+            let always = [(Role::Tracing, tracing_ns), (Role::Overlap, overlap_ns)];
+            for (role, ns) in always.into_iter().chain(start_up) {
                 call.own.row = self.shared.names.special(self.root, role);
                 let ns = ns.max(0);
                 let outcome = outcome.map(|timed| Timed { ns, ..timed });

@@ -28,6 +28,8 @@ pub(super) struct Node {
     /// rows count more than once.
     pub(super) tracing_ns: i64,
     pub(super) overlap_ns: i64,
+    /// And the time outside regions before the first launch, where that stands apart.
+    pub(super) start_up_ns: i64,
     /// When the first time that was charged to it began.
     first_ns: Option<i64>,
     idle_ns: i64,
@@ -55,6 +57,7 @@ impl Tree {
             flaw: None,
             tracing_ns: 0,
             overlap_ns: 0,
+            start_up_ns: 0,
             first_ns: None,
             idle_ns: 0,
             busy_until_ns: (i64::MIN, i64::MIN),
@@ -140,6 +143,14 @@ impl Tree {
                 });
             } else if let Some(rest) = rest.and_then(|id| self.nodes.get_mut(&id)) {
                 rest.tracing_ns += part.end - part.start;
+            }
+        }
+    }
+
+    pub(super) fn charge_start_up(&mut self, time_ns: Range<i64>) {
+        for (part, rest) in self.rest.during(time_ns) {
+            if let Some(rest) = rest.and_then(|id| self.nodes.get_mut(&id)) {
+                rest.start_up_ns += part.end - part.start;
             }
         }
     }
