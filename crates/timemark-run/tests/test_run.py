@@ -101,6 +101,19 @@ class Cuda(Case):
         self.assertEqual(calls(self.profiled([], "sh", "-c", '"$0"; "$0"', CUDA))["load"], 2)
 
 
+class OpenCl(Case):
+    def test_pyopencl(self) -> None:
+        table = self.profiled([], sys.executable, str(Path(__file__).with_name("opencl.py")))
+        launches = {row["region"]: row["kernel_calls"] for row in rows(table)}
+        self.assertEqual((launches["adding"], launches["(outside)"]), ("30", "2"))
+
+    def test_clpeak(self) -> None:
+        done = run("--format", "csv", "clpeak", "--kernel-latency")
+        self.assertIn("Kernel launch latency", done.stdout)
+        # It warms up twice, and times 20,000.
+        self.assertEqual([row["calls"] for row in rows(done.stderr)], ["20002"])
+
+
 class Names(Case):
     def test_every_kind_of_range(self) -> None:
         self.assertEqual(
