@@ -180,6 +180,9 @@ void timemark_next_step(void);
 // As `timemark_push`, with a handle that closes it. Null, and no failure, if nothing records.
 struct timemark_region *timemark_program_region(const char *name);
 
+// A byte that is 0 while these calls would do nothing. Read it atomically, to save making them.
+const uint8_t *timemark_demand(void);
+
 // The host as a queue: its marks read the monotonic clock at once.
 struct timemark_queue *timemark_queue_host(void);
 

@@ -33,7 +33,8 @@ program test_module
     end do
     profile = timemark_finish(profiler)
     table = timemark_profile_table(profile)
-    call check(calls("stencil") == 3 .and. index(table, "3 steps") > 0, "the free functions")
+    read (table(index(table, "stencil") + len("stencil"):), *) i
+    call check(i == 3 .and. index(table, "3 steps") > 0, "the free functions")
     call timemark_profile_free(profile)
     call timemark_profiler_free(profiler)
     profiler = timemark_profiler_new()

@@ -5,9 +5,10 @@ import timeit
 
 import timemark
 
-CALLS = 10_000
+# Short rounds, so that most pass without the thread being set aside.
+CALLS = 500
 
 if __name__ == "__main__":
     for code in ("pass", "timemark.step()", "with timemark.region('forces'): pass"):
-        rounds = timeit.repeat(code, globals={"timemark": timemark}, number=CALLS, repeat=501)
+        rounds = timeit.repeat(code, globals={"timemark": timemark}, number=CALLS, repeat=2001)
         print(f"{code}: {statistics.median(rounds) / CALLS * 1e9:.0f} ns")

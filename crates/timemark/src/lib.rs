@@ -125,7 +125,7 @@ pub use bench::{Bench, BenchError, Race, WorkResult};
 pub use device::{Device, DeviceList};
 pub use mark::Mark;
 pub use profiler::{
-    Limits, Parent, Profiler, Region, Span, Track, may_record, program_track, region, step,
+    Limits, Parent, Profiler, Region, Span, Track, demand, program_track, region, step,
 };
 pub use queue::Queue;
 pub use region_timer::RegionTimer;

@@ -48,14 +48,33 @@ class [[nodiscard]] Region : public detail::Unique<timemark_region> {
     void cancel() noexcept { TIMEMARK_DETAIL_CALL(timemark_region_cancel(release())); }
 };
 
+namespace detail {
+// Hidden, since each shared object may hold a copy of the library.
+[[gnu::visibility("hidden")]] inline bool may_record() noexcept {
+#ifdef TIMEMARK_DISABLE
+    return false;
+#else
+    static const std::uint8_t *const demand = timemark_demand();
+    return __atomic_load_n(demand, __ATOMIC_RELAXED) != 0;
+#endif
+}
+} // namespace detail
+
 /// Opens a region around all that this thread launches, on any stream. It records only once
 /// something asks for a profile: see timemark_push.
 inline Region region(const Text &name) noexcept {
+    if (!detail::may_record()) {
+        return {};
+    }
     return Region(TIMEMARK_DETAIL_CALL(timemark_program_region(name.get())));
 }
 
 /// Ends one step of the program's main loop, if region() records.
-inline void step() noexcept { timemark_next_step(); }
+inline void step() noexcept {
+    if (detail::may_record()) {
+        timemark_next_step();
+    }
+}
 
 /// A named queue of a profiler. A copy is another handle of the same track.
 class Track : public detail::Shared<timemark_track> {

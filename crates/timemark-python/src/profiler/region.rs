@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
@@ -27,18 +28,14 @@ pub(crate) struct Region {
     track: Option<Arc<Recorder>>,
     name: Py<PyString>,
     place: Place,
-    entries: Mutex<Entries>,
+    /// The entries that have not been left, by their numbers. Nothing else keeps a call for long.
+    calls: Mutex<BTreeMap<u64, Arc<Call>>>,
+    /// Those that are not recorded, and came while there was no call to mistake for them. The GIL
+    /// guards this and the next two, so that they take no lock.
+    unrecorded: AtomicUsize,
+    has_calls: AtomicBool,
+    has_opened: AtomicBool,
     listener: Option<Listener>,
-}
-
-/// The entries that have not been left.
-#[derive(Default)]
-struct Entries {
-    /// By their numbers. Nothing else keeps a call for long.
-    calls: BTreeMap<u64, Arc<Call>>,
-    /// Those that are not recorded, and came while there was no call to mistake for them.
-    unrecorded: usize,
-    has_opened: bool,
 }
 
 impl Region {
@@ -47,7 +44,10 @@ impl Region {
             track,
             name,
             place,
-            entries: Mutex::default(),
+            calls: Mutex::default(),
+            unrecorded: 0.into(),
+            has_calls: false.into(),
+            has_opened: false.into(),
             listener: None,
         }
     }
@@ -66,13 +66,11 @@ impl Region {
 
     pub(super) fn enter(&self, py: Python<'_>, name: Option<&Bound<'_, PyString>>) -> PyResult<()> {
         let track = self.track(py)?;
-        let mut entries = lock(&self.entries);
-        entries.has_opened = true;
-        let Some(track) = track.filter(|it| it.is_enabled() || !entries.calls.is_empty()) else {
-            entries.unrecorded += 1;
+        self.has_opened.store(true, Relaxed);
+        let Some(track) = track.filter(|it| it.is_enabled() || self.has_calls.load(Relaxed)) else {
+            self.unrecorded.store(self.unrecorded() + 1, Relaxed);
             return Ok(());
         };
-        drop(entries);
         let name = name.unwrap_or(self.name.bind(py)).to_string_lossy();
         let open = |queue| track.nesting.open(py, queue, &name, self.place);
         let queue = track.is_enabled().then(|| track.queue.now(py)).transpose();
@@ -81,31 +79,35 @@ impl Region {
             Err(error) if is_forked() && error.is_instance_of::<PyException>(py) => open(None)?,
             call => call?,
         };
-        lock(&self.entries).calls.insert(call.number, call);
+        lock(&self.calls).insert(call.number, call);
+        self.has_calls.store(true, Relaxed);
         Ok(())
+    }
+
+    fn unrecorded(&self) -> usize {
+        self.unrecorded.load(Relaxed)
     }
 
     /// The call that the running code means, or `None` if its entry is not recorded.
     fn call(&self, py: Python<'_>) -> PyResult<Option<Arc<Call>>> {
-        let (entries, only) = (lock(&self.entries), |it: &Entries| {
-            let last = it.calls.values().next_back();
-            last.filter(|_| it.unrecorded == 0).cloned()
-        });
-        if entries.calls.len() + entries.unrecorded <= 1 {
-            return Ok(only(&entries));
+        if !self.has_calls.load(Relaxed) {
+            return Ok(None);
         }
-        drop(entries);
-        let track = self.track(py)?;
+        let entries = lock(&self.calls).len() + self.unrecorded();
+        let track = self.track(py)?.filter(|_| entries > 1);
         let mut own = track.map_or(Ok(Vec::new()), |track| track.nesting.calls(py))?;
-        let entries = lock(&self.entries);
-        own.retain(|call| entries.calls.contains_key(&call.number));
-        let latest = own.into_iter().max_by_key(|call| call.number);
-        Ok(latest.or_else(|| only(&entries)))
+        let calls = lock(&self.calls);
+        own.retain(|call| calls.contains_key(&call.number));
+        let last = calls
+            .values()
+            .next_back()
+            .filter(|_| self.unrecorded() == 0);
+        let innermost = own.iter().max_by_key(|call| call.number);
+        Ok(innermost.or(last).cloned())
     }
 
     fn require_open(&self) -> PyResult<()> {
-        let is_open = |it: &Entries| it.unrecorded + it.calls.len() > 0;
-        let is_open = is_open(&lock(&self.entries));
+        let is_open = self.unrecorded() > 0 || self.has_calls.load(Relaxed);
         (is_open.then_some(()))
             .ok_or_else(|| misuse("this region is not open; use it within its `with`"))
     }
@@ -119,7 +121,7 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        let calls = self.entries.get_mut().map(|entries| &mut entries.calls);
+        let calls = self.calls.get_mut();
         for call in calls.into_iter().flat_map(|calls| calls.values().rev()) {
             Python::try_attach(|py| call.end(py, timemark::Region::close));
         }
@@ -135,20 +137,17 @@ impl Region {
 
     /// Closes it, unless it is closed already.
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        let has_calls = !lock(&self.entries).calls.is_empty();
-        let call = has_calls.then(|| self.call(py)).transpose()?.flatten();
-        let mut entries = lock(&self.entries);
-        let Some(call) = call else {
-            entries.unrecorded = entries.unrecorded.saturating_sub(1);
-            let has_opened = entries.has_opened;
-            drop(entries);
+        let Some(call) = self.call(py)? else {
+            (self.unrecorded).store(self.unrecorded().saturating_sub(1), Relaxed);
             // In Rust and C++, making a region opens it.
-            return has_opened.then_some(()).ok_or_else(|| {
+            return self.has_opened.load(Relaxed).then_some(()).ok_or_else(|| {
                 misuse("this region never opened; use it in a `with`, or call its `open` first")
             });
         };
-        entries.calls.remove(&call.number);
-        drop(entries);
+        let mut calls = lock(&self.calls);
+        calls.remove(&call.number);
+        self.has_calls.store(!calls.is_empty(), Relaxed);
+        drop(calls);
         call.end(py, timemark::Region::close);
         drop(call);
         self.track(py)?.inspect(|track| track.nesting.tidy());

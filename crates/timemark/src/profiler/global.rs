@@ -33,14 +33,14 @@ impl Profiler {
 /// until something asks for a profile.
 #[inline(always)]
 pub fn program_track() -> Option<&'static Track> {
-    may_record().then(track_if_asked)?
+    (DEMAND.load(Relaxed) != NONE).then(track_if_asked)?
 }
 
-/// `false` if [`program_track`] is known to be `None`. It is one load, and starts nothing.
+/// A byte that is 0 while [`program_track`] is known to be `None`, for the C library.
 #[doc(hidden)]
 #[inline(always)]
-pub fn may_record() -> bool {
-    DEMAND.load(Relaxed) != NONE
+pub fn demand() -> &'static AtomicU8 {
+    &DEMAND
 }
 
 fn track_if_asked() -> Option<&'static Track> {

@@ -41,7 +41,7 @@ mod wait;
 
 pub use self::calls::Parent;
 pub use self::control::Profiler;
-pub use self::global::{may_record, program_track, region, step};
+pub use self::global::{demand, program_track, region, step};
 pub use self::limits::Limits;
 pub use self::region::Region;
 pub use self::span::Span;
