@@ -9,8 +9,7 @@ use cudarc::nvrtc::Ptx;
 use timemark::Queue;
 
 use super::sea::Grid;
-use super::solver::{Kernel, Solver};
-use super::{Result, no_room};
+use super::solver::{Kernel, Result, Solver, no_room};
 
 pub(super) struct Cuda {
     staged: PinnedHostSlice<f32>,

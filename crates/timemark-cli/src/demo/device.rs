@@ -4,10 +4,9 @@ use std::env;
 
 use timemark::{Device, DeviceInfo, DeviceKind};
 
-use super::Result;
 use super::host::Host;
 use super::sea::Grid;
-use super::solver::Solver;
+use super::solver::{Result, Solver};
 use crate::output;
 
 /// Makes a solver from a device's index and the largest grid that it must hold.

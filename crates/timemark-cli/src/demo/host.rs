@@ -2,9 +2,8 @@
 
 use timemark::Queue;
 
-use super::Result;
 use super::sea::{BAND, DT_OVER_DX, FRICTION, GRAVITY, Grid};
-use super::solver::{Kernel, Solver};
+use super::solver::{Kernel, Result, Solver};
 
 pub(super) struct Host {
     grid: Grid,

@@ -11,7 +11,6 @@ mod simulation;
 mod solver;
 mod verify;
 
-use std::error::Error;
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -23,8 +22,6 @@ use timemark::{DeviceKind, Profiler, View};
 use self::sea::Grid;
 use self::simulation::{Length, Timing, simulate};
 use crate::{Outcome, output};
-
-type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 /// The time limit keeps a slow device, or a debug build, from making a first run long.
 const DEFAULT_LENGTH: Length = Length {
@@ -145,11 +142,4 @@ pub(crate) fn run(args: Args) -> Outcome {
         }
     }
     Ok(code)
-}
-
-/// Explains a failure to allocate.
-#[cfg(any(feature = "cudarc", feature = "opencl"))]
-fn no_room<E: Error>(grid: Grid) -> impl Fn(E) -> String {
-    let mib = ((grid.state_len() + grid.frame_len()) * size_of::<f32>()).div_ceil(1 << 20);
-    move |error| format!("no room for a grid of {mib} MiB ({error}); try a smaller `--size`")
 }

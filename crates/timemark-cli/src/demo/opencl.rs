@@ -17,8 +17,7 @@ use timemark::Queue;
 use timemark::opencl::OpenClQueue;
 
 use super::sea::Grid;
-use super::solver::{Kernel, Solver};
-use super::{Result, no_room};
+use super::solver::{Kernel, Result, Solver, no_room};
 
 pub(super) struct OpenCl {
     staged: Pinned,

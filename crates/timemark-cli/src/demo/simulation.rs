@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 use timemark::{Profiler, Queue, Region, Track};
 
-use super::Result;
 use super::sea::{Grid, inflow};
-use super::solver::{Kernel, Solver};
+use super::solver::{Kernel, Result, Solver};
 
 const STEPS_PER_FRAME: u64 = 10;
 

@@ -1,9 +1,12 @@
 //! What the simulation asks of a device.
 
+use std::error::Error;
+
 use timemark::Queue;
 
-use super::Result;
 use super::sea::Grid;
+
+pub(super) type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 /// One pass over the grid.
 #[derive(Clone, Copy, Debug)]
@@ -56,4 +59,11 @@ pub(super) trait Solver {
 
     /// Waits for the last download.
     fn receive(&mut self) -> Result<&[f32]>;
+}
+
+/// Explains a failure to allocate.
+#[cfg(any(feature = "cudarc", feature = "opencl"))]
+pub(super) fn no_room<E: Error>(grid: Grid) -> impl Fn(E) -> String {
+    let mib = ((grid.state_len() + grid.frame_len()) * size_of::<f32>()).div_ceil(1 << 20);
+    move |error| format!("no room for a grid of {mib} MiB ({error}); try a smaller `--size`")
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 use timemark::Profiler;
 
-use super::Result;
 use super::host::Host;
 use super::sea::Grid;
 use super::simulation::{Ending, Length, Timing, simulate};
-use super::solver::Solver;
+use super::solver::{Result, Solver};
 
 /// Odd, and wider than a band, so that every kernel has a ragged edge.
 pub(super) const GRID: Grid = Grid { n: 67 };
