@@ -50,9 +50,24 @@ def test_kernels_keep_their_modules_with_a_warm_cache(torch, tmp_path, monkeypat
     for expected_hits in (0, 2):
         rows, results, hits = train(True)
         assert (results, hits) == (expected, expected_hits)
-        assert rows["compile"] >= 1 and rows["forward"] == rows["backward"] == 3
+        assert rows["forward"] == rows["backward"] == 3
+        assert [path for path in rows if path.startswith("compile")] == ["compile"]
         for phase in ("forward", "backward"):
             assert rows[f"{phase}/Net/compiled"] == 3
             assert rows[f"{phase}/Net/compiled/head"] >= 3
             assert rows[f"{phase}/Net/compiled/layers.*/mlp/Linear"] >= 6
     assert train(False) == ({}, expected, 2)
+
+
+@pytest.mark.parametrize(
+    ("sources", "expected"),
+    [
+        (["L['self']", "L['self'].layers.3", "L['self'].layers.3.mlp"], ["layers.*", "mlp"]),
+        (["L['args'][0].model", "L['args'][0].model._modules['norm']"], ["model", "norm"]),
+        (["G['net']", "G['net'].0", "L['self'].blocks.2"], ["int", "int", "blocks.*"]),
+    ],
+)
+def test_a_module_goes_by_its_attribute_or_else_its_class(torch, sources, expected):
+    from timemark._torch.compiled import _names
+
+    assert [name for _, name in _names([(source, int) for source in sources])] == expected

@@ -1,5 +1,6 @@
 """Phases, steps and the backward pass, on the CPU."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -105,9 +106,14 @@ def test_both_passes_have_the_same_rows(models, calls, engine):
 def engine(request, torch, monkeypatch):
     """On a GPU, autograd runs the nodes on a thread of its own."""
     run = torch.autograd._engine_run_backward
+
+    def elsewhere(*args, **kwargs):
+        if threading.current_thread() is not threading.main_thread():
+            return run(*args, **kwargs)
+        return pool.submit(run, *args, **kwargs).result()
+
     with ThreadPoolExecutor(1) as pool:
         if request.param == "another":
-            elsewhere = lambda *args, **kwargs: pool.submit(run, *args, **kwargs).result()
             monkeypatch.setattr("torch.autograd._engine_run_backward", elsewhere)
         yield
 

@@ -107,8 +107,11 @@ def _names(stack: list[tuple[str, Any]]) -> list[tuple[str, str]]:
         if path in (above, "L.self"):
             above = path
             continue
-        prefix = next((f"{it}." for it in (above, "L.self") if path.startswith(f"{it}.")), None)
-        name = path.removeprefix(prefix) if prefix else ""
+        # One that the module above does not hold goes by its attribute, if it is no variable.
+        last = re.fullmatch(r"\w+\.\w+\.(?:.*\.)?([^\d.]\w*(?:\.\d+)*)", path)
+        name = last[1] if last and last[1] != "cell_contents" else ""
+        if path.startswith(f"{above}."):
+            name = path.removeprefix(f"{above}.")
         if not name or name.isdigit():
             name = str(getattr(kind, "__name__", kind)).rpartition(".")[2]
         names.append((path, re.sub(r"\b\d+\b", "*", name)))

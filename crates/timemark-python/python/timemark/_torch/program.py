@@ -79,7 +79,7 @@ class Program(Modules):
 
     def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
         thread = self.threads.here
-        if thread.is_quiet or torch.compiler.is_compiling():
+        if thread.is_quiet or thread.suspended or torch.compiler.is_compiling():
             return call(*args, **kwargs)
         place = self.places.find(module)
         if self.takes_all and place is None:
@@ -111,7 +111,7 @@ class Program(Modules):
 
     def _backward(self, engine: Any, /, *args: Any, **kwargs: Any) -> Any:
         thread = self.threads.here
-        if not self.is_on() or thread.is_quiet or torch.compiler.is_compiling():
+        if not self.is_on() or thread.is_quiet or thread.suspended or torch.compiler.is_compiling():
             return engine(*args, **kwargs)
         if thread.backward and not thread.path:
             return thread.backward.run(engine, *args, **kwargs)
@@ -179,7 +179,7 @@ def _phase(thread: Thread, place: Place, call: Any, /, *args: Any, **kwargs: Any
 def _within(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
     outer, here = thread.path, thread.cursor
     # What `torch.compile` returns has the place of the module inside.
-    if (outer and outer[-1] is place) or thread.suspended:
+    if outer and outer[-1] is place:
         return call(*args, **kwargs)
     count = len(here.calls)
     try:

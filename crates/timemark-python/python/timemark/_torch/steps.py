@@ -55,7 +55,7 @@ class Steps:
     def before_optimizer(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
         thread = self.threads.here
         # One that runs inside the backward pass, for a single parameter, ends no step.
-        if not self.recorder.is_on() or thread.backward or thread.path:
+        if not self.recorder.is_on() or thread.backward or thread.path or thread.suspended:
             return None
         self.optimizers[id(optimizer)] = optimizer
         thread.optimizers += 1
@@ -70,7 +70,7 @@ class Steps:
 
     def after_optimizer(self, optimizer: Any, *_: object) -> None:
         thread = self.threads.here
-        if not thread.optimizers or thread.backward or thread.path:
+        if not thread.optimizers or thread.backward or thread.path or thread.suspended:
             return
         thread.optimizers -= 1
         if not thread.optimizers:
