@@ -36,7 +36,7 @@ diff <(block_of_the_readme rust) <(sed '1,/^$/d' crates/timemark/examples/first.
 diff <(block_of_the_readme cpp) crates/timemark-c/examples/first.cu
 
 step imports
-python3 ci/import_circles.py crates/timemark/src/{profiler,bench} crates/timemark-{cuda,hip,mlu,opencl}/src
+python3 ci/import_circles.py {crates,vendor-bindings}/*/src
 
 link_cust_to_the_stand_in
 everything=(--workspace --features "$every_vendor,cust,cupti,nvml,tracing")
