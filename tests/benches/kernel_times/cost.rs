@@ -33,7 +33,7 @@ pub(crate) fn print(gpu: &Gpu) {
     let plain = || mean(steps_us(|| (eager(None), wait()).1));
     let replays_us = NODE_US.map(|us| {
         let graph = chain(gpu, &queue, us);
-        median(steps_us(|| (graph.launch(&queue, 1).unwrap(), wait()).1))
+        mean(steps_us(|| (graph.launch(&queue, 1).unwrap(), wait()).1))
     });
     let never_us = median((0..5).map(|_| plain()));
 
@@ -125,16 +125,26 @@ fn traced_replay_us(gpu: &Gpu, queue: &Queue, node_us: u32) -> [f64; 3] {
     let profiler = Profiler::new();
     let track = profiler.track("program", &Queue::all());
     let graph = chain(gpu, queue, node_us);
-    let step_us = median(steps_us(|| {
+    let step = || {
         track.time("replay", || graph.launch(queue, 1)).unwrap();
         gpu.wait(queue).unwrap();
         profiler.step();
-    }));
-    let profile = finished(&profiler);
-    let replay = profile.region("replay").unwrap();
-    let ours = (profile.remainders().into_iter()).find(|row| row.role() == Role::Tracing);
-    let busy_us = ms(replay.busy()) * 1e3 / replay.calls() as f64;
-    [step_us, busy_us, ms(ours.unwrap().median()) * 1e3]
+    };
+    let totals = || {
+        let profile = finished(&profiler);
+        let replay = profile.region("replay").unwrap();
+        let ours = (profile.remainders().into_iter()).find(|row| row.role() == Role::Tracing);
+        [
+            replay.calls() as f64,
+            ms(replay.busy()),
+            ms(ours.unwrap().total()),
+        ]
+    };
+    // The tracer's start and the graph's upload are no part of a step.
+    step();
+    let (before, step_us, after) = (totals(), mean(steps_us(step)), totals());
+    let [steps, busy_ms, ours_ms] = [0, 1, 2].map(|at| after[at] - before[at]);
+    [step_us, busy_ms * 1e3 / steps, ours_ms * 1e3 / steps]
 }
 
 /// The wall time of each step in a turn, after a few to warm up.
