@@ -13,7 +13,7 @@ if [[ ! -x $tools/bin/python ]]; then
     python3 -m venv "$tools"
 fi
 "$tools/bin/pip" install --quiet --disable-pip-version-check --constraint ci/python-versions.txt \
-    nvtx nvidia-nvtx pyopencl
+    nvtx nvidia-cuda-opencl nvidia-nvtx pyopencl
 
 tests=$PWD/crates/timemark-run/tests
 cuda=$(stand_in cuda-stand-in recent libcuda.so.1 libcuda.so libcupti.so.13)/lib64

@@ -24,6 +24,14 @@ pub(crate) fn start() -> Result<&'static Driver> {
     Ok(driver)
 }
 
+/// Whether anything in the process has initialized the driver. `None` if there is none.
+#[doc(hidden)]
+pub fn has_started() -> Option<bool> {
+    let driver = sys::driver().ok()?;
+    // SAFETY: the pointer is to a temporary. Before `cuInit` it fails, and starts nothing.
+    Some(unsafe { driver.cuCtxGetCurrent(&mut std::ptr::null_mut()) }.is_ok())
+}
+
 /// Whether compute-sanitizer runs this process. It fails the run for any call that does not
 /// succeed, except a query of pending work.
 #[inline]

@@ -52,6 +52,7 @@ mod stream;
 mod tracer;
 
 pub use device::devices;
+pub use driver::has_started;
 pub use mark::CudaMark;
 pub use queue::CudaQueue;
 #[cfg(feature = "cupti")]

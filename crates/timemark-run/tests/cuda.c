@@ -114,7 +114,7 @@ int main(int count, char **arguments) {
     } else if (strcmp(task, "window") == 0) {
         window();
     } else if (strcmp(task, "plain") == 0) {
-        launch(25);
+        launch(count > 2 ? atoi(arguments[2]) : 25);
     } else {
         steps();
     }

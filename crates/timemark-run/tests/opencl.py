@@ -15,4 +15,8 @@ for _ in range(10):
         for _ in range(3):
             add(queue, (len(values),), None, buffer)
 cl.enqueue_copy(queue, values, buffer)
-print(sum(values), queue.properties)
+print(sum(values), queue.properties, len(cl.get_platforms()))
+try:
+    print(cl.enqueue_copy(queue, values, buffer).profile.end)
+except cl.RuntimeError as refusal:
+    print(refusal.code)

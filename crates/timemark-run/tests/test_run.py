@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -105,13 +106,56 @@ class OpenCl(Case):
     def test_pyopencl(self) -> None:
         table = self.profiled([], sys.executable, str(Path(__file__).with_name("opencl.py")))
         launches = {row["region"]: row["kernel_calls"] for row in rows(table)}
-        self.assertEqual((launches["adding"], launches["(outside)"]), ("30", "2"))
+        self.assertEqual((launches["adding"], launches["(outside)"]), ("30", "3"))
 
-    def test_clpeak(self) -> None:
-        done = run("--format", "csv", "clpeak", "--kernel-latency")
-        self.assertIn("Kernel launch latency", done.stdout)
-        # It warms up twice, and times 20,000.
-        self.assertEqual([row["calls"] for row in rows(done.stderr)], ["20002"])
+    def test_clpeak_by_a_loader_with_layers_and_by_one_without(self) -> None:
+        def steady(output: str) -> str:
+            return re.sub(r"[\d.]+ us", "", output)
+
+        command = ["clpeak", "--kernel-latency"]
+        plain = steady(call(command).stdout)
+        self.assertIn("Kernel launch latency", plain)
+        toolkit = next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/*/lib/libOpenCL.so.1"))
+        nvidias = {"LD_LIBRARY_PATH": str(toolkit.parent), "OCL_ICD_VENDORS": "/etc/OpenCL/vendors/"}
+        for variables in [{}, nvidias]:
+            done = run("--format", "csv", *command, **variables)
+            self.assertEqual((done.returncode, steady(done.stdout)), (0, plain))
+            # It warms up twice, and times 20,000.
+            self.assertEqual([row["calls"] for row in rows(done.stderr)], ["20002"])
+
+    def test_a_program_that_only_links_it_is_told_why_cuda_is_unseen(self) -> None:
+        done = run(CUDA, "plain", SIM_OTHER_TOOL="1", LD_PRELOAD="libOpenCL.so.1")
+        self.assertIn("another tool holds CUPTI", done.stderr)
+
+
+class Turns(Case):
+    def compare(self, *words: str) -> Done:
+        return call([TIMEMARK, "compare", "--run", *words])
+
+    def test_more_kernels_fail_however_long_the_start_is(self) -> None:
+        done = self.compare(f"{CUDA} plain", f"{CUDA} plain 30", "--max-rounds", "6")
+        self.assertRegex(done.stdout, r"\(busy\) .*\+20\.0% .* slower .*more in spin")
+        self.assertEqual(done.returncode, 1, done.stdout + done.stderr)
+
+    def test_each_round_has_both_sides_untraced_and_traced_and_is_saved(self) -> None:
+        log = self.folder / "log"
+        old, new = (f"echo {side}${{TIMEMARK_RUN_LIBRARY:+t}} >>{log}; {CUDA} plain" for side in "on")
+        options = ["--max-rounds", "3", "--save", str(self.folder)]
+        self.assertIn("a limit was reached in round 3", self.compare(old, new, *options).stderr)
+        runs = log.read_text().split()
+        pairs = [sorted(runs[at : at + 2]) for at in range(0, len(runs), 2)]
+        self.assertEqual(pairs, [["nt", "ot"], *[["n", "o"], ["nt", "ot"]] * 3])
+        saved = call([TIMEMARK, "compare", str(self.folder / "old"), str(self.folder / "new")])
+        self.assertIn("3 old runs against 3 new runs", saved.stdout)
+        self.assertIn("is not empty", self.compare(old, new, *options).stderr)
+
+    def test_a_command_that_fails_ends_it_with_its_output(self) -> None:
+        for old, new, status in [("true", "echo why; false", 1), ("echo why; false", "true", 2)]:
+            done = self.compare(old, new)
+            self.assertEqual((done.returncode, done.stdout), (status, ""))
+            self.assertIn("its output ends:\nwhy", done.stderr)
+        self.assertEqual(self.compare("true", "no-such-command").returncode, 2)
+        self.assertIn("only some runs used a device", self.compare(CUDA, "true").stderr)
 
 
 class Names(Case):

@@ -50,7 +50,13 @@ fn trace(sink: Arc<dyn TraceSink>) -> Result<Box<dyn Tracer>> {
     // This fails only where OpenCL is in use, and would run unseen.
     joint.start(timemark_opencl::trace, timemark_opencl::is_dormant)?;
     if let Err(no_cuda) = joint.start(trace_cuda, || false) {
-        timemark_opencl::require_traced().map_err(|no_opencl| no_cuda.with_context(no_opencl))?;
+        let why = |no_opencl| no_cuda.clone().with_context(no_opencl);
+        timemark_opencl::require_traced().map_err(why)?;
+        // A program that merely links OpenCL must not seem idle while its CUDA runs unseen.
+        #[cfg(feature = "cuda")]
+        if timemark_cuda::has_started().is_some_and(|has| has || timemark_opencl::is_dormant()) {
+            return Err(no_cuda);
+        }
     }
     Ok(Box::new(joint))
 }
