@@ -38,6 +38,13 @@ impl Basis {
             case.iter()
                 .map(|(process, one)| (steps(process), one.calls, one.recurs))
         };
+        // With no steps, the calls of `(outside)` only count how often the profile was read.
+        if case
+            .iter()
+            .any(|(process, one)| one.is_outside && steps(process) == 0)
+        {
+            return Self::Run;
+        }
         let (Self::Step(_), Some(shortest), Some(longest)) = (self, counts().min(), counts().max())
         else {
             return self;

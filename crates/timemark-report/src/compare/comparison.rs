@@ -157,7 +157,7 @@ impl Comparison {
         ];
         table.rows = self.rows().map(row).collect();
         table.notes = vec![legend.to_owned()];
-        if self.changes.iter().any(|change| change.basis == Basis::Run) {
+        if self.basis != Basis::Run && self.changes.iter().any(|one| one.basis == Basis::Run) {
             let total =
                 "Those in total are for the whole run, as their calls do not grow with the steps.";
             table.notes.push(total.to_owned());

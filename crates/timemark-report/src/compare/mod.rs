@@ -149,7 +149,11 @@ impl Compare {
         }
         Ok(Comparison {
             options: self.clone(),
-            basis: usual,
+            basis: if busy.is_empty() || usual != Basis::Call {
+                usual
+            } else {
+                Basis::Run
+            },
             runs: runs.each_ref().map(Vec::len),
             files: sides.each_ref().map(Vec::len),
             labels: (sides.each_ref())
