@@ -39,6 +39,11 @@ impl Estimate {
         Some(Self::new(ns, error_ns.max(least_error_ns as f64), samples))
     }
 
+    /// A single sample, which tells nothing of its error.
+    pub(super) fn of_one(ns: f64) -> Self {
+        Self::new(ns, 0.0, 1)
+    }
+
     fn new(ns: f64, error_ns: f64, samples: u64) -> Self {
         let assumed = match samples {
             LEAST_SAMPLES.. => 0.0,

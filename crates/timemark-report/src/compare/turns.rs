@@ -81,10 +81,7 @@ impl Turns {
         for (side, turn) in round.iter().enumerate() {
             let read = |profile| profiles::read(profile, None, self.compare.any_device);
             self.sides[side].extend(turn.profiles.iter().map(read));
-            self.untraced[side].push(Estimate {
-                ns: turn.untraced.as_nanos() as f64,
-                ..Estimate::default()
-            });
+            self.untraced[side].push(Estimate::of_one(turn.untraced.as_nanos() as f64));
         }
         Ok(())
     }
