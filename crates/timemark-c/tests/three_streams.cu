@@ -56,9 +56,9 @@ int main() try {
     }
 
     const auto profile = profiler.finish();
-    const auto busy_ms = [&](const char *path, int kernels) {
+    const auto busy_ms = [&](const char *path, std::uint64_t kernels) {
         const auto row = profile.region(path).value();
-        CHECK(row.timed() == steps && row.kernels().at(0).calls() == 1U * kernels * steps);
+        CHECK(row.timed() == steps && row.kernels().at(0).calls() == kernels * steps);
         return ms(row.busy());
     };
     CHECK(std::abs(busy_ms("forces/bonded", 1) / 10 - 1) < 0.01);
