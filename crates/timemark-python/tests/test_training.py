@@ -65,7 +65,8 @@ def test_transformers_trainer(torch, models, profiler, capsys):
     callback = timemark.transformers.Callback()
     Trainer(model, arguments, train_dataset=data, callbacks=[callback]).train()
     assert_delays(models, callback.profile, "LlamaForCausalLM/model/norm", 4, 2)
-    assert "optimizer" in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert "backward" in shown and "Left out: " in shown
 
 
 def test_lightning(torch, models, profiler):
@@ -155,6 +156,16 @@ def test_a_graph_can_run_twice_and_be_differentiated(torch, models, calls):
             (slope,) = torch.autograd.grad(value, model.head.weight, create_graph=True)
     slope.sum().backward()
     assert calls()["backward/Net/head"] == 2
+
+
+def test_ddp_keeps_the_modules_of_both_passes(torch, models, calls, tmp_path):
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    model, _ = models.net()
+    with timemark.instrument(model):
+        torch.nn.parallel.DistributedDataParallel(model)(torch.ones(2, 8)).sum().backward()
+    torch.distributed.destroy_process_group()
+    counts = calls()
+    assert counts["forward/Net/layers.*/mlp"] == counts["backward/Net/layers.*/mlp"] == 2
 
 
 def test_two_optimizers_make_one_step(torch, models, profiler):

@@ -9,6 +9,8 @@ from typing import Any
 from ._instrument import Instrumentation, instrument
 from ._native import Profile, global_profiler
 
+_ROWS_OF_A_SCREEN = 40
+
 
 class Training:
     profile: Profile | None
@@ -35,4 +37,7 @@ class Training:
         self.profile = profiler.finish()
         is_decided = os.getenv("TIMEMARK_PRINT") or os.getenv("TIMEMARK_RUN_LIBRARY")
         if self._show and is_first_rank and profiler.is_enabled and not is_decided:
-            print(self.profile, file=sys.stderr)
+            table = self.profile._abridged(
+                _ROWS_OF_A_SCREEN, "The callback's `profile` has them all"
+            )
+            print(table, file=sys.stderr)

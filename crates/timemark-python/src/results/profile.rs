@@ -149,6 +149,11 @@ impl Profile {
         self.0.to_string()
     }
 
+    /// Its table with the `most` longest rows. `cure` says where the rest are.
+    fn _abridged(&self, most: usize, cure: &str) -> Table {
+        Table(timemark_report::raw::abridged(self.0.table(), most, cure))
+    }
+
     /// Sets a label, such as a commit.
     fn set_label(&mut self, key: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
         self.0.set_label(key, value.str()?);
