@@ -157,14 +157,15 @@ impl Walls {
     /// It shrinks as the skipped steps were shorter, but by no more than the profiler `cost` the
     /// timed ones: a stall in a timed step, or a host that runs ahead, makes steps differ too. And
     /// it fits what is left of the wall time, once for each of the calls that run `side_by_side`.
-    fn skipped_time(&self, time: Time, cost: f64, side_by_side: bool) -> f64 {
+    /// Only that takes from its `busy` part.
+    fn skipped_time(&self, time: Time, cost: f64, busy: f64, side_by_side: bool) -> f64 {
         let shorter = time.skipped * self.skipped / (self.timed * self.weight);
         let lanes = match side_by_side {
             true => (time.sampled / self.timed).max(1.0),
             false => 1.0,
         };
         let room = lanes * self.all - time.sampled - time.apart;
-        let corrected = shorter.max(time.skipped - cost * self.weight);
+        let corrected = shorter.max(time.skipped - cost * self.weight).max(busy);
         corrected.min(time.skipped).min(room).max(0.0)
     }
 }
@@ -186,9 +187,9 @@ pub(super) fn fits(data: &ProfileData) -> Vec<Fit> {
         let side_by_side = !track.traced && (on_threads || rows.overlapped);
         // A traced track's rows fill the wall time, so fitting it is all that they need.
         let span_cost = if track.traced { 0.0 } else { cost };
-        let span = walls.skipped_time(rows.span, span_cost, side_by_side);
-        let host = walls.skipped_time(rows.host, cost, on_threads);
         let busy = rows.skipped_busy;
+        let span = walls.skipped_time(rows.span, span_cost, busy, side_by_side);
+        let host = walls.skipped_time(rows.host, cost, 0.0, on_threads);
         Fit {
             busy: share(span, busy),
             idle: share(span - busy, rows.span.skipped - busy),

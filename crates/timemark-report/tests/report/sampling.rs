@@ -100,6 +100,14 @@ fn a_traced_track_keeps_its_busy_time_and_pays_for_tracing_only_in_timed_steps()
 }
 
 #[test]
+fn a_host_that_runs_ahead_in_skipped_steps_takes_nothing_from_busy_time() {
+    let mut data = sampled(data(vec![row("work", 1000, &[("gemm", 1000)])]), 1000, 10);
+    data.devices[0].mark_cost_ns = Some(5_000_000);
+    data.wall_ns = 100_000_000;
+    assert_eq!(times_us(&data, "work"), [Some(100_000); 2]);
+}
+
+#[test]
 fn stalls_in_the_skipped_steps_show_as_unexplained() {
     let mut data = sampled(data(vec![row("work", 3000, &[])]), 3300, 3300);
     assert!(!Profile::from(data.clone()).to_string().contains("explain"));

@@ -88,12 +88,15 @@ impl MockQueue {
             added_ns: added_ns as u32,
             ..self.launch_now()
         };
-        self.world.sleep(Duration::from_nanos(added_ns));
+        // Its first node starts halfway through the call.
+        let half = Duration::from_nanos(added_ns / 2);
+        self.world.sleep(half);
         let mut nodes = 0..;
         for op in &graph.ops {
             let node = matches!(op, Op::Work(..)).then(|| nodes.next()).flatten();
             self.enqueue_as(op.clone(), launch, node.map(|node| (graph.capture, node)));
         }
+        self.world.sleep(Duration::from_nanos(added_ns) - half);
     }
 
     pub(super) fn line(&self) -> MutexGuard<'_, Line> {

@@ -147,7 +147,7 @@ fn regions_in_a_graph_get_their_kernels_at_each_replay() {
     assert_eq!(times(&profile, "decode/layer/attention"), (600, 600));
     assert_eq!(row(&profile, "decode/layer/attention").calls(), 20);
     assert_eq!(row(&profile, "layer").skipped(), 2);
-    assert_eq!(special(&profile, Role::Tracing), ms(5));
+    assert_eq!(special(&profile, Role::Tracing), 10 * us(500 - 85));
 }
 
 #[test]

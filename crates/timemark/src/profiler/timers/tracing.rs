@@ -25,6 +25,12 @@ pub(crate) trait Listener: TraceSink {
     /// How many closed calls wait for activities.
     fn waiting(&self) -> usize;
 
+    /// Whether the tracer has delivered by itself since `ns`, so that a flush would only take that
+    /// work to the program's thread.
+    fn has_news_since(&self, _ns: i64) -> bool {
+        false
+    }
+
     /// Learns that a step has ended, or that a profile is about to be read.
     fn cut(&self) {}
 
@@ -188,7 +194,10 @@ impl Tracing {
     #[inline]
     pub(crate) fn flush_if_due(&self, now_ns: i64) -> Option<i64> {
         let next = |at_ns| (now_ns >= at_ns).then_some(now_ns + FLUSH_EVERY_NS);
-        (self.flush_at_ns.fetch_update(Relaxed, Relaxed, next)).ok()?;
+        let due_ns = (self.flush_at_ns.fetch_update(Relaxed, Relaxed, next)).ok()?;
+        if due_ns > i64::MIN && self.listener.has_news_since(now_ns - FLUSH_EVERY_NS / 2) {
+            return None;
+        }
         let started_ns = self.shared.now_ns();
         self.listener.set_ours(true);
         self.flush(Flush::Ready);

@@ -53,6 +53,8 @@ pub(super) struct Account {
     complete: Moment,
     /// The time up to which all has been charged.
     charged_ns: i64,
+    /// When the last launch that tracing made longer returned.
+    ours_until_ns: i64,
     /// The thread that answered for the last activity.
     last_thread: Option<u64>,
     /// Whether activities were made. The moment of a `true` is the end of a gap in them.
@@ -97,6 +99,7 @@ impl Account {
             owned: Vec::new(),
             complete: Moment::default(),
             charged_ns: link.now_ns(),
+            ours_until_ns: i64::MIN,
             last_thread: None,
             recording: History::default(),
             resumed: Moment::default(),
@@ -283,6 +286,9 @@ impl Account {
         let keep_slices = self.shared.settings.timeline_spans();
         for activity in owned.drain(..ready) {
             self.charge_gap_before(&activity);
+            if activity.launch.added_ns > 0 {
+                self.ours_until_ns = self.ours_until_ns.max(returned_ns(&activity.launch));
+            }
             self.is_starting_up = false;
             let fresh_ns = extend(&mut self.charged_ns, &activity.time_ns);
             let owner = (activity.call, activity.launch.moment);
@@ -301,7 +307,7 @@ impl Account {
             return;
         }
         let within = |ns: i64| ns.clamp(from_ns, to_ns);
-        let returned_ns = launch.moment.ns + i64::from(launch.added_ns);
+        let returned_ns = returned_ns(launch);
         if follows_gap && to_ns - returned_ns > LONGEST_START_NS {
             // From the end of the gap on, the device ran work that has no records.
             return self.charge_thread(next.thread, from_ns..within(resumed.ns));
@@ -314,7 +320,10 @@ impl Account {
 
     /// Charges idle time to whatever `thread` was in.
     fn charge_thread(&mut self, thread: u64, time_ns: Range<i64>) {
-        for (part, place) in self.threads.during(thread, time_ns) {
+        // A short graph is over before its launch returns.
+        let free_ns = self.ours_until_ns.min(time_ns.end).max(time_ns.start);
+        self.tree.charge_idle(None, time_ns.start..free_ns, true);
+        for (part, place) in self.threads.during(thread, free_ns..time_ns.end) {
             let call = match place {
                 Place::Call(id) => Some(id),
                 _ if self.is_starting_up => {
@@ -412,4 +421,9 @@ impl Account {
         handover.devices.clone_from(&self.devices);
         self.totals.hand_over(handover);
     }
+}
+
+/// When the part of a launch that tracing added was over.
+fn returned_ns(launch: &Launch) -> i64 {
+    launch.moment.ns + i64::from(launch.added_ns)
 }

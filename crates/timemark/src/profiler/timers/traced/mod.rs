@@ -16,6 +16,7 @@ mod journal;
 mod replays;
 mod tree;
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use timemark_core::{Activity, Capture, Error, Moment, Result, TraceSink};
@@ -48,6 +49,9 @@ pub(crate) struct TracedTimer {
 struct Books {
     journal: Arc<Journal>,
     account: Mutex<Account>,
+    /// When the tracer last delivered.
+    delivered_ns: AtomicI64,
+    link: Arc<Link>,
 }
 
 impl TracedTimer {
@@ -60,7 +64,12 @@ impl TracedTimer {
         let journal = Arc::new(Journal::new(shared.clone(), link.clone()));
         let account = Account::new(shared, link, journal.clone(), (root, lane));
         let account = Mutex::new(account);
-        let books = Arc::new(Books { journal, account });
+        let books = Arc::new(Books {
+            journal,
+            account,
+            delivered_ns: i64::MIN.into(),
+            link: link.clone(),
+        });
         let tracing = Arc::new(Tracing::new(shared.clone(), books.clone()));
         books.cut();
         books.set_ours(true);
@@ -145,6 +154,7 @@ impl TraceSink for Books {
 
     fn complete_before(&self, moment: Moment) {
         lock(&self.account).advance(moment);
+        self.delivered_ns.store(self.link.now_ns(), Relaxed);
     }
 
     fn lose(&self, why: Error) {
@@ -167,6 +177,10 @@ impl Listener for Books {
 
     fn waiting(&self) -> usize {
         lock(&self.account).backlog().pending as usize
+    }
+
+    fn has_news_since(&self, ns: i64) -> bool {
+        self.delivered_ns.load(Relaxed) > ns
     }
 
     fn cut(&self) {
