@@ -84,7 +84,7 @@ run_the_programs() (
 run_the_tests() {
     case $vendor in
     none)
-        cargo test "${build[@]}" -p timemark-core -p timemark-report --features tracing
+        cargo test "${build[@]}" -p timemark-core -p timemark-report -p timemark-run --features tracing
         ;;
     cuda)
         cargo test -p timemark-cuda -p timemark-cuda-sys --features cupti,nvml
