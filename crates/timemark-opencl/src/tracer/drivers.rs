@@ -53,11 +53,6 @@ pub(super) fn enter(platforms: Vec<Handle>, ours: &Table) -> Result<usize> {
         let table = unsafe { *platform.cast::<*mut usize>() };
         // SAFETY: every table has the functions of OpenCL 1.0.
         let own = unsafe { Table::copy(table, slots("OpenCL 1.0")) };
-        let is_tagged = own.slots()[0] != 0 && own.slots()[0] == own.slots()[UNLOAD_COMPILER];
-        // SAFETY: with the tags of `cl_khr_icd` 2.0, a second word is the loader's.
-        if is_tagged && unsafe { *platform.cast::<usize>().add(1) } != 0 {
-            return Err(closed_table("the loader keeps a table of its own"));
-        }
         let version = text(own.0.clGetPlatformInfo, platform, cl::CL_PLATFORM_VERSION);
 
         let _alone = lock(&ALONE);
@@ -65,21 +60,48 @@ pub(super) fn enter(platforms: Vec<Handle>, ours: &Table) -> Result<usize> {
             continue;
         }
         stay_loaded();
+        let used = loaders_table(platform, &own)?.unwrap_or(table);
         let free = ENTERED.iter().find(|slot| slot.get().is_none());
         let free = free.ok_or_else(|| closed_table("there are too many drivers"))?;
         let driver = free.get_or_init(|| Driver {
             platform: platform as usize,
             table: table as usize,
             // SAFETY: a table has the functions of its platform's version.
-            own: unsafe { Table::copy(table, slots(&version.unwrap_or_default())) },
+            own: unsafe { Table::copy(used, slots(&version.unwrap_or_default())) },
         });
         let pairs = ours.slots().iter().zip(driver.own.slots()).enumerate();
         let both = pairs.filter(|(_, (ours, own))| **ours != 0 && **own != 0);
-        let changes = both.map(|(index, (ours, _))| (table.wrapping_add(index), *ours));
+        let changes = both.map(|(index, (ours, _))| (used.wrapping_add(index), *ours));
         overwrite(changes).map_err(closed_table)?;
         count += 1;
     }
     Ok(count)
+}
+
+/// By `cl_khr_icd` 2.0 a driver tags its `own` table, and a loader that knows the tags calls through
+/// one that it made. Both such loaders keep its address in each object's second word.
+fn loaders_table(platform: Handle, own: &Table) -> Result<Option<*mut usize>> {
+    let own = own.slots();
+    if own[0] == 0 || own[0] != own[UNLOAD_COMPILER] {
+        return Ok(None);
+    }
+    // SAFETY: the objects of a tagged driver have that word.
+    let table = unsafe { *platform.cast::<*mut usize>().add(1) };
+    if table.is_null() {
+        return Ok(None);
+    }
+    // The standard lets a loader keep anything there.
+    let maps = maps().map_err(closed_table)?;
+    let is_same = |slot: usize| {
+        let place = table.wrapping_add(slot);
+        let rights = protection(&maps, place as usize).filter(|_| place.is_aligned());
+        // SAFETY: it is aligned, and can be read.
+        rights.is_some_and(|it| it & libc::PROT_READ != 0 && unsafe { *place } == own[slot])
+    };
+    match (1..4).all(is_same) {
+        true => Ok(Some(table)),
+        false => Err(closed_table("the loader's table was not found")),
+    }
 }
 
 const UNLOAD_COMPILER: usize = offset_of!(cl_icd_dispatch, clGetProgramInfo) / WORD - 1;
@@ -99,8 +121,7 @@ fn slots(version: &str) -> usize {
 
 /// Writes words of a table, which may be constant, and leaves its pages as they were.
 fn overwrite(changes: impl Iterator<Item = (*mut usize, usize)>) -> io::Result<()> {
-    let maps = fs::read("/proc/self/maps")?;
-    let maps = String::from_utf8_lossy(&maps);
+    let maps = maps()?;
     // SAFETY: it has no preconditions.
     let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     for (place, value) in changes {
@@ -117,6 +138,10 @@ fn overwrite(changes: impl Iterator<Item = (*mut usize, usize)>) -> io::Result<(
         protect(was)?;
     }
     Ok(())
+}
+
+fn maps() -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read("/proc/self/maps")?).into())
 }
 
 fn protection(maps: &str, address: usize) -> Option<c_int> {
