@@ -154,12 +154,11 @@ def test_a_model_is_saved_scripted_traced_and_exported_as_before(torch, instrume
     instrument(model)
     expected = model(batch)
     assert b"timemark" not in pickle.dumps(model)
-    for again in (
-        torch.jit.script(model),
-        torch.jit.trace(model, batch),
-        torch.fx.symbolic_trace(model),
-        torch.export.export(model, (batch,)).module(),
-    ):
+    copies = [torch.fx.symbolic_trace(model), torch.export.export(model, (batch,)).module()]
+    # The newest PyTorch has no TorchScript.
+    if hasattr(torch.jit, "script"):
+        copies += [torch.jit.script(model), torch.jit.trace(model, batch)]
+    for again in copies:
         assert again(batch).equal(expected)
 
 
