@@ -1,7 +1,7 @@
 //! The one guard for `fork` and exit. It is not public API: the C and Python layers use it.
 //!
 //! Until a profiler is asked to print or save, there is no thread and no handler but a count of
-//! forks. From then on one thread, the `keeper`, does every [`Duty`]. An exit or a signal may come
+//! forks. From then on one thread, the `keeper`, does every `Duty`. An exit or a signal may come
 //! in the middle of anything, so their handlers only wake that thread and wait for it. They take no
 //! lock and allocate nothing.
 
