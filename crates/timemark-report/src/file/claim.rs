@@ -12,7 +12,7 @@ use timemark_core::Result;
 
 use super::head::Head;
 use super::{disk, encode_profile, template};
-use crate::labels::Labels;
+use crate::labels::{Labels, WORLD_SIZE};
 use crate::raw::{ProfileData, RunData};
 use crate::run::{Run, now_us};
 
@@ -222,12 +222,18 @@ impl Claim {
             part.split(|letter: char| !letter.is_ascii_digit())
                 .any(is_rank)
         });
-        if rank == "0"
-            || spells_rank
-            || keys
-                .iter()
-                .any(|key| template::has_key(&self.template, key))
-        {
+        // A number in the path may be there by chance, as in `exp1/`: then two ranks meet here.
+        let is_anothers = || match Head::read(&path) {
+            Head::Profile(theirs, _) => {
+                let ranks = labels.get("rank").zip(theirs.get("rank"));
+                ranks.is_some_and(|(ours, theirs)| ours != theirs)
+                    && labels.get(WORLD_SIZE) == theirs.get(WORLD_SIZE)
+                    && self.held.as_ref().is_none_or(|held| held.path != path)
+            }
+            _ => false,
+        };
+        let has_key = |key: &&str| template::has_key(&self.template, key);
+        if keys.iter().any(has_key) || (rank == "0" || spells_rank) && !is_anothers() {
             return path;
         }
         with_suffix(&path, &format!("rank{}", template::as_name(rank)))

@@ -144,6 +144,19 @@ fn each_rank_keeps_a_file_and_a_smaller_job_is_told_from_the_leftovers() {
 }
 
 #[test]
+fn a_number_that_is_in_the_path_by_chance_makes_no_rank_replace_another() {
+    for ranks in [[0, 1], [1, 0]] {
+        let folder = tempfile::tempdir().unwrap();
+        for rank in ranks.into_iter().chain(ranks) {
+            let mut job = program(folder.path(), rank + 1);
+            job.env("PMI_RANK", rank.to_string()).env("PMI_SIZE", "2");
+            stderr_of(job.env("TIMEMARK_SAVE", "exp1/run.json"));
+        }
+        assert_eq!(jobs_in(&folder.path().join("exp1")), [[1, 2]]);
+    }
+}
+
+#[test]
 fn a_path_that_tells_the_process_keeps_its_name_and_collects_runs() {
     let folder = tempfile::tempdir().unwrap();
     for (steps, path) in [(1, "run-3.json"), (2, "{pid}.json"), (3, "{pid}.json")] {
