@@ -1,6 +1,6 @@
-"""`instrument(model)` on one NVIDIA GPU: its rows against torch.profiler's, and what it costs.
+"""PyTorch's rows on one NVIDIA GPU: against torch.profiler's, in compiled code, and their cost.
 
-    python crates/timemark-python/benches/modules.py [eager] [compiled]
+    python crates/timemark-python/benches/modules.py [eager] [compiled] [cost]
 
 It needs PyTorch and transformers, prints Markdown, and exits with 1 if a target is missed.
 """
@@ -9,81 +9,103 @@ import os
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from report import Report
 from worker import Worker
 
 import timemark
 
-STEPS = {"llama": 10, "resnet": 10, "decode": 60}
-EAGER = {
-    "llama": ("none", "timemark", "torch.profiler"),
-    "resnet": ("none", "timemark", "torch.profiler"),
-    "decode": ("none", "timemark", "off"),
-}
-MODES = ("default", "reduce-overhead", "graph")
+STEPS = {"llama": 7, "resnet": 7, "decode": 40}
+MODELS = ("llama", "resnet")
+MODES = ("graph", "default", "reduce-overhead", "warmed")
+
+Part = Callable[[], Report]
 
 
 def busy_of(profile: timemark.Profile) -> dict[str, float]:
     return {row.path: row.busy for row in profile.regions() if row.busy is not None}
 
 
-def eager(load: str, workers: dict[str, Worker]) -> Report:
-    report, off = Report(f"Eager: {load}"), workers.pop("off", None)
+def take_turns(load: str, workers: dict[str, Worker]) -> dict[str, list[Any]]:
     turns = [{tool: it.turn() for tool, it in workers.items()} for _ in range(STEPS[load])]
-    times = {tool: statistics.median(turn[tool] for turn in turns) for tool in workers}
-    results = {tool: worker.finish() for tool, worker in workers.items()}
-    report.table(["Tool", "ms a step"], ([tool, f"{s * 1e3:.2f}"] for tool, s in times.items()))
-    report.lines += ["```text", str(results["timemark"]), "```", ""]
-    slowdown = 100 * (times["timemark"] / times["none"] - 1)
-    report.target("slower by, %", slowdown, 25 if off else 3)
-    if off:
-        report.target("off, slower by, %", 100 * (statistics.median(off.finish()) - 1), 1)
-        return report
-    ours = busy_of(results["timemark"])
+    return {tool: [turn[tool] for turn in turns] for tool in workers}
+
+
+def eager(load: str, workers: dict[str, Worker]) -> Report:
     # A row that we lack is wholly wrong.
-    gaps = {it: ours.get(it, 0) / s - 1 for it, s in results["torch.profiler"].items() if s}
-    widest = sorted(gaps, key=lambda path: -abs(gaps[path]))
-    report.table(
-        [f"The widest gaps of {len(gaps)} rows", "Busy, us a step", "Against torch.profiler"],
-        (
-            [it, f"{ours.get(it, 0) / STEPS[load] * 1e6:.1f}", f"{gaps[it]:+.1%}"]
-            for it in widest[:5]
-        ),
+    ours, theirs = (
+        {path: statistics.median(step.get(path, 0) for step in steps) for path in steps[0]}
+        for steps in take_turns(load, workers).values()
     )
-    report.target("the widest gap in busy time, %", 100 * abs(gaps[widest[0]]), 2)
+    gaps = {path: ours.get(path, 0) / seconds - 1 for path, seconds in theirs.items() if seconds}
+    widest = sorted(gaps, key=lambda path: -abs(gaps[path]))
+    report = Report(f"Eager: {load}")
+    report.table(
+        [f"The widest gaps of {len(gaps)} rows", "torch.profiler, us a step", "Ours against it"],
+        ([it, f"{theirs[it] * 1e6:.1f}", f"{gaps[it]:+.1%}"] for it in widest[:8]),
+    )
+    report.target("the median gap, %", 100 * statistics.median(map(abs, gaps.values())), 2)
+    report.target("the widest gap, %", 100 * abs(gaps[widest[0]]), 2)
     return report
 
 
 def compiled(load: str, mode: str, worker: Worker) -> Report:
-    for _ in range(STEPS[load]):
-        worker.turn()
-    report, profile = Report(f"{mode}: {load}"), worker.finish()
+    worker.wait_until_ready()
+    report, profile = Report(f"Compiled, {mode}: {load}"), worker.finish()
     report.lines += ["```text", str(profile), "```", ""]
     busy = {path.replace("/compiled/", "/"): s for path, s in busy_of(profile).items()}
-    whole = busy.get("forward", 0) + busy.get("backward", 0)
+    whole = sum(s for path, s in busy.items() if "/" not in path and path != "optimizer")
     below = sum(s for path, s in busy.items() if path.count("/") == 2 and "/compiled" not in path)
-    report.target(
-        "both passes' busy time in no module below the root, %", 100 - 100 * below / whole, 10
-    )
+    told = sum(s for path, s in busy.items() if "cache" in path)
+    what = "busy time in no module below the root, nor in a row that says why, %"
+    report.target(what, 100 - 100 * (below + told) / whole, 10)
     return report
 
 
+def cost(load: str, workers: dict[str, Worker]) -> Report:
+    report, off = Report(f"Cost: {load}"), workers.pop("off", None)
+    times = {tool: statistics.median(it) for tool, it in take_turns(load, workers).items()}
+    report.table(["Tool", "ms a step"], ([tool, f"{s * 1e3:.2f}"] for tool, s in times.items()))
+    for tool in ("instrument", "run"):
+        slowdown = 100 * (times[tool] / times["none"] - 1)
+        report.target(f"{tool}, slower by, %", slowdown, 25 if off else 3)
+    if off:
+        report.target("off, slower by, %", 100 * (statistics.median(off.finish()) - 1), 1)
+    return report
+
+
+def contests(measure: Callable[..., Report], tools: dict[str, list[str]]) -> Iterator[Part]:
+    every = {
+        load: {it: Worker("networks", load, it, under_run=it == "run") for it in tools[load]}
+        for load in tools
+    }
+    for workers in every.values():
+        for worker in workers.values():
+            worker.wait_until_ready()
+    return (partial(measure, *each) for each in every.items())
+
+
+def parts(name: str) -> Iterator[Part]:
+    if name == "eager":
+        return contests(eager, {load: ["rows", "torch.profiler"] for load in MODELS})
+    if name == "cost":
+        tools = ["none", "instrument", "run"]
+        return contests(cost, {"decode": [*tools, "off"], "llama": tools, "resnet": tools})
+    keys = [(load, mode) for mode in MODES for load in MODELS if (load, mode) != ("resnet", "warmed")]
+    return iter([partial(compiled, *key, Worker("networks", *key)) for key in keys])
+
+
 def main() -> int:
-    wanted, missed = sys.argv[1:] or ("eager", "compiled"), False
-    loads = EAGER.items() if "eager" in wanted else ()
-    contests = {load: {it: Worker("networks", load, it) for it in tools} for load, tools in loads}
-    modes = [(load, mode) for load in ("llama", "resnet") for mode in MODES if "compiled" in wanted]
-    alone = {key: Worker("networks", *key) for key in modes}
-    for worker in (*(it for each in contests.values() for it in each.values()), *alone.values()):
-        worker.wait_until_ready()
-    parts: list[Callable[[], Report]] = [partial(eager, *each) for each in contests.items()]
-    for part in parts + [partial(compiled, *key, worker) for key, worker in alone.items()]:
+    known, missed = ("cost", "eager", "compiled"), False
+    if unknown := set(sys.argv[1:]) - set(known):
+        sys.exit(f"error: {', '.join(unknown)} is no part; give any of {', '.join(known)}")
+    for part in (part for name in sys.argv[1:] or known for part in parts(name)):
         try:
             report = part()
-        except (EOFError, BrokenPipeError):
+        except (EOFError, OSError):
             print("error: a part has failed, as its process says above", file=sys.stderr)
             missed = True
         else:
@@ -94,5 +116,6 @@ def main() -> int:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
-        os.environ.update(TORCHINDUCTOR_CACHE_DIR=cache, TORCHINDUCTOR_COMPILE_THREADS="1")
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)
+        os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", OMP_NUM_THREADS="1")
         sys.exit(main())

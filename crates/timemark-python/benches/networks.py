@@ -1,6 +1,7 @@
 """One process of `modules`: a network with random weights, under one tool or none."""
 
 import json
+import os
 import tempfile
 import time
 from collections import defaultdict
@@ -10,7 +11,7 @@ from typing import Any
 
 import torch
 import transformers
-from modules import STEPS
+from modules import MODES, STEPS, busy_of
 from reference import torch_profiler
 from torch.profiler import record_function
 
@@ -31,8 +32,10 @@ def build(load: str, is_small: bool) -> tuple[Any, dict[str, Any]]:
             return model, {"pixel_values": images, "labels": labels}
         sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_key_value_heads": 4}
         sizes |= {"num_hidden_layers": 2 if is_small else 8, "num_attention_heads": 16}
+        # The loss is the root's own, and keeps the share that it has in a model of 32 layers.
+        sizes["vocab_size"] = 1024 * sizes["num_hidden_layers"]
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
-        tokens = torch.randint(32000, (1, 128) if load == "decode" else (8, 1024))
+        tokens = torch.randint(1024, (1, 128) if load == "decode" else (8, 1024))
         return model, {"input_ids": tokens, "labels": tokens, "use_cache": False}
 
 
@@ -107,20 +110,50 @@ def graphed(model: Any, batch: dict[str, Any]) -> Step:
     return lambda: graph.replay()
 
 
+def compiled(load: str, mode: str) -> Iterator[timemark.Profile | None]:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] += f"/{load}-{mode}"
+    model, batch = build(load, True)
+    if mode != "graph":
+        model.compile(mode="default" if mode == "warmed" else mode)
+    if mode == "warmed":
+        model(**batch).loss.backward()
+        model.zero_grad()
+        torch.compiler.reset()
+    timemark.instrument(model)
+    step = graphed(model, batch) if mode == "graph" else step_of(load, model, batch)
+    for _ in range(4):
+        timed(step)
+    timemark.global_profiler().reset()
+    for _ in range(STEPS[load]):
+        timed(step)
+    yield None
+    yield timemark.global_profiler().finish()
+
+
+def rows_of(step: Step, tool: str) -> dict[str, float]:
+    if tool == "rows":
+        timemark.global_profiler().reset()
+        timed(step)
+        return busy_of(timemark.global_profiler().finish())
+    with torch_profiler() as profiler:
+        timed(step)
+    return busy_by_module(profiler)
+
+
 def run(load: str, tool: str) -> Iterator[Any]:
-    is_eager = tool in ("none", "timemark", "off", "torch.profiler")
-    model, batch = build(load, not is_eager)
+    if tool in MODES:
+        yield from compiled(load, tool)
+        return
+    model, batch = build(load, False)
     body = torch.nn.Module.__call__.__code__
     if tool == "off":
         timemark.global_profiler().set_enabled(False)
     if tool == "torch.profiler":
         label_modules(model)
-    elif tool != "none":
+    elif tool not in ("none", "run"):
         timemark.instrument(model)
-    if tool in ("default", "reduce-overhead"):
-        model.compile(mode=tool)
-    step = graphed(model, batch) if tool == "graph" else step_of(load, model, batch)
-    for _ in range(4):
+    step = step_of(load, model, batch)
+    for _ in range(3):
         timed(step)
     yield None
 
@@ -134,14 +167,5 @@ def run(load: str, tool: str) -> Iterator[Any]:
             torch.nn.Module.__call__.__code__ = ours
             ratios.append(timed(step) / plain)
         yield ratios
-    elif tool == "torch.profiler":
-        with torch_profiler() as profiler:
-            for _ in range(STEPS[load]):
-                yield timed(step)
-        yield busy_by_module(profiler)
-    else:
-        if tool != "none":
-            timemark.global_profiler().reset()
-        for _ in range(STEPS[load]):
-            yield timed(step)
-        yield None if tool == "none" else timemark.global_profiler().finish()
+    while True:
+        yield rows_of(step, tool) if tool in ("rows", "torch.profiler") else timed(step)

@@ -3,21 +3,32 @@
 import contextlib
 import importlib
 import multiprocessing
+import shlex
+import sys
+import tempfile
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 
 class Worker:
     """Runs the generator `run` of a module: at once up to its first `yield`, and then by turns."""
 
-    def __init__(self, module: str, *arguments: str) -> None:
+    def __init__(self, module: str, *arguments: str, under_run: bool = False) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(
             target=_serve, args=(theirs, module, arguments), daemon=True
         )
+        if under_run:
+            self._python = tempfile.TemporaryDirectory()
+            script, python = Path(self._python.name, "python"), shlex.quote(sys.executable)
+            script.write_text(f'#!/bin/sh\nexec {python} -m timemark run {python} "$@"\n')
+            script.chmod(0o700)
+            context.set_executable(str(script))
         self._process.start()
+        context.set_executable(sys.executable)
         theirs.close()
 
     def wait_until_ready(self) -> None:
