@@ -34,6 +34,9 @@
 //! - A device's streams share four hardware queues. With more streams than that, one may wait
 //!   behind another, and the timeline is then less exact. `GPU_MAX_HW_QUEUES` raises the number.
 //! - HIP can give a very short span a time below zero. That is an error, or a lost call.
+//! - A wait is a series of polls, since HIP's own can destroy a capture and blocks other threads.
+//! - On Debian 12, LLVM aborts a process that loads both Debian's hiprtc and its PoCL. Name one
+//!   device there, as in `timemark check hip`, or set `OCL_ICD_VENDORS=/dev/null`.
 
 mod compiler;
 mod device;

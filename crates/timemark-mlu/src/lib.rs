@@ -42,6 +42,8 @@
 //!   `cnrtThreadExchangeQueueCaptureMode`. Without it, make none during a global capture.
 //! - On CNRT 4 it calls `cnrtInit` once. It never calls `cnrtDestroy` or `cnrtDeviceReset`. CNRT
 //!   counts these calls, so the application's own `cnrtDestroy` may then leave the devices open.
+//! - Null and `cnrtQueuePerThread` are the per-thread queue. `cnrtQueueLegacy` is one for all
+//!   threads.
 
 mod device;
 mod error;

@@ -56,10 +56,19 @@
 //! On Linux, `trace` tells of every command on every queue, and stands behind `Queue::all()` and
 //! `timemark run`.
 //!
+//! Outside `timemark run` it enters each driver that is loaded, so start it after the first OpenCL
+//! call and before the queues. The calls that are open have no time, and the profile says why, if a
+//! driver is loaded later, if work runs on an older queue with no profiling, or if a command buffer
+//! is enqueued. Of the extensions that enqueue work, only Intel's unified shared memory is traced.
+//! A kernel that the device enqueues is not seen.
+//!
 //! # Devices
 //!
 //! `opencl:N` counts the devices of all platforms, in the loader's order. A queue on a sub-device
 //! bears the name of its root device.
+//!
+//! Wrap a queue before you release its context. Intel's CPU runtime refuses the context after that,
+//! and the queue then has no timeline, gate, floor or cache flush.
 
 mod command;
 mod device;

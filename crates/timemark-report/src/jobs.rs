@@ -30,6 +30,26 @@ const NS_PER_S: u64 = 1_000_000_000;
 /// }
 /// # Ok::<(), timemark_core::Error>(())
 /// ```
+///
+/// Profiles between which nothing ran for over 5 s are of different jobs. That is 60 s across
+/// hosts, whose clocks differ, and 10 minutes under one `job_id`.
+///
+/// # The labels
+///
+/// They come from the launcher, unless the program sets them.
+///
+/// | Launcher | `rank` | `world_size` | `job_id` |
+/// |---|---|---|---|
+/// | torchrun | `RANK` | `WORLD_SIZE`, which must be set | `TORCHELASTIC_RUN_ID` |
+/// | Lightning | `LOCAL_RANK`; after the first node, `NODE_RANK`.`LOCAL_RANK` | `WORLD_SIZE`, which must be set | |
+/// | Open MPI | `OMPI_COMM_WORLD_RANK` | `OMPI_COMM_WORLD_SIZE` | `PMIX_NAMESPACE`, `OMPI_MCA_ess_base_jobid` |
+/// | MPICH | `PMI_RANK` | `PMI_SIZE` | `PMI_KVSNAME`, `PMI_JOBID` |
+/// | PMIx | `PMIX_RANK` | `SLURM_STEP_NUM_TASKS` | `PMIX_NAMESPACE` |
+/// | Slurm | `SLURM_PROCID` | `SLURM_STEP_NUM_TASKS`, `SLURM_NTASKS` | `SLURM_JOB_ID` and `SLURM_STEP_ID` |
+///
+/// `TIMEMARK_RUN` is the `job_id` where the launcher gives none. Launchers nest, so the first row
+/// that is set counts, unless it is a `RANK` that MPI's or Slurm's processes all inherited. Of
+/// these launchers, the tests run only Open MPI, and set the others' variables.
 #[derive(Clone, Debug, Default)]
 pub struct Jobs(Vec<Identity>);
 

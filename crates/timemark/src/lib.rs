@@ -1,8 +1,9 @@
 //! How long your work took on a GPU or an accelerator, through one API for CUDA, HIP, OpenCL and
 //! Cambricon MLU.
 //!
-//! Wrap the stream that you already have with [`Queue::wrap`]. From there on no line names a
-//! vendor. Four tools take a [`Queue`]:
+//! [`region`] and [`step`] time the parts of a program, on whatever streams they launch. For one
+//! stream, wrap it with [`Queue::wrap`]. From there on no line names a vendor. Four tools take a
+//! [`Queue`]:
 //!
 //! | Tool | For | Waits for the device |
 //! |---|---|---|
@@ -74,14 +75,16 @@
 //!
 //! # Features
 //!
-//! None is on by default, and any set of them compiles. Drivers are loaded at run time.
+//! None is on by default, and any set of them compiles. Drivers are loaded at run time, and on
+//! Windows from System32 unless the process has them already. A later version of cudarc or cust will
+//! get a feature of its own.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `cuda` | CUDA, for queues of timemark's own and raw streams |
 //! | `cudarc`, `cudarc-0-19` | `cuda`, and `wrap` for cudarc 0.19's `Arc<CudaStream>` |
 //! | `cust`, `cust-0-3` | `cuda`, and `wrap` for cust 0.3's `Arc<Stream>`; cust links to `libcuda` |
-//! | `cupti` | `cuda`, and busy time and kernel names: [`Profiler::time_kernels`] |
+//! | `cupti` | `cuda`, and its tracer, for [`region`], [`Queue::all`] and [`Profiler::time_kernels`] |
 //! | `nvml` | `cuda`, and a benchmark's [`Conditions`]: the clock, throttling and other processes |
 //! | `hip` | AMD HIP, for queues of timemark's own and raw streams; it has not run on hardware |
 //! | `opencl` | OpenCL, and `wrap` for opencl3 0.12's `CommandQueue` |

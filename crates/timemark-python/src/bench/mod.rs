@@ -108,6 +108,11 @@ impl Bench {
     /// `work` is called many times. If it waits for the device, as `.item()` does, it is measured
     /// ungated and the result says so. `setup()` is called before each, is not timed, and may
     /// wait. What either raises comes back unchanged.
+    ///
+    /// Freeing device memory blocks behind the gate. So what `work` returns is dropped, and
+    /// Python's collector runs, only between samples. JAX follows each computation with a host
+    /// callback, so its work ends on its compute stream, unless other streams end over 300 us
+    /// later.
     #[pyo3(signature = (name, work, *, setup=None, **options))]
     fn run(
         &self,

@@ -22,6 +22,9 @@ use crate::fork::{is_forked, lock};
 /// It opens behind the work enqueued so far, and never waits for the device. One region may be
 /// entered again, by recursion or from several threads, and each entry is a call of its own.
 /// Around a generator or a coroutine, a call lasts from its first step to its end.
+///
+/// A task starts within the regions of its creator, and a resting generator is nobody's parent. In
+/// a forked child, the parent's profilers are off, so a `DataLoader`'s workers may run regions.
 #[pyclass(frozen, module = "timemark")]
 pub(crate) struct Region {
     /// `None` for the program's, which may not exist yet.

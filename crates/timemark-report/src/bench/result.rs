@@ -220,6 +220,9 @@ impl BenchResult {
 
     /// The worst that was seen while sampling: the lowest clock, every reason for throttling, and
     /// the most other processes. `None` where the backend cannot tell; CUDA needs feature `nvml`.
+    ///
+    /// It looks before and after the samples, and every 0.1 s between, and never sets a clock or a
+    /// limit. A process that only holds a context counts as sharing the device.
     pub fn conditions(&self) -> Option<&Conditions> {
         self.data.conditions.as_ref()
     }

@@ -25,6 +25,56 @@ pub(super) const UNDECIDED_ABOVE: f64 = 0.25;
 /// assert!(!comparison.failed(), "{comparison}");
 /// # Ok::<(), timemark_core::Error>(())
 /// ```
+///
+/// # What is compared
+///
+/// | Case | Matched by | Figure |
+/// |---|---|---|
+/// | A benchmark | Name and parameters | `raw`, so that the floor's error stays out |
+/// | A region that recurs with the steps | Path and track name | Its time a step |
+/// | A region whose calls do not grow with them, such as a set-up | The same | Its total |
+/// | A region of a process with no steps | The same | Its mean call |
+///
+/// A benchmark goes by its median, and by its mean where only that rose. A region goes by its mean,
+/// and by its median call where a few long calls make the mean too noisy. An address is no part of
+/// a name. Cases that share a name and parameters are matched by their order: they can be slower,
+/// but never the same. A region that sampling or the depth skipped is too noisy, and not missing.
+///
+/// `(timemark)` is left out of the whole, and `(outside)` fails only if the whole does. A slower
+/// busy time fails only if the span rose past the thresholds too.
+///
+/// # Noise
+///
+/// A case's noise is half the 95% confidence interval of the ratio of new to old, from the scatter
+/// between runs or from their samples, whichever gives more. A change must also stand out from the
+/// usual standard deviation between runs:
+///
+/// | Time | Usual scatter |
+/// |---|---|
+/// | The device's own | 1.2%, or what the table's device-bound rows show, if that is more |
+/// | The host's | 25% for the whole, and up to 38% for a small part of it |
+/// | Of under five samples | A further 15% for each sample |
+///
+/// A row's scatter goes with the host's share of it: its idle share where that is known, and else
+/// its launch-bound share. A gated benchmark has none. The chance of a false alarm is 0.5% for the
+/// whole, and 1% for all rows together. The whole is also slower if it gained a quarter in time
+/// that no old region holds, beyond 2.5 times what the old runs had of such time.
+///
+/// What is too noisy and looks over 25% slower is undecided. Among many short regions some always
+/// meet a stall, so those must rise further, unless [`only`](Self::only) chose them:
+///
+/// | It adds to its run | Its mean rose by | Or its median, of five calls or more |
+/// |---|---|---|
+/// | Over 5% | 25% | 25% |
+/// | Over 1% | 80% | 25% |
+/// | Less | | 50% |
+///
+/// # Runs that cannot pass
+///
+/// A run hung if a wait ran out with calls pending, or if it has fewer steps than every old run and
+/// unfinished calls that they have not. It lost many calls if over a tenth of a case's are lost, or
+/// if its pending share is over a half, or a tenth above the old runs'. A case also fails if it
+/// fell to the time of its bare marks, or its queue no longer ran anything.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Compare {

@@ -22,6 +22,18 @@ use crate::raw::RunData;
 /// }
 /// # Ok::<(), timemark_core::Error>(())
 /// ```
+///
+/// # How a run's files are named
+///
+/// Each profiler of one run keeps a file, though `TIMEMARK_SAVE` gave them all `run.json`. The
+/// first to save, or rank 0, takes that name. Rank 3 takes `run.rank3.json`, and any other whose
+/// name is taken `run.2.json`, and so on. A later run replaces what stands under its own names, and
+/// deletes nothing.
+///
+/// Processes are of one run if they have the same `TIMEMARK_RUN`. Without it, they are if they save
+/// to one path at one time. On Linux they also are if one started the others, or if a third started
+/// them all and had the same `TIMEMARK_SAVE` or forked them. A shell or `make` does not count, so a
+/// script that starts a program twice has run it twice.
 #[derive(Clone, Debug)]
 pub struct Folder {
     results: Vec<PathBuf>,

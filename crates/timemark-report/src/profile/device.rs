@@ -43,6 +43,10 @@ impl<'a> DeviceStats<'a> {
     }
 
     /// How far its spans may lie from their true place on the timeline. Durations are unaffected.
+    ///
+    /// A span is placed by an anchor: a mark on an idle queue, which runs between two moments that
+    /// the host saw. The error is that window, plus 50 parts in a million for drift. Anchors are
+    /// renewed each second, because `f32` milliseconds from an hour-old one would step by 250 us.
     pub fn alignment_error(&self) -> Option<Duration> {
         self.data.alignment_error_ns.map(Duration::from_nanos)
     }

@@ -208,6 +208,9 @@ impl Profile {
 
     /// Why the run failed, such as `exit status 1`: a panic, an uncaught exception, an exit status
     /// other than 0, or a signal. Only what a profiler prints or saves by itself can tell.
+    ///
+    /// SIGTERM does not fail a forked child, since a pool ends its workers that way. Signals are
+    /// known only on Linux, and the exit status only with glibc.
     pub fn failure(&self) -> Option<&str> {
         self.data.failure.as_deref()
     }

@@ -188,6 +188,9 @@ impl RegionStats {
 
     /// The share of calls, from 0 to 1, that closed on a queue that had run dry, and so measure
     /// the host. `None` if it is known for no call.
+    ///
+    /// That is a call whose last mark ran within the queue's dry delay of being placed, 15 us by
+    /// default. A call can have waited for the host earlier, and not count.
     pub fn launch_bound(&self) -> Option<f64> {
         ratio(self.tally.launch_bound.yes, self.tally.launch_bound.known)
     }
@@ -196,6 +199,7 @@ impl RegionStats {
     ///
     /// It is a share of the calls for which that is known, and under sampling those may be few.
     /// `None` if it is unknown for most, and none of the others was overlapped.
+    /// It sees only the queues that its profiler times.
     pub fn overlapped(&self) -> Option<f64> {
         let Share { yes, known } = self.tally.overlapped;
         ratio(yes, known).filter(|_| yes > 0 || known >= self.timed().div_ceil(2))
@@ -220,6 +224,9 @@ impl RegionStats {
     }
 
     /// Where its [`history`](Self::history) moved by 15% or more, and stayed so to the end.
+    ///
+    /// Each level must last four blocks and a twentieth of the run, so a warm-up or a stall is no
+    /// such change. Only one is told.
     pub fn lasting_change(&self) -> Option<LastingChange> {
         LastingChange::find(&self.history())
     }

@@ -38,6 +38,47 @@ use crate::lock::try_lock;
 /// assert_eq!(suite.results()[0].time(), Duration::from_nanos(4096));
 /// # Ok::<(), timemark::Error>(())
 /// ```
+///
+/// # When it stops
+///
+/// Sampling stops when the median's 95% confidence interval is within 0.25% or one tick, and early
+/// and late samples agree. That takes at least 200 samples, or 20 that last 10 ms. Past 100 samples
+/// the limit widens with their number, to 1% or four ticks at 400. A median between two near times
+/// may never get so tight, so from 1,000 samples on a narrow scatter is enough. A long run that is
+/// rarer than the samples are many can be missed.
+///
+/// # The gate and the floor
+///
+/// | Backend | Gate | The empty kernel's own time |
+/// |---|---|---|
+/// | CUDA | A wait on mapped host memory. One to seven spare events follow it, since a reading varies with its place in the queue. | From a graph of 250 launches |
+/// | OpenCL | A user event. A short kernel follows it, while the driver submits the rest. | From its event |
+/// | HIP | A wait on a value, or else a host function | From a chain of launches, where hiprtc is installed |
+/// | MLU | A host function, where CNRT has one | None, so `time` is `raw` |
+/// | Host | None | The floor is two bare marks |
+///
+/// The floor is what the marks add to a kernel of one thread and, on CUDA, 1 KiB of arguments. What
+/// else a launch costs the device stays in the time. Each case checks that two bare marks still
+/// read as they did, and measures the floor again if they do not.
+///
+/// If work blocks behind the gate, a watchdog opens it after about 150 ms. Gated and ungated
+/// samples never mix. OpenCL leaves it undefined to release a buffer, kernel or queue behind the
+/// gate, so return it from the work.
+///
+/// # Other streams
+///
+/// From CUDA 12.5, a case first waits up to 3 s for the work that the context's other streams hold.
+/// It then runs the work with every stream held behind the gate, and again with only its own. Work
+/// that outlasts the queue's marks or takes longer, three times in a row, uses other streams, and
+/// is timed with them all. Four more runs launch nothing, and work that turns up in those is
+/// another thread's: the result then warns "crowded".
+///
+/// - Looking ends any graph capture in the context. It does not look while a blocking stream
+///   captures, or one that timemark keeps alive, or a borrowed one on which it saw a capture in the
+///   last 2 s. The driver tells of no other: see [`own_queue_only`](Self::own_queue_only).
+/// - A host function on another stream is in the time, and such work has no kernel times.
+/// - The ranks of a collective need drivers on the same side of CUDA 12.5, or `own_queue_only`.
+/// - Graphics work, and a thread that launches nothing during the look, slow the samples unnoticed.
 #[derive(Clone)]
 #[must_use = "an option returns a changed copy, and a Bench measures nothing until it is run"]
 pub struct Bench {

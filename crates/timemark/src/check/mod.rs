@@ -12,6 +12,24 @@
 //! A mark runs after the host places it and before the host sees it finished, so each time has
 //! bounds that hold however loaded the machine is. Load widens the bounds, and the tests then take
 //! longer spans.
+//!
+//! A time fails only if it is outside its bounds by more than 1%, 100 us and two ticks together.
+//!
+//! | Test | Passes when | Catches |
+//! |---|---|---|
+//! | scale | Fills read about as long as the host waited for them. | A wrong unit; marks stamped ahead of the work |
+//! | idle gaps | A span counts a pause at the host's rate, and a busy clock does not. | A clock at the wrong rate; fake stamps |
+//! | busy time | A busy clock beside the span counts fills, and not pauses. | A wrong unit in the second clock |
+//! | order | Eight parts add up to their whole, and swapped marks are refused. | Stamps out of order |
+//! | reuse | Marks that are placed again, even while pending, give fresh times. | Stale stamps |
+//! | pending | A mark behind a gate reads as pending, and polling alone finishes it. | A poll that blocks or reads 0 |
+//! | two queues | Marks of two queues share one clock. | A false timeline |
+//! | threads | Four threads place marks at once, and a fifth reads them. | State tied to one thread |
+//!
+//! `scale` looks for 90% of the host's wait. After three tries of 150 ms or more, 75% passes, under
+//! 25% fails, and between them it cannot tell. That is the only lower bound on a busy clock, so
+//! there the check finds a wrong unit but not an error of a few percent. It waits with the driver's
+//! own calls, so a device that hangs will hang it.
 
 mod clock;
 mod cost;

@@ -207,6 +207,12 @@ impl Profiler {
     ///
     /// The first capture of each region allocates pinned memory, which may block. That memory is
     /// never freed, because the graph may outlive the profiler.
+    ///
+    /// - Open and close a region within one capture. Two of its replays that run at once are lost,
+    ///   so give graphs that run side by side a track each.
+    /// - The kernels stay in the graph under sampling and with the profiler off.
+    /// - They read `%globaltimer`, which steps by 32 ns on Hopper and reportedly by about 1 us on
+    ///   some other GPUs. `timemark check` does not test it.
     pub fn time_graphs(&self, on: bool) {
         self.0.shared.settings.time_graphs.store(on, Relaxed);
     }

@@ -19,6 +19,12 @@ const ASKED: u8 = 2;
 impl Profiler {
     /// One profiler [`from_env`](Self::from_env) for the whole process, which ends when that does.
     /// The child of a `fork` gets one of its own. From its first use on, [`region`] records.
+    ///
+    /// If it is to print or save, an exit with status 0 waits for the devices up to a minute
+    /// without progress, and a failure waits a second. That comes before other exit handlers and
+    /// static destructors, because drivers shut down in those. The program's exit status, its
+    /// signal and its own handlers stay the same. If such a handler exits while it has interrupted
+    /// timemark under a lock, the exit takes 2 s longer, and the last periodic save stands.
     pub fn global() -> &'static Self {
         static GLOBAL: PerProcess<Profiler> = PerProcess::new();
         GLOBAL.get_or_init(|| {
