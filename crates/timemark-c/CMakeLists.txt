@@ -1,4 +1,4 @@
-# Builds the C library with cargo, and installs it with its headers. docs/c.md has the options.
+# Builds the C library with cargo, and installs it with its headers. docs/c.md tells how.
 cmake_minimum_required(VERSION 3.18)
 project(timemark LANGUAGES C)
 

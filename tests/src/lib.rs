@@ -37,12 +37,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/benchmarks.md")]
     struct Benchmarks;
-    #[doc = include_str!("../../docs/migrating.md")]
-    struct Migrating;
-    #[doc = include_str!("../../docs/profiler.md")]
-    struct Profiler;
-    #[doc = include_str!("../../docs/recipes.md")]
-    struct Recipes;
+    #[doc = include_str!("../../docs/regions.md")]
+    struct Regions;
     #[doc = include_str!("../../docs/writing-a-backend.md")]
     struct WritingABackend;
 }

@@ -1,5 +1,5 @@
 // What a region costs the host, and what Bench reads, from C++ and from Rust. The two take turns
-// in one process. docs/c.md has the commands. The argument, if any, is the number of rounds.
+// in one process. ../tests/cuda.sh runs it. The argument, if any, is the number of rounds.
 #include <algorithm>
 #include <timemark.hpp>
 

@@ -7,11 +7,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[3]
+PAGES = [
+    "README.md",
+    "docs/benchmarks.md",
+    "docs/comparing.md",
+    "docs/pytorch.md",
+    "docs/regions.md",
+]
 NEEDS = {"cuda": pytest.mark.gpu, "pyopencl": pytest.mark.opencl}
 
 
 def blocks():
-    for page in ("README.md", "docs/python.md", "docs/pytorch.md"):
+    for page in PAGES:
         found = re.findall(
             r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL
         )

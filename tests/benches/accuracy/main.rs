@@ -1,6 +1,11 @@
-//! `Bench` beside CUPTI and other timers, on the same kernels. docs/accuracy.md describes it.
+//! `Bench` beside CUPTI and other timers, on the same kernels. docs/figures.md describes it.
 //!
 //! Each part runs in a process of its own, one at a time, so that none shares the device.
+//!
+//! `CUPTI_LIBRARY` and `CUBLAS_LIBRARY` name those libraries' files. `--parts
+//! readings,trials,conditions` needs no Python. CUPTI slows some kernels, so `Bench` times each
+//! again with CUPTI's records on: one has moved if its time changes by over 0.3 us more than the
+//! spins' do.
 
 mod cases;
 mod conditions;

@@ -1,5 +1,5 @@
 //! How true traced regions and kernel times are, and what they cost. It prints the tables of
-//! docs/kernels.md, and needs an NVIDIA GPU. Arguments choose among `cost`, `spans` and `truth`.
+//! docs/figures.md, and needs an NVIDIA GPU. Arguments choose among `cost`, `spans` and `truth`.
 //! `volume` needs no GPU, and measures memory on the stand-in driver.
 
 #![expect(clippy::unwrap_used, reason = "a failure here ends the benchmark")]

@@ -2,7 +2,8 @@
 //!
 //! `cargo bench -p timemark-tests --features cudarc,opencl --bench overhead [-- PART...]`
 //!
-//! docs/overhead.md gives the method. The output is Markdown.
+//! docs/figures.md holds its figures. Rivals take turns in short rounds, and a figure is the median
+//! over the rounds of a ratio within one. The output is Markdown.
 
 #![expect(clippy::unwrap_used, reason = "a failure ends the benchmark")]
 

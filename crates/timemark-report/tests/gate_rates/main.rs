@@ -1,4 +1,4 @@
-//! How often the gate fails a whole table, in a seeded simulation. docs/comparing.md holds the table
+//! How often the gate fails a whole table, in a seeded simulation. docs/figures.md holds the table
 //! of `cargo test --release -p timemark-report --test gate_rates -- --nocapture`.
 
 mod turns;
