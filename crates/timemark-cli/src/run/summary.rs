@@ -139,7 +139,9 @@ fn table(args: &Args, shown: &[&Process<'_>]) -> timemark::Result<String> {
                 Some(_) => "`timemark show` has them all",
                 None => "--kernels has them all, and so does `timemark show` after --save",
             };
-            raw::abridged(table, MOST_ROWS, cure).to_string()
+            // Deeper rows have no time.
+            let levels = args.recording.depth.map_or(usize::MAX, usize::from);
+            raw::abridged(table.with_depth(levels), MOST_ROWS, cure).to_string()
         }
         format => format.text(&table),
     })

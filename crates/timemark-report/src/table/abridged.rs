@@ -16,15 +16,23 @@ pub fn abridged(mut table: Table, most: usize, cure: &str) -> Table {
         return table;
     }
     let parents = tree::parents(table.rows.iter().map(Row::level));
-    // A heading or a remainder weighs what its parent does, and no row weighs more.
+    let has_time = |row: &Row| matches!(row.key, Some((_, Some(_), _)));
+    let mut holds_time = Vec::from_iter(table.rows.iter().map(has_time));
+    for (row, parent) in parents.iter().enumerate().rev() {
+        if let Some(parent) = *parent {
+            holds_time[parent] |= holds_time[row];
+        }
+    }
+    // No row weighs more than its parent. Within a region, what has no time weighs nothing.
     let mut weights: Vec<Duration> = Vec::with_capacity(count);
-    for (row, parent) in table.rows.iter().zip(&parents) {
+    for ((row, parent), holds_time) in table.rows.iter().zip(&parents).zip(holds_time) {
+        let is_nested = parent.is_some_and(|parent| table.rows[parent].key.is_some());
         let limit = parent.map_or(Duration::MAX, |parent| weights[parent]);
         weights.push(match &row.key {
             Some((_, Some(time), _)) => limit.min(*time),
-            Some((_, None, _)) => Duration::MAX.min(limit),
-            None if parent.is_some_and(|parent| table.rows[parent].key.is_some()) => Duration::ZERO,
-            None => limit,
+            Some(_) if holds_time => limit,
+            _ if is_nested => Duration::ZERO,
+            _ => limit,
         });
     }
     let mut order = Vec::from_iter(0..count);

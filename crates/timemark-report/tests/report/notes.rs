@@ -1,8 +1,8 @@
 //! The notes that need no option: work that a row misses, or counts more than once.
 
 use serde_json::json;
-use timemark_report::Ranks;
-use timemark_report::raw::Sum;
+use timemark_report::raw::{RowData, Sum, abridged};
+use timemark_report::{Profile, Ranks};
 
 use crate::{assert_shows, column, data, profile, row};
 
@@ -52,4 +52,31 @@ fn a_region_of_one_rank_is_not_called_even() {
     assert_shows(&table, &["only on 1 of 4 ranks"]);
     assert_eq!(column(&table, "imbalance"), json!([0.0, null]));
     assert_eq!(column(&table, "absent_from"), json!([0, 3]));
+}
+
+#[test]
+fn a_cut_table_keeps_a_timed_row_before_nested_ones_with_no_time() {
+    let untimed = |name: &str, parent| {
+        let mut row = RowData {
+            name: name.to_owned(),
+            parent: Some(parent),
+            ..RowData::default()
+        };
+        row.tally.unsampled = 10;
+        row
+    };
+    let inner = RowData {
+        parent: Some(2),
+        ..row("inner", 300, &[])
+    };
+    let rows = vec![
+        row("forward", 500, &[]),
+        untimed("deep", 0),
+        untimed("outer", 0),
+        inner,
+        row("optimizer", 100, &[]),
+    ];
+    let table = abridged(Profile::from(data(rows)).table(), 5, "Ask for more");
+    assert_shows(&table, &["forward", "outer", "inner", "optimizer"]);
+    assert!(!table.to_string().contains("deep"), "{table}");
 }
