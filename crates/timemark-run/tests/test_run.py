@@ -205,6 +205,9 @@ class LikeTime(Case):
     def test_what_cannot_start_has_its_status(self) -> None:
         self.assertEqual(run("no-such-program").returncode, 127)
         self.assertEqual(run(str(self.folder)).returncode, 126)
+        script = self.folder / "train.py"
+        script.touch()
+        self.assertIn("put `python` before it", run(str(script)).stderr)
         for done, cause in [
             (run("echo", CUDA_INJECTION64_PATH="/nsight.so"), "Nsight"),
             (run(TIMEMARK, "run", "echo"), "already inside"),

@@ -126,6 +126,10 @@ pub(crate) fn run(mut args: Args) -> Outcome {
                 .into(),
         );
     }
+    let is_command = |path: &PathBuf| !path.exists() && path.to_string_lossy().contains(' ');
+    if let Some(old) = args.old.as_ref().filter(|path| is_command(path)) {
+        return Err(format!("there is no file {old:?}; to run it as a command, add --run").into());
+    }
     args.old_runs.extend(args.old.take());
     args.new_runs.extend(args.new.take());
     inputs::check_stdin(args.old_runs.iter().chain(&args.new_runs))?;

@@ -172,7 +172,11 @@ impl fmt::Display for NotStarted {
         let is_missing = why.kind() == io::ErrorKind::NotFound;
         let is_bare = !program.as_encoded_bytes().contains(&b'/');
         write!(f, "cannot run {program:?}: ")?;
-        match (is_missing, is_bare, Path::new(program).is_file()) {
+        let is_file = Path::new(program).is_file();
+        if is_file && Path::new(program).extension() == Some("py".as_ref()) {
+            return write!(f, "to run a script, put `python` before it");
+        }
+        match (is_missing, is_bare, is_file) {
             (true, true, true) => write!(f, "it is not on the PATH; put ./ before it"),
             (true, false, true) => write!(f, "its interpreter was not found"),
             (true, ..) => write!(f, "not found"),

@@ -165,3 +165,13 @@ fn a_closed_pipe_ends_a_command_quietly_with_its_own_exit_code() {
         );
     }
 }
+
+#[test]
+fn a_command_in_place_of_a_file_is_told_to_add_run() {
+    let folder = Folder::with([]);
+    let mut command = folder.command("compare");
+    let output = command.args(["./old input", "./new input"]).output();
+    let output = output.expect("it starts");
+    assert_eq!(output.status.code(), Some(2));
+    assert!(text(output.stderr).contains("add --run"));
+}

@@ -81,7 +81,7 @@ fn benchmarks_have_kernels_but_no_ranks_or_steps() {
     let kernels = Vec::from_iter(kernels.into_iter().map(|(_, kernel)| kernel));
     assert_eq!(kernels, ["copy,1,0.01,1", "copy,1,0.1,1", "copy,1,1,1"]);
     let none = folder.stdout("show plain.json --kernels");
-    assert!(none.contains("Bench::time_kernels"), "{none}");
+    assert!(none.contains("option time_kernels"), "{none}");
     for view in ["--by-rank", "--over-time"] {
         folder.refuses(&format!("show plain.json {view}"), &["need profiles"]);
     }

@@ -1,6 +1,5 @@
 //! Every kernel of every benchmark.
 
-use crate::kernel::NO_KERNEL_NOTE;
 use crate::table::{Record, Row, Table, ms};
 use crate::units::{grouped, percent, time_text};
 use crate::{BenchResult, Suite};
@@ -30,8 +29,9 @@ impl Suite {
         }
         table.notes.dedup();
         if table.rows.is_empty() {
-            let note = format!("{NO_KERNEL_NOTE} Bench::time_kernels.");
-            table.notes.push(note);
+            let note = "No kernel was recorded. That takes CUDA, and the benchmark's option \
+                        time_kernels.";
+            table.notes.push(note.to_owned());
         }
         table
     }

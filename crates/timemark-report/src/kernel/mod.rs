@@ -12,9 +12,6 @@ pub(crate) use neighbours::short_names;
 
 use crate::raw::{Kernels, Sum};
 
-/// The start of a sentence, which ends with the switch to turn on.
-pub(crate) const NO_KERNEL_NOTE: &str =
-    "No kernel was recorded. Kernel times need CUDA, the feature cupti, and";
 /// The name of the entry that sums the kernels whose names found no room.
 const REST: &str = "(others)";
 

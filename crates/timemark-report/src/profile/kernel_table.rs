@@ -6,7 +6,6 @@ use super::cells::{Scale, busy_cells, calls_cell, total_cell};
 use super::section::Section;
 use super::{RegionStats, share_of};
 use crate::KernelStats;
-use crate::kernel::NO_KERNEL_NOTE;
 use crate::raw::Sum;
 use crate::table::{Row, Table, ms};
 use crate::units::{counted, grouped, percent, ratio, time_text};
@@ -90,10 +89,14 @@ pub(super) fn of(sections: &[Section<'_>]) -> Table {
             }
         }
     }
-    table.notes.push(match table.rows.is_empty() {
-        true => format!("{NO_KERNEL_NOTE} a track on all queues or TIMEMARK_KERNELS=on."),
-        false => "A region's kernels include its children's, as its time does.".to_owned(),
-    });
+    let note = match table.rows.is_empty() {
+        true => {
+            "No kernel was recorded. That takes CUDA or OpenCL, and `timemark run` or a track on \
+             all queues. For a track on one CUDA stream, set TIMEMARK_KERNELS=on."
+        }
+        false => "A region's kernels include its children's, as its time does.",
+    };
+    table.notes.push(note.to_owned());
     table
         .notes
         .extend(scaling_note(all().map(|&(region, _)| region)));

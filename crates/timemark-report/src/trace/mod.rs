@@ -51,8 +51,8 @@ impl<'a> Trace<'a> {
     /// If the profiler kept no timeline.
     pub fn add(&mut self, profile: &'a Profile) -> Result<()> {
         let timeline = profile.data.timeline.as_ref().ok_or_else(|| {
-            let cure = "the profile has no timeline; set TIMEMARK_TIMELINE, or call the \
-                        profiler's keep_timeline before recording";
+            let cure = "the profile has no timeline; record it with `timemark run --timeline`, \
+                        with TIMEMARK_TIMELINE=on, or after the profiler's keep_timeline";
             Error::new(ErrorKind::Misuse, cure)
         })?;
         self.parts
