@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use timemark::Role;
 
 use super::sweeps::Case;
-use super::{Group, Region, largest, left_out_note, length, name, time};
+use super::{Group, Region, key, largest, left_out_note, length, name, time};
 
 /// The most bars of one track.
 const MOST_BARS: usize = 60;
@@ -21,7 +21,7 @@ struct Bar<'a> {
 
 impl Bar<'_> {
     fn end(&self) -> f64 {
-        self.start + self.region.total.unwrap_or_default().as_secs_f64()
+        self.start + self.region.seconds()
     }
 }
 
@@ -61,10 +61,8 @@ pub(super) fn regions(groups: &[Group], steps: u64) -> Markup {
     }));
     let bars = || groups.iter().flat_map(|(_, (bars, _))| bars);
     let scale = bars().map(Bar::end).fold(f64::MIN_POSITIVE, f64::max);
-    let has_idle = bars().any(|bar| bar.region.stats.idle().is_some());
     let is_sampled = bars().any(|bar| bar.region.stats.is_estimate());
     let has_overlap = bars().any(|bar| bar.region.stats.role() == Role::Overlap);
-    let lacks_idle = bars().any(|bar| bar.region.stats.idle().is_none());
     html! {
         @if !groups.is_empty() {
             h2 { "Where the time goes" }
@@ -74,13 +72,7 @@ pub(super) fn regions(groups: &[Group], steps: u64) -> Markup {
                 @if is_sampled { " ~ is an estimate from the steps that were timed." }
                 @if has_overlap { " (overlap) is counted in several bars, and is taken off their sum." }
             }
-            @if has_idle {
-                p .hint {
-                    span .key.busy { "busy" }
-                    span .key.idle { "idle" }
-                    @if lacks_idle { span .key.span { "busy time unknown" } }
-                }
-            }
+            (key(bars().map(|bar| bar.region)))
             div .rows {
                 @for (heading, (bars, left_out)) in &groups {
                     @if let Some(heading) = heading { h3 { (heading) } }

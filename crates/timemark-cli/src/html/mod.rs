@@ -4,6 +4,7 @@
 //! screen. Users' text only ever passes through `maud` or `Table::to_html`, which escape it.
 
 mod bars;
+mod flame;
 mod heat_map;
 mod over_time;
 mod plot;
@@ -30,6 +31,12 @@ struct Region {
     members: u32,
     /// The mean total of a member.
     total: Option<Duration>,
+}
+
+impl Region {
+    fn seconds(&self) -> f64 {
+        self.total.unwrap_or_default().as_secs_f64()
+    }
 }
 
 /// The page of `table`, under `charts`.
@@ -106,6 +113,7 @@ pub(crate) fn profile(profile: &Profile, fold: bool, depth: usize) -> Charts {
         .any(|region| !region.stats.kernels().is_empty());
     Ok(html! {
         p .hint { (facts.join(", ")) }
+        (flame::graphs(&groups, profile.steps()))
         (bars::regions(&groups, profile.steps()))
         (over_time::charts(&groups)?)
         @if has_kernels {
@@ -137,6 +145,7 @@ pub(crate) fn job(ranks: &Ranks, grid: &ByRank, depth: usize) -> Charts {
             (grid.ranks().count()) " ranks"
             @if let Some(steps) = ranks.steps() { ", " (steps) " steps" }
         }
+        (flame::graphs(&groups, ranks.steps().unwrap_or(0)))
         (bars::regions(&groups, ranks.steps().unwrap_or(0)))
         (heat_map::of(grid, &groups[0].regions))
         (over_time::charts(&groups)?)
@@ -179,6 +188,20 @@ fn largest<T, K: Ord>(items: Vec<T>, most: usize, size: impl Fn(&T) -> K) -> (Ve
 /// A region's name, indented under its parent's.
 fn name(stats: &RegionStats) -> Markup {
     html! { div .name style={ "--depth:" (stats.depth().min(8)) } title=(stats.path()) { (stats.name()) } }
+}
+
+/// What the colours of `regions` mean, if they have several.
+fn key<'a>(regions: impl Iterator<Item = &'a Region>) -> Markup {
+    let has_idle = Vec::from_iter(regions.map(|region| region.stats.idle().is_some()));
+    html! {
+        @if has_idle.contains(&true) {
+            p .hint {
+                span .key.busy { "busy" }
+                span .key.idle { "idle" }
+                @if has_idle.contains(&false) { span .key.span { "busy time unknown" } }
+            }
+        }
+    }
 }
 
 fn left_out_note(count: usize) -> Markup {

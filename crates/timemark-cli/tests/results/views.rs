@@ -117,6 +117,34 @@ fn each_page_has_its_charts_and_fetches_nothing() {
 }
 
 #[test]
+fn a_flame_graph_lays_a_step_out_with_its_idle_time() {
+    let (mock, profiler) = (Mock::new(), Profiler::new());
+    let (track, stream) = (profiler.track("program", &mock.all()), mock.new_queue());
+    let ms = Duration::from_millis;
+    let work = |name, busy, host| {
+        track.time(name, || {
+            stream.launch(ms(busy));
+            mock.advance(ms(host));
+        });
+    };
+    work("data", 2, 2);
+    track.time("forward", || {
+        work("norm", 2, 2);
+        work("mlp", 3, 6);
+    });
+    profiler.step();
+    let folder = Folder::with([("run.json", profiler.finish().to_bytes())]);
+    let page = folder.stdout("show run.json --format html");
+    for frame in [
+        r#"left:20.00%;width:80.00%;--depth:0;--share:62.50%" title="forward: 8.00 ms, 38% idle"#,
+        r#"left:20.00%;width:60.00%;--depth:1;--share:50.00%" title="forward/mlp: 6.00 ms"#,
+        r#"left:80.00%;width:20.00%;--depth:1;--share:100.00%" title="forward/norm"#,
+    ] {
+        assert!(page.contains(frame), "no {frame} in {page}");
+    }
+}
+
+#[test]
 fn a_name_like_a_script_tag_stays_text() {
     for (page, plain) in pages(SCRIPT).iter().zip(pages("x")) {
         assert!(page.contains("&lt;script&gt;alert(1)"), "{page}");
