@@ -3,6 +3,7 @@
 pub use crate::compare::{Turn, Turns};
 pub use crate::file::{Claim, Named, at_home, files_of_run, has_a_key, unknown_key};
 pub use crate::jobs::listed;
+pub use crate::kernel::is_collective;
 pub use crate::labels::{add_process, rank_among_others};
 pub use crate::median::Median;
 pub use crate::model::bench::*;

@@ -15,6 +15,11 @@ use crate::raw::{Kernels, Sum};
 /// The name of the entry that sums the kernels whose names found no room.
 const REST: &str = "(others)";
 
+/// Whether the kernel of this name moves data between ranks, as all of NCCL's do.
+pub fn is_collective(name: &str) -> bool {
+    name.trim_start_matches("void ").starts_with("nccl")
+}
+
 /// The runs of one kernel, copy or fill.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelStats {

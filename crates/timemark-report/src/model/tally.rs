@@ -58,6 +58,10 @@ pub struct Tally {
     pub own_busy_ns: u64,
     /// On a traced track, the idle time that is charged to the calls and to no child of theirs.
     pub own_idle_ns: u64,
+    /// On a traced track, the time of those `kernels` that are collectives.
+    pub collective_ns: u64,
+    /// The part of `collective_ns` in which their device also ran other work.
+    pub hidden_ns: u64,
     /// What was launched on other queues of the device while the `watched` calls were open.
     pub elsewhere: Sum,
     /// The work that the program stated, over all calls that closed.
@@ -112,6 +116,8 @@ impl Tally {
             (&mut self.watched_busy_ns, other.watched_busy_ns),
             (&mut self.own_busy_ns, other.own_busy_ns),
             (&mut self.own_idle_ns, other.own_idle_ns),
+            (&mut self.collective_ns, other.collective_ns),
+            (&mut self.hidden_ns, other.hidden_ns),
             (&mut self.replayed, other.replayed),
             (&mut self.captured, other.captured),
             (&mut self.open, other.open),

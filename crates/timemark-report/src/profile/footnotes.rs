@@ -82,14 +82,33 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
 fn traced(profile: &Profile) -> Vec<String> {
     let mut tracks = profile.tracks();
     tracks.retain(|track| track.is_traced() && !track.rows.is_empty());
-    let sentences = tracks.iter().filter_map(|track| {
+    let sentences = tracks.iter().flat_map(|track| {
         let device = match tracks.len() {
             1 => "the device".to_owned(),
             _ => format!("the device of {}", track.name()),
         };
-        waiting::sentence(&track.all_rows(), &device)
+        let rows = track.all_rows();
+        let waiting = waiting::sentence(&rows, &device);
+        waiting
+            .into_iter()
+            .chain(collectives(&rows, profile.steps()))
     });
     sentences.collect()
+}
+
+fn collectives(rows: &[RegionStats], steps: u64) -> Option<String> {
+    let (mut ns, mut hidden_ns) = (0.0, 0.0);
+    for row in rows.iter().filter(|row| row.depth == 0) {
+        let time_ns = row.collective_ns().unwrap_or(0) as f64;
+        ns += time_ns;
+        hidden_ns += time_ns * row.hidden().unwrap_or(0.0);
+    }
+    let time = Scaled(Duration::from_nanos(ns as u64 / steps.max(1)));
+    let per = if steps > 0 { " a step" } else { "" };
+    (ns > 0.0).then(|| {
+        let hidden = percent(hidden_ns / ns);
+        format!("Collectives ran for {time}{per}, {hidden} of it hidden behind other work.")
+    })
 }
 
 /// What the rows mean that a reader cannot guess.

@@ -56,6 +56,20 @@ impl RegionStats {
         self.self_idle_ns().map(Duration::from_nanos)
     }
 
+    /// The share of its collectives' time, from 0 to 1, in which their device also ran other work.
+    /// `None` unless it is traced and launched some of NCCL's kernels.
+    pub fn hidden(&self) -> Option<f64> {
+        ratio(self.tally.hidden_ns, self.tally.collective_ns)
+    }
+
+    /// The time of its collectives, over the calls that the total is of.
+    pub(super) fn collective_ns(&self) -> Option<u64> {
+        let tally = &self.tally;
+        let busy_ns = self.whole_busy_ns().filter(|_| tally.collective_ns > 0)?;
+        let scale = ratio(busy_ns, tally.watched_busy_ns)?;
+        Some((tally.collective_ns as f64 * scale) as u64)
+    }
+
     /// Those of its [`kernels`](Self::kernels) that it launched outside its children.
     pub fn self_kernels(&self) -> Vec<KernelStats> {
         self.tally.own_kernels.stats()

@@ -16,6 +16,9 @@ pub(crate) struct Executed {
     pub(crate) busy_ns: u64,
     pub(crate) own_busy_ns: u64,
     pub(crate) own_idle_ns: u64,
+    /// The time of its collectives, and the part of it in which other work ran.
+    pub(crate) collective_ns: u64,
+    pub(crate) hidden_ns: u64,
     /// What was launched on the device's other queues, between its marks.
     pub(crate) elsewhere: Sum,
     /// The latest of its own activities, for a timeline.

@@ -298,3 +298,37 @@ fn it_takes_no_marks_and_says_so() {
     assert!(refusal.contains("only for a profiler's tracks"));
     assert!(Bench::new(&all).run("nothing", || ()).is_err());
 }
+
+#[test]
+fn a_collective_is_hidden_only_by_other_work_on_its_device() {
+    let rig = traced();
+    let [network, side] = [(); 2].map(|()| rig.mock.new_queue());
+    let far = rig.mock.new_queue_on(1);
+    for _ in 0..2 {
+        rig.track.time("backward", || {
+            rig.stream.launch(ms(3));
+            far.launch(ms(11));
+            rig.mock.advance(ms(1));
+            let reduce = || network.launch_named("ncclDevKernel_AllReduce", ms(10));
+            rig.track.time("all_reduce", reduce);
+            rig.mock.advance(ms(4));
+            // Its call has closed, and work that is yet to be launched will hide some more.
+            _ = rig.profiler.snapshot();
+            rig.stream.launch(ms(2));
+            side.launch(ms(1));
+            rig.mock.advance(ms(5));
+        });
+        rig.kernel("optimizer", ms(3));
+        rig.stream.synchronize();
+        rig.profiler.step();
+    }
+    let profile = Profile::from_bytes(&rig.profiler.finish().to_bytes()).expect("it is whole");
+    assert_eq!(row(&profile, "backward/all_reduce").hidden(), Some(0.5));
+    assert_eq!(row(&profile, "optimizer").hidden(), None);
+    let table = profile.to_string();
+    let sentence = "Collectives ran for 10.0 ms a step, 50% of it hidden";
+    assert!(
+        table.contains("50% hidden") && table.contains(sentence),
+        "{table}"
+    );
+}

@@ -169,6 +169,7 @@ pub(super) fn check_parts(tally: &raw::Tally) -> Checked<()> {
     let parts = [
         ("too_deep", tally.too_deep <= tally.unsampled),
         ("replayed", tally.replayed <= timed.calls),
+        ("hidden_ns", tally.hidden_ns <= tally.collective_ns),
         ("apart", within(tally.apart, timed)),
         ("carried", within(tally.carried, timed)),
         ("beside_parent", within(tally.beside_parent, timed)),

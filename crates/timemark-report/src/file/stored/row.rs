@@ -66,6 +66,10 @@ pub(super) struct Row {
     #[serde(default, skip_serializing_if = "is_default")]
     own_idle_ns: u64,
     #[serde(default, skip_serializing_if = "is_default")]
+    collective_ns: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    hidden_ns: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
     replayed: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     work: Work,
@@ -159,6 +163,8 @@ impl Row {
             own_kernels: Kernels::new(&tally.own_kernels, names),
             own_busy_ns: tally.own_busy_ns,
             own_idle_ns: tally.own_idle_ns,
+            collective_ns: tally.collective_ns,
+            hidden_ns: tally.hidden_ns,
             replayed: tally.replayed,
             steps_known_from: (!kept.is_empty()).then_some(kept.start),
             step_runs: runs.collect(),
@@ -235,6 +241,8 @@ impl Row {
             own_kernels: self.own_kernels.read(names)?,
             own_busy_ns: self.own_busy_ns,
             own_idle_ns: self.own_idle_ns,
+            collective_ns: self.collective_ns,
+            hidden_ns: self.hidden_ns,
             replayed: self.replayed,
         };
         for (field, stated, found) in [

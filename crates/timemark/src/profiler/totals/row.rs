@@ -103,6 +103,8 @@ impl Row {
         let tally = &mut self.stats.tally;
         tally.own_busy_ns = tally.own_busy_ns.saturating_add(executed.own_busy_ns);
         tally.own_idle_ns = tally.own_idle_ns.saturating_add(executed.own_idle_ns);
+        tally.collective_ns = tally.collective_ns.saturating_add(executed.collective_ns);
+        tally.hidden_ns = tally.hidden_ns.saturating_add(executed.hidden_ns);
         tally.elsewhere.merge(executed.elsewhere);
         self.kernels.merge(&executed.kernels);
         if self.kernels.len() > GATHERED_KERNELS {

@@ -18,6 +18,7 @@ use timemark_core::{Activity, Capture, DeviceInfo, Error, ErrorKind, Launch, Mom
 use timemark_report::Loss;
 use timemark_report::raw::Role;
 
+use super::collectives::Collectives;
 use super::history::{History, Place, Threads};
 use super::journal::{Event, Journal};
 use super::replays::Replays;
@@ -64,6 +65,8 @@ pub(super) struct Account {
     /// Under `timemark run`, until the first activity.
     is_starting_up: bool,
     devices: Vec<Arc<DeviceInfo>>,
+    /// Those of each of the `devices`.
+    collectives: Vec<Collectives>,
     /// How many calls have left `closed`, and how many activities have come.
     progress: (u64, u64),
     /// Kept for its capacity.
@@ -77,6 +80,7 @@ pub(super) struct Account {
 struct Owned {
     name: Arc<str>,
     time_ns: Range<i64>,
+    device: usize,
     launch: Launch,
     call: Option<u64>,
     thread: u64,
@@ -105,6 +109,7 @@ impl Account {
             resumed: Moment::default(),
             is_starting_up: run::is_injected(),
             devices: Vec::new(),
+            collectives: Vec::new(),
             progress: (0, 0),
             events: Vec::new(),
             journal,
@@ -251,10 +256,11 @@ impl Account {
             let call = inner.or(around);
             match activity.time_ns {
                 Some(time_ns) => {
-                    self.note_device(activity.device);
+                    let device = self.index_of(activity.device);
                     self.owned.push(Owned {
                         name: activity.name,
                         time_ns,
+                        device,
                         launch,
                         call,
                         thread,
@@ -271,12 +277,14 @@ impl Account {
         self.held = held;
     }
 
-    fn note_device(&mut self, device: Arc<DeviceInfo>) {
+    fn index_of(&mut self, device: Arc<DeviceInfo>) -> usize {
         let is_it = |known: &Arc<_>| Arc::ptr_eq(known, &device) || *known == device;
-        if !self.devices.iter().any(is_it) {
+        self.devices.iter().position(is_it).unwrap_or_else(|| {
             self.devices.push(device);
+            self.collectives.push(Collectives::new());
             self.totals.set_device(joint_device(&self.devices));
-        }
+            self.devices.len() - 1
+        })
     }
 
     fn charge_activities(&mut self) {
@@ -294,7 +302,9 @@ impl Account {
             let owner = (activity.call, activity.launch.moment);
             let run = (&activity.name, &activity.time_ns);
             self.tree.charge_busy(owner, run, fresh_ns, keep_slices);
+            self.collectives[activity.device].add(&mut self.tree, owner, (run.0, run.1));
         }
+        (self.collectives.iter_mut()).for_each(|it| it.trim(self.complete.ns));
         self.owned = owned;
     }
 
@@ -339,6 +349,8 @@ impl Account {
     /// Counts the calls to which nothing more can be charged.
     fn count_finished(&mut self) {
         let orders = self.owned.iter().map(|it| it.launch.moment.order);
+        let running = self.collectives.iter().flat_map(Collectives::launches);
+        let orders = orders.chain(running.map(|launched| launched.order));
         let charged = Moment {
             order: orders.fold(self.complete.order, u64::min),
             ns: self.charged_ns,

@@ -11,6 +11,7 @@
 //! ```
 
 mod account;
+mod collectives;
 mod history;
 mod journal;
 mod replays;

@@ -12,6 +12,9 @@ use crate::kernels::Executed;
 use crate::profiler::calls::{Call, Source};
 use crate::profiler::totals::{Outcome, Timed, Untimed};
 
+/// The call that an activity belongs to, and when it was launched.
+pub(super) type Owner = (Option<u64>, Moment);
+
 #[derive(Default)]
 pub(super) struct Tree {
     pub(super) nodes: FxHashMap<u64, Box<Node>>,
@@ -95,7 +98,7 @@ impl Tree {
     /// `fresh_ns` is the part of it in which nothing else ran.
     pub(super) fn charge_busy(
         &mut self,
-        (owner, launched): (Option<u64>, Moment),
+        (owner, launched): Owner,
         (name, time_ns): (&Arc<str>, &Range<i64>),
         fresh_ns: i64,
         keep_slices: usize,
@@ -114,6 +117,16 @@ impl Tree {
         if let Some(rest) = rest.and_then(|id| self.nodes.get_mut(&id)) {
             rest.overlap_ns += top_ns - fresh_ns;
         }
+    }
+
+    /// Adds to the time of a call's collectives, and to the part of it that other work hid.
+    pub(super) fn charge_collective(&mut self, (owner, launched): Owner, ns: u64, hidden_ns: u64) {
+        let calls = (owner, self.rest.at(launched).1);
+        let was_open = |closed| launched <= closed;
+        self.climb(calls, was_open, |node, _| {
+            node.executed.collective_ns += ns;
+            node.executed.hidden_ns += hidden_ns;
+        });
     }
 
     /// Charges the wait for an activity to the call that `launched` it.
