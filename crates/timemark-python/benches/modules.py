@@ -94,7 +94,9 @@ def parts(name: str) -> Iterator[Part]:
     if name == "cost":
         tools = ["none", "instrument", "run"]
         return contests(cost, {"decode": [*tools, "off"], "llama": tools, "resnet": tools})
-    keys = [(load, mode) for mode in MODES for load in MODELS if (load, mode) != ("resnet", "warmed")]
+    keys = [
+        (load, mode) for mode in MODES for load in MODELS if (load, mode) != ("resnet", "warmed")
+    ]
     return iter([partial(compiled, *key, Worker("networks", *key)) for key in keys])
 
 

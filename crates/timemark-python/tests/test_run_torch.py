@@ -26,10 +26,11 @@ for batch in torch.utils.data.DataLoader(models.SlowData(torch.ones(8), 3), num_
 """
 
 
-def run(more):
+def run(more, *options):
     Path("train.py").write_text(TRAIN.format(more=more))
     variables = {"PYTHONPATH": os.pathsep.join(sys.path), "XDG_CACHE_HOME": os.getcwd()}
-    command = [sys.executable, "-m", "timemark", "run", "--save", "out", sys.executable, "train.py"]
+    command = [sys.executable, "-m", "timemark", "run", "--save", "out", *options]
+    command += [sys.executable, "train.py"]
     done = subprocess.run(
         command, env=os.environ | variables, capture_output=True, text=True, check=False
     )
@@ -40,10 +41,10 @@ def run(more):
     return {row.path: row for row in profile.regions() if row.calls}
 
 
-def test_it_finds_the_phases_the_modules_and_the_steps():
+def test_it_finds_the_phases_the_modules_their_operators_and_the_steps():
     from models import DELAY
 
-    rows = run("")
+    rows = run("", "--operators")
     assert {path for path in rows if "/" not in path} == {
         "data",
         "forward",
@@ -53,6 +54,9 @@ def test_it_finds_the_phases_the_modules_and_the_steps():
     assert rows["forward/Net/layers.*/mlp"].calls == rows["backward/Net/layers.*/mlp"].calls == 6
     assert rows["backward/MSELoss"].calls == 3
     assert rows["backward/Net/head"].total >= 3 * DELAY
+    assert rows["forward/Net/head/aten::linear 1x8, 1x8, 1"].calls == 3
+    assert rows["backward/Net/layers.*/mlp/ReLU/aten::threshold_backward 1x8, 1x8"].calls == 6
+    assert not [path for path in rows if path.count("aten::") > 1 or "Backward" in path]
 
 
 def test_a_program_that_instruments_its_model_has_each_row_once():

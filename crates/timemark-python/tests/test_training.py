@@ -158,14 +158,49 @@ def test_a_graph_can_run_twice_and_be_differentiated(torch, models, calls):
     assert calls()["backward/Net/head"] == 2
 
 
-def test_ddp_keeps_the_modules_of_both_passes(torch, models, calls, tmp_path):
+def test_ddp_has_a_row_beside_the_modules(torch, models, calls, engine, tmp_path):
     torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
     model, _ = models.net()
+    ddp = torch.nn.parallel.DistributedDataParallel(model)
+
+    def reduce(_state, bucket):
+        with timemark.region("bucket"):
+            work = torch.distributed.all_reduce(bucket.buffer(), async_op=True)
+        return work.get_future().then(lambda done: done.value()[0])
+
+    ddp.register_comm_hook(None, reduce)
     with timemark.instrument(model):
-        torch.nn.parallel.DistributedDataParallel(model)(torch.ones(2, 8)).sum().backward()
+        with ddp.no_sync():
+            ddp(torch.ones(2, 8)).sum().backward()
+        ddp(torch.ones(2, 8)).sum().backward()
     torch.distributed.destroy_process_group()
     counts = calls()
-    assert counts["forward/Net/layers.*/mlp"] == counts["backward/Net/layers.*/mlp"] == 2
+    assert counts["forward/Net/layers.*/mlp"] == counts["backward/Net/layers.*/mlp"] == 4
+    assert counts["backward/gradient sync/bucket"] == 1
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_fsdps_collectives_have_rows_in_their_layers(torch, models, calls, version):
+    from torch.distributed import fsdp
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", rank=0, world_size=2, store=FakeStore())
+    model, _ = models.net()
+    if version == 1:
+        layers = fsdp.wrap.ModuleWrapPolicy([models.Layer])
+        model = fsdp.FullyShardedDataParallel(
+            model, auto_wrap_policy=layers, device_id=torch.device("cpu")
+        )
+    else:
+        mesh = torch.distributed.device_mesh.init_device_mesh("cpu", (2,))
+        for module in (*model.layers, model):
+            fsdp.fully_shard(module, mesh=mesh)
+    with timemark.instrument(model):
+        model(torch.ones(2, 8)).sum().backward()
+    torch.distributed.destroy_process_group()
+    counts = {path.replace("FSDP", ""): count for path, count in calls().items()}
+    assert counts["forward/Net/layers.*/all_gather"] == counts["backward/Net/layers.*/mlp"] == 2
+    assert sum(n for path, n in counts.items() if path.endswith("/reduce_scatter")) == 3
 
 
 def test_two_optimizers_make_one_step(torch, models, profiler):
@@ -219,7 +254,7 @@ def test_each_private_name_is_there(torch):
 
     from timemark._torch import private
 
-    for module, path in private.SEAMS.values():
+    for *_, module, path in (*private.SEAMS.values(), *private.COLLECTIVES):
         assert callable(private.find(importlib.import_module(module), path)), path
     number = private.next_node_number()
     assert private.node_number(torch.ones(1, requires_grad=True).sin().grad_fn) == number >= 0

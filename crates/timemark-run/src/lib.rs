@@ -22,6 +22,7 @@ mod names;
 mod nvtx;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod operators;
 mod session;
 mod stack;
 mod window;

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use timemark::process::PerProcess;
 
 use crate::session::{Open, Place, with_session};
-use crate::{names, stack};
+use crate::{names, operators, stack};
 
 /// NVTX's numbers of its table of callbacks, and of the modules without and with domains.
 const CALLBACKS: u32 = 1;
@@ -167,7 +167,10 @@ unsafe extern "C" fn domain_wide(text: *const Wide) -> Handle {
 }
 
 fn push(domain: Handle, message: &str) -> c_int {
-    let level = stack::push(key(domain), &row(domain, message), |_| ());
+    let level = match domain.is_none() && operators::is_ours(message) {
+        true => stack::push_operator(key(domain), || operators::row(message)),
+        false => stack::push(key(domain), &row(domain, message), |_| ()),
+    };
     level.map_or(FAILED, |level| level as c_int)
 }
 

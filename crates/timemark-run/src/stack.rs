@@ -10,9 +10,11 @@ const MOST_PUSHED: usize = 1 << 12;
 
 struct Stack {
     domain: usize,
-    /// `None` for a push that the session could not take.
+    /// `None` for a push that the session could not take, or that has no row.
     pushed: Vec<Option<Open>>,
     unkept: usize,
+    /// Whether the last of `pushed` is an operator of PyTorch's. What that calls gets no row.
+    is_in_operator: bool,
 }
 
 thread_local!(static STACKS: RefCell<Vec<Stack>> = const { RefCell::new(Vec::new()) });
@@ -20,7 +22,7 @@ thread_local!(static STACKS: RefCell<Vec<Stack>> = const { RefCell::new(Vec::new
 /// Opens a region, lets `describe` add to it, and returns how many the domain had open before.
 pub(crate) fn push(domain: usize, name: &str, describe: impl FnMut(&mut Open)) -> Option<usize> {
     let has_room = with_stack(domain, |stack| {
-        stack.unkept += usize::from(stack.pushed.len() >= MOST_PUSHED);
+        stack.unkept += usize::from(stack.is_in_operator || stack.pushed.len() >= MOST_PUSHED);
         stack.unkept == 0
     })?;
     let mut open = has_room.then(|| with_session(|session| session.open(name, Place::Nested)));
@@ -31,12 +33,31 @@ pub(crate) fn push(domain: usize, name: &str, describe: impl FnMut(&mut Open)) -
     })
 }
 
+/// As [`push`], of a range of PyTorch's. With no `name` it has no row.
+pub(crate) fn push_operator(domain: usize, name: impl FnOnce() -> Option<String>) -> Option<usize> {
+    let is_kept = with_stack(domain, |it| {
+        !it.is_in_operator && it.pushed.len() < MOST_PUSHED
+    })?;
+    if !is_kept {
+        return push(domain, "", |_| ());
+    }
+    let open = name().and_then(|name| with_session(|it| it.open(&name, Place::Nested)));
+    with_stack(domain, |stack| {
+        stack.is_in_operator = open.is_some();
+        stack.pushed.push(open);
+        stack.pushed.len() - 1
+    })
+}
+
 /// Closes the domain's latest region, and returns how many are left. `None` if it had none.
 pub(crate) fn pop(domain: usize) -> Option<usize> {
     // Closed once the stacks are no longer borrowed, since closing may call a driver.
     let (_open, left) = with_stack(domain, |stack| {
         let open = match &mut stack.unkept {
-            0 => stack.pushed.pop()?,
+            0 => {
+                stack.is_in_operator = false;
+                stack.pushed.pop()?
+            }
             unkept => {
                 *unkept -= 1;
                 None
@@ -57,6 +78,7 @@ fn with_stack<T>(domain: usize, work: impl FnOnce(&mut Stack) -> T) -> Option<T>
                 domain,
                 pushed: Vec::new(),
                 unkept: 0,
+                is_in_operator: false,
             });
             stacks.len() - 1
         });

@@ -65,6 +65,10 @@ pub(crate) struct Recording {
     #[arg(long, value_name = "N")]
     pub(crate) depth: Option<NonZeroUsize>,
 
+    /// Give PyTorch's operators rows under their modules, with their shapes
+    #[arg(long)]
+    pub(crate) operators: bool,
+
     /// Keep a timeline in the saved profiles, for `timemark trace`
     #[arg(long)]
     pub(crate) timeline: bool,

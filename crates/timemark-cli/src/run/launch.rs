@@ -143,6 +143,7 @@ fn choose(command: &mut Command, recording: &Recording) {
         (variables::UNTIL, until.map(ns)),
         ("TIMEMARK_DEPTH", recording.depth.map(|it| it.to_string())),
         (variables::ON_REQUEST, on(recording.on_request)),
+        (variables::OPERATORS, on(recording.operators)),
         ("TIMEMARK_TIMELINE", on(recording.timeline)),
     ] {
         command.envs(value.map(|value| (name, value)));

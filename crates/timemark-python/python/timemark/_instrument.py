@@ -79,7 +79,7 @@ def instrument(
     if track is None:
         # The collector may run at any moment, and PyTorch's hooks cannot go while it calls them.
         return Instrumentation(partial(_remove, track, watcher, ours))
-    end = weakref.finalize(private.uncompiled(model), _remove, track, watcher, ours)
+    end = weakref.finalize(private.unwrapped(model), _remove, track, watcher, ours)
     end.atexit = False
     return Instrumentation(end)
 

@@ -26,6 +26,8 @@ pub const FROM: &str = "TIMEMARK_RUN_FROM";
 pub const UNTIL: &str = "TIMEMARK_RUN_UNTIL";
 /// Set if the program's `cudaProfilerStart` and `cudaProfilerStop` begin and end it.
 pub const ON_REQUEST: &str = "TIMEMARK_RUN_ON_REQUEST";
+/// Set if PyTorch's operators get rows.
+pub const OPERATORS: &str = "TIMEMARK_RUN_OPERATORS";
 
 /// That of the library's calls, which timemark-run's `api` describes.
 pub const VERSION: u32 = 1;

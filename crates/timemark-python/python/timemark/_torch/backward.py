@@ -18,6 +18,7 @@ from .cursor import Cursor, Recorder
 from .places import Path, Place
 
 ACCUMULATE, RECOMPUTE = Place("accumulate"), Place("recompute")
+SYNC = (Place("gradient sync"),)
 NO_MODULE = (Place("no module"),)
 """On autograd's own threads a kernel needs an open call, or it is not the pass's."""
 
@@ -54,6 +55,8 @@ class Thread:
         self.path: Path = ()
         """The modules that it is running forward."""
         self.backward: Pass | None = None
+        self.syncs = False
+        """Whether DDP will all-reduce the gradients of its next backward pass."""
         self.optimizers = 0
         """How many optimizers' steps it is in."""
         self.suspended: list[tuple[Cursor, Path]] = []
@@ -74,6 +77,8 @@ class Pass:
         self.threads, self.outer = threads, threads.here.cursor
         self.joined: dict[Thread, tuple[Cursor, Pass | None]] = {}
         self.paths: dict[Thread, Path] = {}
+        self.syncs, threads.here.syncs = threads.here.syncs, False
+        self.syncing: dict[Thread, Cursor] = {}
 
     def run(self, engine: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Runs the engine. A reentrant checkpoint does so again, from inside a node."""
@@ -85,6 +90,8 @@ class Pass:
                 handle.remove()
 
     def end(self) -> None:
+        for cursor in self.syncing.values():
+            cursor.close_to(0)
         for thread, (cursor, outer_pass) in self.joined.items():
             if thread.backward is self:
                 thread.cursor.close_to(0)
@@ -96,20 +103,31 @@ class Pass:
             if not private.is_parameter(node):
                 path = history.at(private.node_number(node))
                 yield node.register_prehook(partial(self._enter, path))
+            elif self.syncs:
+                yield node.register_prehook(self._sync)
             elif node.variable.grad is not None:
                 yield node.register_prehook(self._accumulate)
 
     def _enter(self, path: Path, _gradients: object = None) -> None:
         thread = self.threads.here
+        if thread in self.syncing:
+            self.syncing.pop(thread).close_to(0)
         if thread.backward is not self:
             if not self.joined:
                 # What waits for the whole pass, as DDP does, is not the last module's.
-                private.after_backward(partial(self._enter, NO_MODULE))
+                private.after_backward(partial(self._enter, SYNC if self.syncs else NO_MODULE))
             self.joined[thread] = (thread.cursor, thread.backward)
             thread.cursor, thread.backward = Cursor(self.outer.recorder, self.outer), self
         if self.paths.get(thread) is not path:
             self.paths[thread] = path
             thread.cursor.move(path)
+
+    def _sync(self, _gradients: object) -> None:
+        """DDP works in each parameter's node. The modules' calls stay open, and do not hold that."""
+        thread = self.threads.here
+        if thread not in self.syncing:
+            self.syncing[thread] = Cursor(self.outer.recorder, self.outer)
+            self.syncing[thread].move(SYNC)
 
     def _accumulate(self, _gradients: object) -> None:
         # A parameter's node runs as soon as the last node that used the parameter has.

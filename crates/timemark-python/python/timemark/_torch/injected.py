@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from ctypes import c_bool, c_char_p, c_size_t, c_uint64, c_void_p
 from typing import Any
 
@@ -57,7 +58,7 @@ class _Recorder:
 def start(path: str) -> None:
     recorder = _Recorder(path)
     if recorder.library.timemark_run_version() == _VERSION:
-        Program(recorder, takes_all=True)
+        Program(recorder, takes_all=True, has_operators="TIMEMARK_RUN_OPERATORS" in os.environ)
 
 
 private.hide_from_dynamo(__name__)

@@ -33,7 +33,7 @@ class Places:
         self._watches: dict[int, weakref.ref[Any]] = {}
 
     def find(self, module: Any) -> Place | None:
-        return self.by_id.get(id(module)) or self.by_id.get(id(private.uncompiled(module)))
+        return self.by_id.get(id(module)) or self.by_id.get(id(private.unwrapped(module)))
 
     def add(self, named: dict[int, tuple[Any, Place]]) -> None:
         for key, (module, place) in named.items():
@@ -50,7 +50,7 @@ class Places:
 
 def name_modules(model: Any, depth: int | None, fold: bool) -> dict[int, tuple[Any, Place]]:
     """Each module that gets a row, by its `id`. One that is shared takes its first name."""
-    model = private.uncompiled(model)
+    model = private.unwrapped(model)
     level = [(model, Place(type(model).__name__, None, depth))]
     named = {id(model): level[0]}
     while level:
@@ -65,7 +65,7 @@ def name_modules(model: Any, depth: int | None, fold: bool) -> dict[int, tuple[A
 
 
 def _children(parent: Any, prefix: str, fold: bool) -> Iterator[tuple[Any, str]]:
-    children = [(name, private.uncompiled(child)) for name, child in parent.named_children()]
+    children = [(name, private.unwrapped(child)) for name, child in parent.named_children()]
     kinds = {type(child) for name, child in children if name.isdigit()}
     for name, child in children:
         if fold and name.isdigit():

@@ -10,6 +10,7 @@ from types import CodeType
 from typing import Any
 
 import torch
+from torch.nn.parallel import DistributedDataParallel
 
 Undo = Callable[[], object]
 Around = Callable[..., Any]
@@ -49,10 +50,38 @@ def compiles_backward() -> bool:
     return bool(find(vars(torch).get("_dynamo"), "compiled_autograd.compiled_autograd_enabled"))
 
 
-def uncompiled(module: Any) -> Any:
-    """The model inside what `torch.compile` returns."""
+def unwrapped(module: Any) -> Any:
+    """The model inside the wrappers of `torch.compile`, DDP, FSDP and checkpoints."""
+    names = ("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
     children = vars(module).get("_modules")
-    return children.get("_orig_mod", module) if isinstance(children, dict) else module
+    for name in ("module",) if isinstance(module, DistributedDataParallel) else names:
+        if isinstance(children, dict) and name in children:
+            return unwrapped(children[name])
+    return module
+
+
+def syncs_gradients(ddp: Any) -> bool:
+    """Whether the backward pass of the call that DDP is about to make will all-reduce."""
+    return torch.is_grad_enabled() and getattr(ddp, "require_backward_grad_sync", False)
+
+
+def with_operators(call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Makes `call` with an NVTX range for each operator. `emit_nvtx` would wait for the device."""
+    try:
+        # PyTorch allows one profiler, and the program's own comes first.
+        is_free = not torch.autograd._profiler_enabled()
+        if is_free:
+            kinds = torch._C._profiler
+            options = (True, False, False, False, False, kinds._ExperimentalConfig())
+            config = kinds.ProfilerConfig(kinds.ProfilerState.NVTX, *options)
+            torch.autograd._enable_profiler(config, set())
+    except (AttributeError, RuntimeError, TypeError):
+        is_free = False
+    try:
+        return call(*args, **kwargs)
+    finally:
+        if is_free:
+            torch.autograd._disable_profiler()
 
 
 def is_replica(module: Any) -> bool:
@@ -103,6 +132,14 @@ SEAMS = {
     "load graph": ("torch._inductor.codecache", "_reload_python_module"),
 }
 """The functions that get a wrapper, each with its module."""
+
+COLLECTIVES = (
+    ("all_gather", "torch.distributed.fsdp._fully_shard._fsdp_param_group", "foreach_all_gather"),
+    ("reduce_scatter", "torch.distributed.fsdp._fully_shard._fsdp_param_group", "foreach_reduce"),
+    ("all_gather", "torch.distributed.fsdp._flat_param", "FlatParamHandle._all_gather_flat_param"),
+    ("reduce_scatter", "torch.distributed.fsdp._runtime_utils", "_reduce_grad"),
+)
+"""The functions of both FSDPs that get a row."""
 
 
 def wrap(module: Any, path: str, around: Around) -> Undo:

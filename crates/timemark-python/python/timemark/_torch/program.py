@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.nn.parallel import DistributedDataParallel
 from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
     register_optimizer_step_pre_hook,
@@ -45,9 +46,9 @@ class Modules:
 class Program(Modules):
     """The phases and steps too. With `takes_all`, it names each model as that is first called."""
 
-    def __init__(self, recorder: Recorder, takes_all: bool) -> None:
+    def __init__(self, recorder: Recorder, takes_all: bool, has_operators: bool = False) -> None:
         super().__init__(recorder)
-        self.takes_all, self.is_stopped = takes_all, False
+        self.takes_all, self.has_operators, self.is_stopped = takes_all, has_operators, False
         self.steps, self.graphs = Steps(recorder, self.threads), Graphs(self.threads)
         self.undo: list[private.Undo] = [
             register_optimizer_step_pre_hook(self._before_optimizer).remove,
@@ -66,6 +67,8 @@ class Program(Modules):
         }
         for seam, (module, path) in private.SEAMS.items():
             when_imported(module, partial(self._wrap, path, arounds[seam]))
+        for name, module, path in private.COLLECTIVES:
+            when_imported(module, partial(self._wrap, path, partial(self._collective, Place(name))))
 
     def stop(self) -> None:
         super().stop()
@@ -81,6 +84,8 @@ class Program(Modules):
         thread = self.threads.here
         if thread.is_quiet or thread.suspended or torch.compiler.is_compiling():
             return call(*args, **kwargs)
+        if isinstance(module, DistributedDataParallel):
+            thread.syncs = private.syncs_gradients(module)
         place = self.places.find(module)
         if self.takes_all and place is None:
             place = self._adopt(module)
@@ -93,6 +98,8 @@ class Program(Modules):
         if private.backward_pass() != -1:
             return call(*args, **kwargs)
         leave_failed_optimizer(thread)
+        if self.has_operators:
+            call = partial(private.with_operators, call)
         result = _phase(thread, FORWARD, _within, thread, place, call, args, kwargs)
         # A loss or a transform is a module too.
         if not self.steps.optimizers and next(module.parameters(), None) is not None:
@@ -119,7 +126,15 @@ class Program(Modules):
             # A module that takes gradients, as for forces, does so as a part of its own work.
             return _phase(thread, BACKWARD, _quietly, thread, engine, *args, **kwargs)
         leave_failed_optimizer(thread)
+        if self.has_operators:
+            engine = partial(private.with_operators, engine)
         return _phase(thread, BACKWARD, _run_pass, Pass(self.threads), engine, args, kwargs)
+
+    def _collective(self, place: Place, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+        thread = self.threads.here
+        if not thread.cursor.calls or thread.is_quiet or thread.suspended:
+            return call(*args, **kwargs)
+        return _phase(thread, place, call, *args, **kwargs)
 
     def _next_batch(self, fetch: Any, batches: Any) -> Any:
         thread = self.threads.here
@@ -178,7 +193,7 @@ def _phase(thread: Thread, place: Place, call: Any, /, *args: Any, **kwargs: Any
 
 def _within(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
     outer, here = thread.path, thread.cursor
-    # What `torch.compile` returns has the place of the module inside.
+    # A wrapper has the place of the module inside.
     if outer and outer[-1] is place:
         return call(*args, **kwargs)
     count = len(here.calls)
