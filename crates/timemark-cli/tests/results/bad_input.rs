@@ -23,15 +23,8 @@ fn a_bad_file_is_refused_by_each_command_with_its_path_and_the_cause() {
         (String::new(), "it is empty"),
         (good[..good.len() / 2].to_owned(), "it is cut short"),
         ("region,calls\n".to_owned(), "not a timemark result"),
-        (r#"{"traceEvents":[]}"#.to_owned(), "it holds a trace"),
-        (
-            r#"[{"ph":"X","pid":1},"#.to_owned() + "{}]",
-            "it holds a trace",
-        ),
-        (
-            r#"{"meta":{},"devices":[],"benchmarks":[]}"#.to_owned(),
-            "nvbench's results",
-        ),
+        (r#"{"traceEvents":[]}"#.to_owned(), "not a timemark result"),
+        (r#"[{"ph":"X"}]"#.to_owned(), "not a timemark result"),
         (
             good.replacen("\"wall_ns\":", "\"wall_ns\":1,\"was\":", 1),
             "more than `wall_ns`",
@@ -66,7 +59,7 @@ fn a_bad_file_is_refused_by_each_command_with_its_path_and_the_cause() {
     folder.write("binary.json", [0x7f, 0x8b, 0x08, 0xff]);
     folder.refuses("show binary.json", &["binary.json", "not whole text"]);
     folder.write("packed.json", [0x1f, 0x8b, 0x08, 0xff]);
-    folder.refuses("show packed.json", &["packed.json", "gunzip"]);
+    folder.refuses("show packed.json", &["packed.json", "not compressed"]);
     folder.refuses("show absent.json", &["cannot read absent.json"]);
     folder.write("logs/log.txt", "");
     folder.refuses("show logs", &["logs", "no .json file"]);

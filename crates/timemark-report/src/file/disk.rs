@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use timemark_core::{Error, ErrorKind, Result};
 
 use super::template::{at_home, expand};
-use super::{MAX_BYTES, Saved, check_size, decode, foreign, is_result};
+use super::{MAX_BYTES, Saved, check_size, decode, is_result};
 use crate::labels::Labels;
 use crate::table::printable;
 
@@ -91,12 +91,12 @@ pub(super) fn target(template: &Path, labels: &Labels) -> Result<PathBuf> {
         let cause = "it names a folder; add a file's name";
         return Err(refused(template, io::ErrorKind::IsADirectory, cause));
     }
-    if let Some(packing) = foreign::by_name(template) {
-        let cause = format!(
-            "that is the name of a {packing} file, and timemark writes plain JSON; \
-             end the name in .json, and compress the file afterwards"
-        );
-        return Err(refused(template, io::ErrorKind::InvalidInput, &cause));
+    let ending = template.extension().unwrap_or_default().to_string_lossy();
+    let packed = ["gz", "tgz", "zst", "zstd", "xz", "bz2", "lz4", "zip"];
+    if packed.contains(&&*ending.trim().to_ascii_lowercase()) {
+        let cause = "that is the name of a compressed file, and timemark writes plain JSON; \
+                     end the name in .json, and compress the file afterwards";
+        return Err(refused(template, io::ErrorKind::InvalidInput, cause));
     }
     Ok(expand(&at_home(template), labels))
 }

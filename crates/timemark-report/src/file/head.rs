@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{FORMAT, disk, foreign, stored};
+use super::{FORMAT, disk, stored};
 use crate::labels::Labels;
 use crate::raw::RunData;
 
@@ -43,16 +43,16 @@ impl Head {
             Ok(document) => document.profile.map_or(Self::Suite, |profile| {
                 Self::Profile(profile.labels, profile.run.map(stored::Run::read))
             }),
-            Err(_) if foreign::by_start(&bytes).is_some() || seems_ours(&text) => Self::Damaged,
+            Err(_) if may_be_ours(&text) => Self::Damaged,
             Err(_) => Self::Other,
         }
     }
 }
 
-/// Whether `text` names our format, or was cut before it could.
-fn seems_ours(text: &str) -> bool {
+/// Whether `text` names our format, was cut before it could, or is no JSON, as after compression.
+fn may_be_ours(text: &str) -> bool {
     let mark = format!("{{\"format\":\"{FORMAT}\"");
     let dense = text.chars().filter(|letter| !letter.is_whitespace());
     let start = String::from_iter(dense.take(200));
-    mark.starts_with(&start) || start.contains(&mark[1..])
+    mark.starts_with(&start) || start.contains(&mark[1..]) || !start.starts_with(['{', '['])
 }

@@ -3,7 +3,6 @@
 mod claim;
 mod disk;
 mod folder;
-mod foreign;
 mod head;
 mod names;
 mod stored;
@@ -122,17 +121,12 @@ pub(crate) fn encode_suite(suite: &Suite) -> Vec<u8> {
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Saved> {
     check_size(bytes.len() as u64)?;
-    if let Some(what) = foreign::by_start(bytes) {
-        return Err(refusal(what));
-    }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if text.trim().is_empty() {
         return Err(refusal("it is empty; did the run that saves it finish?"));
     }
     if malformed {
-        return Err(refusal(
-            "it is not whole text in UTF-8, or in UTF-16 with a byte-order mark",
-        ));
+        return Err(foreign("not whole text in UTF-8, or in UTF-16 with a byte-order mark"));
     }
     check_nesting(text.as_bytes())?;
     let document: Document = serde_json::from_str(&text).map_err(|error| explain(&text, &error))?;
@@ -163,7 +157,7 @@ fn damaged(cause: &str) -> Error {
 
 fn foreign(detail: &str) -> Error {
     refusal(&format!(
-        "it is not a timemark result ({detail}); give a file that `save` wrote"
+        "it is not a timemark result ({detail}); give a file as `save` wrote it, not compressed"
     ))
 }
 
@@ -219,10 +213,7 @@ fn explain(text: &str, error: &serde_json::Error) -> Error {
         }
         Err(error) => match error.classify() {
             Category::Eof => refusal(&format!("it is cut short ({error}); copy or save it again")),
-            Category::Data => match foreign::by_keys(text) {
-                Some(what) => foreign(&format!("it holds {what}")),
-                None => foreign(&error.to_string()),
-            },
+            Category::Data => foreign(&error.to_string()),
             Category::Syntax | Category::Io => foreign(&format!("bad JSON: {error}")),
         },
     }
