@@ -15,6 +15,8 @@ mod device;
 mod error;
 mod graph;
 mod host_clock;
+#[doc(hidden)]
+pub mod lock;
 mod moment;
 mod queue_info;
 mod reading;

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
+use timemark_core::lock::lock;
 use timemark_cuda_sys::CUstream;
-
-use crate::lock::lock;
 
 /// By the stream's address. A later stream at the same address gets a loan of its own.
 static LOANS: Mutex<BTreeMap<usize, Weak<Loan>>> = Mutex::new(BTreeMap::new());

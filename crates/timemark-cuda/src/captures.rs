@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use timemark_core::Result;
+use timemark_core::lock::lock;
 use timemark_cuda_sys::{self as sys, CUstream, Driver};
 
 use crate::context::Context;
 use crate::error::Outcome;
-use crate::lock::lock;
 
 /// A borrowed stream may have been destroyed, so it is never asked on another's behalf. A capture
 /// that was seen on one is taken to last this long, unless the stream is seen again.

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
 use nvml_wrapper::enum_wrappers::device::Clock;
 use nvml_wrapper::{Device, Nvml};
+use timemark_core::lock::lock;
 use timemark_core::{Conditions, Throttle};
 
 /// Idling and clocks that an administrator has set are not throttling.
@@ -31,7 +32,7 @@ struct Gpu {
 
 /// `None` without NVML, or if it does not know the device.
 pub(crate) fn read(uuid: &str) -> Option<Conditions> {
-    let mut gpus = GPUS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut gpus = lock(&GPUS);
     let gpu = gpus
         .entry(uuid.to_owned())
         .or_insert_with(|| Gpu::find(uuid));

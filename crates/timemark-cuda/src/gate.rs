@@ -1,12 +1,12 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
+use timemark_core::lock::lock;
 use timemark_core::{Gate, Result};
 use timemark_cuda_sys::{CU_STREAM_WAIT_VALUE_GEQ, Driver};
 
 use crate::error::Outcome;
 use crate::last_use::LastUse;
-use crate::lock::lock;
 use crate::mark::CudaMark;
 use crate::memory::MappedMemory;
 use crate::stream::Stream;

@@ -58,7 +58,6 @@ mod fence;
 mod gate;
 mod last_use;
 mod life;
-mod lock;
 mod mark;
 mod memory;
 mod module;

@@ -3,9 +3,10 @@
 use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use timemark_core::Result;
+use timemark_core::lock::lock;
 use timemark_cuda_sys::{CUDA_KERNEL_NODE_PARAMS_v1, CUfunction, CUmodule};
 
 use crate::context::Context;
@@ -33,7 +34,7 @@ unsafe impl Sync for Module {}
 impl Module {
     /// The context's copy, which is loaded if nothing holds it.
     fn shared(context: &Arc<Context>) -> Result<Arc<Self>> {
-        let loaded = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = || lock(&LOADED);
         let key = Arc::as_ptr(context).addr();
         loaded().retain(|(_, module)| module.strong_count() > 0);
         let known = loaded().iter().find(|(of, _)| *of == key).cloned();

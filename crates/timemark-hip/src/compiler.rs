@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int};
 use std::ptr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use timemark_core::lock::lock;
 use timemark_core::{Error, ErrorKind, Result};
 use timemark_hip_sys::{self as sys, CallError, Hiprtc};
 
@@ -21,7 +22,7 @@ pub(crate) fn empty_kernel(device: Device) -> Result<Option<Arc<[u8]>>> {
     let Some(hiprtc) = sys::load_compiler(major, minor) else {
         return Ok(None);
     };
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = lock(&COMPILED);
     if let Some(code) = compiled.get(&device.index) {
         return Ok(Some(Arc::clone(code)));
     }

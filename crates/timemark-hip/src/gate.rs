@@ -1,7 +1,8 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
+use timemark_core::lock::lock;
 use timemark_core::{ErrorKind, Gate, Result};
 use timemark_hip_sys as sys;
 
@@ -27,7 +28,7 @@ struct Counts {
 
 impl Counts {
     fn lock(&self) -> MutexGuard<'_, (i32, i32)> {
-        (self.closed_and_opened.lock()).unwrap_or_else(PoisonError::into_inner)
+        lock(&self.closed_and_opened)
     }
 }
 

@@ -1,6 +1,7 @@
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use timemark_core::lock::lock;
 use timemark_core::{ErrorKind, Gate, Result};
 
 use crate::handle::QueueHandle;
@@ -33,7 +34,7 @@ impl HostFunctionGate {
     }
 
     fn closed(&self) -> MutexGuard<'_, Vec<Arc<Latch>>> {
-        self.closed.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.closed)
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::ffi::c_void;
 use std::fmt::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use opencl3::device as cl;
 use opencl3::error_codes::CL_INVALID_VALUE;
 use opencl3::platform::platform;
+use timemark_core::lock::lock;
 use timemark_core::{DeviceInfo, DeviceKind, ErrorKind, Result};
 
 use crate::error::{During, INSTALL_A_DRIVER, error};
@@ -44,7 +45,7 @@ impl Device {
     fn all() -> Result<Vec<Self>> {
         // PoCL tells a thread that it has no device while another thread is starting it.
         static LISTING: Mutex<()> = Mutex::new(());
-        let _alone = LISTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = lock(&LISTING);
 
         #[cfg(windows)]
         load_from_system32()?;

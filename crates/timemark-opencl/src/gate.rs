@@ -1,8 +1,9 @@
 //! A gate made of user events.
 
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use timemark_core::lock::lock;
 use timemark_core::{Gate, Result};
 
 use crate::object::{Context, Event, Queue};
@@ -31,7 +32,7 @@ impl UserEventGate {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use opencl3::command_queue::{
     CL_QUEUE_ON_DEVICE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE,
     CommandQueue,
 };
+use timemark_core::lock::lock;
 use timemark_core::{
     AsQueue, EmptyKernel, ErrorKind, Gate, QueueBackend, QueueInfo, Result, Scratch,
 };
@@ -143,7 +144,7 @@ fn is_out_of_order(properties: u64) -> Result<bool> {
 /// Our context on `device`, which lasts while a queue uses it.
 fn shared_context(device: Device) -> Result<Arc<Context>> {
     static CONTEXTS: Mutex<BTreeMap<Device, Weak<Context>>> = Mutex::new(BTreeMap::new());
-    let mut contexts = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut contexts = lock(&CONTEXTS);
     if let Some(context) = contexts.get(&device).and_then(Weak::upgrade) {
         return Ok(context);
     }

@@ -3,11 +3,12 @@
 mod round;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use opencl3::error_codes::CL_PROFILING_INFO_NOT_AVAILABLE;
+use timemark_core::lock::lock;
 use timemark_core::{DeviceKind, ErrorKind, Gate, QueueInfo, Result};
 
 use self::round::{Fault, Round, Seen, choose};
@@ -28,10 +29,10 @@ pub(crate) fn true_kind(
 
     // A lock for each device, so that a busy one holds up no other.
     let root = device.root()?;
-    let mut passed = PASSED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut passed = lock(&PASSED);
     let slot = Arc::clone(passed.entry(root).or_default());
     drop(passed);
-    let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut slot = lock(&slot);
     match *slot {
         Some(kind) => Ok(kind),
         None => Ok(*slot.insert(Trial::new(context, device, info)?.run(info)?)),

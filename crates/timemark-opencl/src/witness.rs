@@ -6,9 +6,10 @@
 
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use timemark_core::Result;
+use timemark_core::lock::lock;
 
 use crate::object::Event;
 
@@ -58,6 +59,6 @@ impl Grouping {
     }
 
     fn filling(&self) -> MutexGuard<'_, (Arc<Group>, usize)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -1,7 +1,7 @@
 //! What a forked child may not touch: the drivers do not survive a fork, and another thread may
 //! have held a lock at that moment.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use pyo3::prelude::*;
 use timemark::process::Birth;
@@ -18,7 +18,7 @@ pub(crate) fn is_forked() -> bool {
 
 /// Taken only with the GIL and around no Python code, so that no fork finds it held.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    timemark::lock::lock(mutex)
 }
 
 /// A value for the process that made it alone. A forked child neither sees nor drops it.

@@ -2,8 +2,9 @@
 //! regions. Each text is null or terminated.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use timemark::lock::lock;
 use timemark::process::PerProcess;
 
 use crate::session::{Open, Place, with_session};
@@ -132,5 +133,5 @@ unsafe fn push(domain: usize, name: *const c_char) {
 fn sections() -> MutexGuard<'static, Vec<Option<Section>>> {
     static SECTIONS: PerProcess<Mutex<Vec<Option<Section>>>> = PerProcess::new();
     let sections = SECTIONS.get_or_init(Mutex::default);
-    sections.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(sections)
 }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use timemark::lock::lock;
 use timemark::process::PerProcess;
 
 use crate::session::{Open, Place, with_session};
@@ -201,14 +202,14 @@ fn key(domain: Handle) -> usize {
 fn started() -> MutexGuard<'static, HashMap<u64, Open>> {
     static STARTED: PerProcess<Mutex<HashMap<u64, Open>>> = PerProcess::new();
     let started = STARTED.get_or_init(Mutex::default);
-    started.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(started)
 }
 
 /// NVTX never gives a string back, so each is kept once.
 fn intern(text: &str) -> Handle {
     static KEPT: PerProcess<Mutex<HashMap<&str, &String>>> = PerProcess::new();
     let kept = KEPT.get_or_init(Mutex::default);
-    let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut kept = lock(kept);
     let has_room = kept.len() < MOST_KEPT || kept.contains_key(text);
     let text = if has_room { text } else { "(other)" };
     kept.get(text).copied().or_else(|| {

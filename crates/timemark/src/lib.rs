@@ -110,7 +110,6 @@ mod device;
 mod host;
 mod host_time;
 mod kernels;
-mod lock;
 mod mark;
 #[cfg(feature = "mock")]
 pub mod mock;
@@ -132,6 +131,8 @@ pub use profiler::{
 };
 pub use queue::Queue;
 pub use region_timer::RegionTimer;
+#[doc(hidden)]
+pub use timemark_core::lock;
 pub use timemark_core::{
     Clock, Conditions, DeviceInfo, DeviceKind, Error, ErrorKind, QueueInfo, Result, Throttle,
 };

@@ -97,7 +97,10 @@ fn trace_writes_every_span_and_replaces_no_result() {
     );
     folder.refuses("trace -o 0.json 1.json", &["0.json", "would replace"]);
     folder.refuses("trace 0.json -o {rank}.json", &["0.json", "would replace"]);
-    folder.refuses("trace 0.json -o t.json.gz", &["t.json.gz", "compressed file"]);
+    folder.refuses(
+        "trace 0.json -o t.json.gz",
+        &["t.json.gz", "compressed file"],
+    );
     folder.stdout("trace 0.json 1.json -o absent/out.json");
     assert_eq!(folder.read("absent/out.json"), written);
     assert_eq!(

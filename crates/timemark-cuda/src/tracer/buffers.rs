@@ -1,9 +1,9 @@
 //! Lends CUPTI its buffers, and takes them back.
 
+use timemark_core::lock::lock;
 use timemark_cuda_sys::CUcontext;
 
 use super::hub::guarded;
-use crate::lock::lock;
 
 /// About 2,400 kernels. A larger buffer would hold their records back for longer.
 const BUFFER_BYTES: usize = 512 << 10;

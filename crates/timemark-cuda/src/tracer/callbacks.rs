@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 
+use timemark_core::lock::lock;
 use timemark_cuda_sys::cupti::{
     self as sys, CallbackData, Cupti, EndCaptureParameters, GraphLaunchParameters,
     InstantiateParameters, ResourceData,
@@ -15,7 +16,6 @@ use super::graphs::StreamName;
 use super::hub::{Hub, Library, guarded};
 use super::log::Replayed;
 use super::{queue_number, switch};
-use crate::lock::lock;
 
 /// What [`on_resource`] must hear.
 pub(super) const RESOURCES: [u32; 8] = [

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{mem, ptr};
 
+use timemark_core::lock::lock;
 use timemark_core::{Error, Moment, Result};
 use timemark_cuda_sys::cupti::{self as sys, Cupti};
 
@@ -16,7 +17,6 @@ use super::graphs::Graphs;
 use super::log::Log;
 use super::reader::Reader;
 use super::record::Record;
-use crate::lock::lock;
 
 /// Set before the first subscription.
 pub(super) static LIBRARY: OnceLock<Library> = OnceLock::new();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 use std::{mem, ptr};
 
+use timemark_core::lock::lock;
 use timemark_core::{Moment, Result, TraceSink, Tracer};
 use timemark_cuda_sys::Driver;
 use timemark_cuda_sys::cupti::{self as sys, Cupti};
@@ -14,7 +15,6 @@ use super::graphs::Graphs;
 use super::hub::{Hub, LIBRARY, Library, Users};
 use super::{callbacks, calls, switch};
 use crate::driver;
-use crate::lock::lock;
 
 /// Null while there is none. Apart from the hub, since a forked child inherits it.
 static SUBSCRIBER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());

@@ -3,11 +3,11 @@
 //! They stay off until the driver has started. They bring a thread of CUPTI's own, and a child
 //! that is forked without it hangs when CUPTI waits for it.
 
-use std::sync::TryLockError;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
 use timemark_core::Result;
+use timemark_core::lock::{lock, try_lock};
 use timemark_cuda_sys::cupti::Cupti;
 
 use super::buffers;
@@ -15,7 +15,6 @@ use super::clock::Reading;
 use super::error::checked;
 use super::hub::{Hub, Users};
 use super::record::KINDS;
-use crate::lock::lock;
 
 /// Makes records follow what `users` want. A stop may be put off until a later call.
 pub(super) fn update(hub: &Hub, cupti: &Cupti, users: &mut Users) -> Result<()> {
@@ -74,13 +73,9 @@ pub(super) fn turn_off(hub: &Hub, cupti: &Cupti) -> Result<()> {
 pub(super) fn on_driver_start(hub: &Hub, cupti: &Cupti) {
     // Whoever holds the lock ends the wait before any call that could wait for this callback.
     while hub.awaits_driver.load(SeqCst) {
-        let mut users = match hub.users.try_lock() {
-            Ok(users) => users,
-            Err(TryLockError::Poisoned(users)) => users.into_inner(),
-            Err(TryLockError::WouldBlock) => {
-                thread::yield_now();
-                continue;
-            }
+        let Some(mut users) = try_lock(&hub.users) else {
+            thread::yield_now();
+            continue;
         };
         hub.awaits_driver.store(false, SeqCst);
         update(hub, cupti, &mut users).unwrap_or_else(|why| hub.lose(&why));

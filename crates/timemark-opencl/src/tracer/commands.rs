@@ -4,10 +4,10 @@ use std::ffi::c_void;
 use std::ptr;
 
 use opencl_sys as cl;
+use timemark_core::lock::lock;
 use timemark_core::{Launch, Moment, host_ns, thread_number};
 
 use super::hub::{Hub, guarded, let_go};
-use super::lock::lock;
 use super::log::Command;
 use super::onward::next;
 use super::reader::BATCH;

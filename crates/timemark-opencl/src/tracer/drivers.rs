@@ -14,10 +14,10 @@ use std::{env, fs, io};
 use libloading::os::unix::{Library, RTLD_LAZY};
 use opencl_sys::{self as cl, cl_icd::cl_icd_dispatch};
 use timemark_core::Result;
+use timemark_core::lock::lock;
 
 use super::error::closed_table;
 use super::libraries::{is_loader, libraries, loaders, own_path, owner, stay_loaded};
-use super::lock::lock;
 use super::table::{Handle, SLOTS, Table, list, text};
 
 type Find = unsafe extern "C" fn(*const c_char) -> Option<ListPlatforms>;

@@ -4,10 +4,10 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use timemark_core::lock::lock;
 use timemark_core::{Moment, Result, TraceSink, Tracer};
 
 use super::hub::Hub;
-use super::lock::lock;
 use super::reader::Reach;
 use super::{entry, error};
 

@@ -2,14 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, Once, TryLockError};
+use std::sync::{Mutex, MutexGuard, Once};
 use std::time::Duration;
 use std::{ptr, thread};
 
 use timemark_core::Error;
+use timemark_core::lock::{lock, try_lock};
 
 use super::error;
-use super::lock::lock;
 use super::log::Log;
 use super::reader::{Reach, Reader};
 
@@ -35,7 +35,7 @@ pub(super) fn guarded<T>(part: impl FnOnce(&'static Hub) -> Option<T>) -> Option
 /// Releases the events that have finished, unless another thread is doing so. Each keeps its queue
 /// and its context alive.
 pub(super) fn let_go() {
-    guarded(|hub| (hub.try_reader()).map(|mut reader| reader.read(&hub.log, Reach::Passing)));
+    guarded(|hub| try_lock(&hub.reader).map(|mut reader| reader.read(&hub.log, Reach::Passing)));
 }
 
 /// Reads what is left, and calls no driver again.
@@ -77,20 +77,12 @@ impl Hub {
         lock(&self.log).lost = Some(why);
     }
 
-    fn try_reader(&self) -> Option<MutexGuard<'_, Reader>> {
-        match self.reader.try_lock() {
-            Ok(reader) => Some(reader),
-            Err(TryLockError::Poisoned(reader)) => Some(reader.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
-    }
-
     /// Lets go of the events that have finished, and of no more while the guard lasts.
     ///
     /// It gives up after a while, since this thread may be in a callback that the reader waits for.
     pub(super) fn hold_still(&self) -> Option<MutexGuard<'_, Reader>> {
         let pause = || thread::sleep(Duration::from_micros(200));
-        let mut reader = (0..1_000).find_map(|_| self.try_reader().ok_or_else(pause).ok())?;
+        let mut reader = (0..1_000).find_map(|_| try_lock(&self.reader).ok_or_else(pause).ok())?;
         reader.read(&self.log, Reach::Passing);
         Some(reader)
     }

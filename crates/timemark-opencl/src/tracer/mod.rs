@@ -27,7 +27,6 @@ mod extensions;
 mod handle;
 mod hub;
 mod libraries;
-mod lock;
 mod log;
 mod onward;
 mod queues;

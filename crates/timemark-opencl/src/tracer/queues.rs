@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use opencl_sys as cl;
 use timemark_core::DeviceInfo;
+use timemark_core::lock::lock;
 
 use super::hub::{Hub, guarded, leave_at_exit, let_go};
-use super::lock::lock;
 use super::log::{Known, Queue};
 use super::onward::{next, platforms};
 use super::table::{Handle, Table, answer, number};

@@ -6,11 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use opencl_sys as cl;
+use timemark_core::lock::lock;
 use timemark_core::{Activity, Error, Moment, TraceSink, host_ns};
 
 use super::clock::{Clock, Stamps};
 use super::error;
-use super::lock::lock;
 use super::log::{Command, Log};
 use super::table::{Handle, number};
 

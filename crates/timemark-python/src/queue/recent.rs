@@ -1,6 +1,8 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyo3::prelude::*;
+
+use timemark::lock::lock;
 
 use super::stream::{Address, Stream};
 use super::wrapped::Wrapped;
@@ -50,6 +52,6 @@ impl Recent {
     }
 
     fn queues(&self) -> MutexGuard<'_, Vec<(Address, Arc<Wrapped>)>> {
-        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queues)
     }
 }

@@ -126,7 +126,9 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Saved> {
         return Err(refusal("it is empty; did the run that saves it finish?"));
     }
     if malformed {
-        return Err(foreign("not whole text in UTF-8, or in UTF-16 with a byte-order mark"));
+        return Err(foreign(
+            "not whole text in UTF-8, or in UTF-16 with a byte-order mark",
+        ));
     }
     check_nesting(text.as_bytes())?;
     let document: Document = serde_json::from_str(&text).map_err(|error| explain(&text, &error))?;
