@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::{c_char, c_int, c_uint, c_void};
-use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
+use std::{ptr, slice};
 
 use timemark::lock::lock;
 use timemark::process::PerProcess;
@@ -17,6 +17,10 @@ use crate::{names, operators, stack};
 const CALLBACKS: u32 = 1;
 const CORE: c_int = 1;
 const DOMAINS: c_int = 5;
+/// NVTX's number of its extension for payloads.
+const PAYLOADS: u16 = 2;
+/// The name of a range whose own lies in a payload, which only its schema could decode.
+const IN_PAYLOAD: &str = "(payload)";
 /// What a pop with no push returns.
 const FAILED: c_int = -1;
 /// Bounds the memory of the registered strings, and of ranges that never end.
@@ -32,6 +36,22 @@ struct Callbacks {
     size: usize,
     /// Gives the addresses of a module's slots, and the highest index among them.
     slots: Option<unsafe extern "C" fn(c_int, &mut *const *mut *const (), &mut c_uint) -> c_int>,
+}
+
+#[repr(C)]
+struct Extension<'a> {
+    version_and_size: [u16; 2],
+    id: u16,
+    compatibility: u16,
+    segment_count: usize,
+    first_segment: Option<&'a Segment>,
+}
+
+#[repr(C)]
+struct Segment {
+    id: usize,
+    slot_count: usize,
+    slots: *mut *const (),
 }
 
 #[repr(C)]
@@ -86,6 +106,41 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
         }
     }
     1
+}
+
+/// Each library calls it for each extension that it uses. NCCL pushes plain ranges and pops them
+/// with a payload, so without it they would never end.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> c_int {
+    let has_ranges = extension.id == PAYLOADS && extension.segment_count > 0;
+    if let Some(segment) = extension.first_segment.filter(|_| has_ranges) {
+        // SAFETY: NVTX says how many slots there are.
+        let slots = unsafe { slice::from_raw_parts_mut(segment.slots, segment.slot_count) };
+        let calls = [
+            push_payload as *const (),
+            pop_payload as _,
+            start_payload as _,
+            end_payload as _,
+        ];
+        (slots.iter_mut().skip(3).zip(calls)).for_each(|(slot, call)| *slot = call);
+    }
+    1
+}
+
+extern "C" fn push_payload(domain: Handle, _: *const c_void, _: usize) -> c_int {
+    push(domain, IN_PAYLOAD)
+}
+
+extern "C" fn pop_payload(domain: Handle, _: *const c_void, _: usize) -> c_int {
+    pop_in(domain)
+}
+
+extern "C" fn start_payload(domain: Handle, _: *const c_void, _: usize) -> u64 {
+    start(domain, IN_PAYLOAD)
+}
+
+extern "C" fn end_payload(_: Handle, id: u64, _: *const c_void, _: usize) {
+    end(id);
 }
 
 // Each of these has the safety contract of NVTX's call: its text is null or terminated.

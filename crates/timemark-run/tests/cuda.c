@@ -1,5 +1,6 @@
 // A CUDA program with NVTX ranges, which knows nothing of timemark. Its argument says what it does.
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -97,6 +98,20 @@ static void window(void) {
     range("after", 1);
 }
 
+// The first pair is how NCCL makes a communicator.
+static void payloads(void) {
+    nvtxRangePushA("connect");
+    nvtxRangePopPayload(NULL, NULL, 0);
+    nvtxRangePushA("work");
+    nvtxRangePushPayload(NULL, NULL, 0);
+    launch(1);
+    nvtxRangePop();
+    launch(2);
+    nvtxRangePop();
+    nvtxRangeEndPayload(NULL, nvtxRangeStartA("request"), NULL, 0);
+    nvtxRangeEnd(nvtxRangeStartPayload(NULL, NULL, 0));
+}
+
 int main(int count, char **arguments) {
     const char *task = count > 1 ? arguments[1] : "";
     if (strcmp(task, "fork") == 0) {
@@ -113,6 +128,8 @@ int main(int count, char **arguments) {
         devices();
     } else if (strcmp(task, "window") == 0) {
         window();
+    } else if (strcmp(task, "payloads") == 0) {
+        payloads();
     } else if (strcmp(task, "plain") == 0) {
         launch(count > 2 ? atoi(arguments[2]) : 25);
     } else {
