@@ -54,10 +54,12 @@ fn the_whole_time_is_given_wherever_the_work_goes(gpu: &Gpu) {
     for queue in [gpu.queue(), gpu.null_queue()] {
         let spin = |queue, us| gpu.spin(queue, us * US).unwrap();
         let measure = |work: &dyn Fn()| unstalled(|| quick(&queue).run("work", work).unwrap());
-        assert_reads(&measure(&|| spin(&queue, 100)), 100 * US, false);
-        assert_reads(&measure(&|| spin(&side, 100)), 100 * US, true);
+        let alone = measure(&|| spin(&queue, 100));
+        assert_reads(&alone, 100 * US, false);
+        // A real kernel takes about 1 us more than it spins.
+        assert_reads(&measure(&|| spin(&side, 100)), alone.time(), true);
         let partly = || _ = (spin(&queue, 10), spin(&side, 100));
-        assert_reads(&measure(&partly), 100 * US, true);
+        assert_reads(&measure(&partly), alone.time(), true);
         // Unless it is held behind the gate too, the first part is over before the time starts.
         let joined = || {
             spin(&side, 200);
