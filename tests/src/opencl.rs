@@ -1,5 +1,7 @@
 //! A program's own OpenCL queue and kernel, for the tests to time.
 
+use std::ffi::OsString;
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, ptr};
 
@@ -42,9 +44,14 @@ pub struct Rig {
     pub platform: String,
 }
 
+/// `OCL_ICD_FILENAMES` for a child, from before NVIDIA's loader cuts it down to its first path.
+pub static NAMED_DRIVERS: LazyLock<OsString> =
+    LazyLock::new(|| env::var_os("OCL_ICD_FILENAMES").unwrap_or_default());
+
 impl Rig {
     /// Panics if `platform` is not installed.
     pub fn new(platform: &str) -> Self {
+        LazyLock::force(&NAMED_DRIVERS);
         // timemark lists devices under a lock, which gets PoCL through its start.
         timemark::opencl::devices().expect("OpenCL is not installed");
         let platforms = get_platforms().expect("cannot list the platforms");

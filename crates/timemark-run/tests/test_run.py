@@ -69,6 +69,12 @@ class Cuda(Case):
         (row,) = rows(self.profiled([], CUDA, "plain"))
         self.assertEqual((row["kernel"], row["calls"]), ("spin", "25"))
 
+    def test_a_range_may_begin_or_end_with_a_payload(self) -> None:
+        table = self.profiled([], CUDA, "payloads")
+        names = ["connect", "work", "work/(payload)", "request", "(payload)"]
+        self.assertEqual(calls(table), dict.fromkeys(names, 1))
+        self.assertEqual(calls(table, "kernel_calls")["work"], 3)
+
     def test_a_tracer_that_cannot_start_says_why(self) -> None:
         done = run(CUDA, "plain", SIM_OTHER_TOOL="1")
         self.assertEqual((done.returncode, done.stdout), (0, "done\n"))
@@ -117,7 +123,8 @@ class OpenCl(Case):
         self.assertIn("Kernel launch latency", plain)
         toolkit = next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/*/lib/libOpenCL.so.1"))
         nvidias = {"LD_LIBRARY_PATH": str(toolkit.parent), "OCL_ICD_VENDORS": "/etc/OpenCL/vendors/"}
-        for variables in [{}, nvidias]:
+        named = nvidias | {"OCL_ICD_VENDORS": "/dev/null", "OCL_ICD_FILENAMES": "libpocl.so.2"}
+        for variables in [{}, nvidias, named]:
             done = run("--format", "csv", *command, **variables)
             self.assertEqual((done.returncode, steady(done.stdout)), (0, plain))
             # It warms up twice, and times 20,000.

@@ -116,19 +116,18 @@ impl Injector {
         command.envs(TOOL_VARIABLES.map(|name| (name, self.0.library())));
         #[cfg(feature = "opencl")]
         for name in timemark::opencl::LOADER_VARIABLES {
-            command.env(name, before(name, self.0.library()));
+            // Last, since some loaders cut the list down to its first path for the program's children.
+            command.env(name, joined([env::var_os(name), Some(self.0.library().into())]));
         }
-        command.env("PYTHONPATH", before("PYTHONPATH", self.0.python()));
+        let python = [Some(self.0.python().into()), env::var_os("PYTHONPATH")];
+        command.env("PYTHONPATH", joined(python));
     }
 }
 
-/// The list of paths in `variable`, with `first` before them.
-fn before(variable: &str, first: PathBuf) -> OsString {
-    let mut list = first.into_os_string();
-    if let Some(rest) = env::var_os(variable).filter(|rest| !rest.is_empty()) {
-        list.extend([":".into(), rest]);
-    }
-    list
+/// One list of the paths in those of `lists` that are set.
+fn joined(lists: [Option<OsString>; 2]) -> OsString {
+    let lists = lists.into_iter().flatten().filter(|list| !list.is_empty());
+    Vec::from_iter(lists).join(":".as_ref())
 }
 
 fn choose(command: &mut Command, recording: &Recording) {

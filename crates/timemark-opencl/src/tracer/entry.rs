@@ -20,7 +20,7 @@ use super::{commands, drivers, error, extensions, libraries, queues};
 
 /// The variables that make a loader take in a library which has [`export_layer!`](crate::export_layer).
 ///
-/// Each is a list of paths with `:` between them, to which the library's is to be added.
+/// Each is a list of paths with `:` between them, at whose end the library's is to be added.
 pub const LOADER_VARIABLES: [&str; 2] = ["OPENCL_LAYERS", "OCL_ICD_FILENAMES"];
 
 /// Why a loader's work cannot be seen.
@@ -136,7 +136,9 @@ pub unsafe fn enter_as_layer(
     cl::CL_SUCCESS
 }
 
-/// Enters the drivers that a loader is about to load, unless it will take us as a layer.
+/// Enters the drivers that a loader has loaded or is about to, unless it will take us as a layer.
+///
+/// NVIDIA's loader splits `OCL_ICD_FILENAMES` in place, so by now that shows only its first path.
 pub fn enter_as_driver(start: fn()) {
     _ = catch_unwind(|| {
         libraries::stay_loaded();
@@ -145,7 +147,10 @@ pub fn enter_as_driver(start: fn()) {
         }
         let entered = match AFTER_LAYER.get() {
             Some(_) => Err(error::closed_table("the process has a second loader")),
-            None => drivers::enter(drivers::installed(), &OURS),
+            None => drivers::enter(
+                [drivers::newly_loaded(), drivers::installed()].concat(),
+                &OURS,
+            ),
         };
         if let Err(why) = entered {
             _ = REFUSAL.set(why);

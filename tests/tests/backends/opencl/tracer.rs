@@ -11,7 +11,7 @@ use opencl3::error_codes::{CL_INVALID_VALUE, CL_PROFILING_INFO_NOT_AVAILABLE};
 use opencl3::memory::{Buffer, CL_MAP_READ, CL_MEM_READ_WRITE, ClMem};
 use timemark::backend::{Activity, Moment, TraceSink};
 use timemark::{Error, Profiler, Queue};
-use timemark_tests::opencl::{Rig, own_time};
+use timemark_tests::opencl::{NAMED_DRIVERS, Rig, own_time};
 use timemark_tests::{Process, is_child};
 
 use crate::conformance::assert_no_errors;
@@ -28,7 +28,8 @@ const WORK: Duration = Duration::from_micros(50);
 /// Whether this is the case's own process. If not, that has run and passed.
 fn is_apart() -> bool {
     if !is_child() {
-        Process::this_test().run().assert_success();
+        let child = Process::this_test().env("OCL_ICD_FILENAMES", &*NAMED_DRIVERS);
+        child.run().assert_success();
     }
     is_child()
 }
