@@ -73,7 +73,7 @@ class Cuda(Case):
         table = self.profiled([], CUDA, "payloads")
         names = ["connect", "work", "work/(payload)", "request", "(payload)"]
         self.assertEqual(calls(table), dict.fromkeys(names, 1))
-        self.assertEqual(calls(table, "kernel_calls")["work"], 3)
+        self.assertEqual({it["region"]: it["kernel_calls"] for it in rows(table)}["work"], "3")
 
     def test_a_tracer_that_cannot_start_says_why(self) -> None:
         done = run(CUDA, "plain", SIM_OTHER_TOOL="1")
