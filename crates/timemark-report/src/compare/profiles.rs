@@ -147,11 +147,7 @@ fn progress(profile: &Profile) -> Progress {
         let times = rows.filter_map(|row| time(&profile.sum([row].into_iter())?));
         times.max().unwrap_or(0)
     };
-    let beyond_the_others = |first_ns: u64| {
-        let ended_ns = data.timed_steps.ns.saturating_add(data.skipped_steps.ns);
-        let others = data.steps.checked_sub(1)?;
-        first_ns.checked_sub(ended_ns.checked_sub(first_ns)?.checked_div(others)?)
-    };
+    let beyond_the_others = |first_ns: u64| first_ns.checked_sub(data.later_step_ns()?);
     let has_marks_only = !data.tracks.iter().any(|track| track.traced);
     Progress {
         steps: data.steps,

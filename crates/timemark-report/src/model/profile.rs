@@ -55,6 +55,14 @@ pub struct ProfileData {
     pub run: Option<RunData>,
 }
 
+impl ProfileData {
+    /// The mean wall time of the steps that ended after the first.
+    pub(crate) fn later_step_ns(&self) -> Option<u64> {
+        let ended_ns = self.timed_steps.ns.saturating_add(self.skipped_steps.ns);
+        (ended_ns.checked_sub(self.first_step_ns?)?).checked_div(self.steps.checked_sub(1)?)
+    }
+}
+
 /// What tells the files of one run from those that an earlier run left in their folder. Times are
 /// microseconds since 1970.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -24,6 +24,7 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     let sampled = regions.iter().any(|region| region.is_sampled());
     let devices = profile.devices();
     let mut notes = traced(profile);
+    notes.extend(ends(profile));
     let used = devices
         .iter()
         .filter(|it| !it.rows.is_empty() && !it.traced);
@@ -94,6 +95,18 @@ fn traced(profile: &Profile) -> Vec<String> {
             .chain(collectives(&rows, profile.steps()))
     });
     sentences.collect()
+}
+
+/// The true length of a step, where the run's two ends make the title's a fifth longer.
+fn ends(profile: &Profile) -> Option<String> {
+    let (data, step_ns) = (&profile.data, profile.data.later_step_ns()?);
+    let is_traced = data.tracks.iter().any(|track| track.traced);
+    (is_traced && ratio(data.wall_ns / data.steps, step_ns)? > 1.2).then(|| {
+        format!(
+            "After the first, a step took {}. ms/step also shares out the run's start and its end.",
+            Scaled(Duration::from_nanos(step_ns))
+        )
+    })
 }
 
 fn collectives(rows: &[RegionStats], steps: u64) -> Option<String> {

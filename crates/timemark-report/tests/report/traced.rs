@@ -256,3 +256,17 @@ fn the_other_views_and_a_jobs_tables_take_the_overlap_off_too() {
         json!([0.0, 1.0, 3.0, 3.0, 1.5, 0.3])
     );
 }
+
+#[test]
+fn a_long_start_or_end_is_told_from_the_steps() {
+    let table = |first_ns, later_ns: u64| {
+        let mut data = training();
+        let (ns, calls) = (first_ns + 9 * later_ns, 10);
+        (data.first_step_ns, data.timed_steps) = (Some(first_ns), Sum { ns, calls });
+        data.skipped_steps = Sum::default();
+        Profile::from(data).to_string()
+    };
+    assert!(table(5_500_000, 500_000).contains("After the first, a step took 500 us."));
+    assert!(table(700_000, 700_000).contains("After the first, a step took 700 us."));
+    assert!(!table(1_900_000, 900_000).contains("After the first"));
+}
