@@ -62,12 +62,14 @@ pub(super) fn graphs(groups: &[Group], steps: u64) -> Markup {
                 "A region is as wide as its time, and its children lie under it, the longest first. "
                 "Point at one for its figures."
             }
-            (key(graphs.iter().flat_map(|it| &it.1).map(|frame| frame.region)))
-        }
-        @for (heading, frames, levels) in &graphs {
-            @if let Some(heading) = heading.as_ref().filter(|_| groups.len() > 1) { h3 { (heading) } }
-            div .flame style={ "--levels:" (levels) } {
-                @for each in frames { (frame(each, steps)) }
+            div .flames {
+                (key(graphs.iter().flat_map(|it| &it.1).map(|frame| frame.region)))
+                @for (heading, frames, levels) in &graphs {
+                    @if let Some(heading) = heading.as_ref().filter(|_| groups.len() > 1) { h3 { (heading) } }
+                    div .flame style={ "--levels:" (levels) } {
+                        @for each in frames { (frame(each, steps)) }
+                    }
+                }
             }
         }
     }

@@ -192,6 +192,7 @@ fn name(stats: &RegionStats) -> Markup {
 
 /// What the colours of `regions` mean, if they have several.
 fn key<'a>(regions: impl Iterator<Item = &'a Region>) -> Markup {
+    let regions = regions.filter(|region| region.seconds() > 0.0);
     let has_idle = Vec::from_iter(regions.map(|region| region.stats.idle().is_some()));
     html! {
         @if has_idle.contains(&true) {
