@@ -23,7 +23,6 @@ def test_nothing_records_until_something_asks(python):
     python(f"""{LIBRARY}
 solve()
 with timemark.region("before"):
-    assert timemark._native._program_track() is None
     profiler = timemark.global_profiler()
     solve()
     with profiler.track("program", timemark.Queue.all()).region("again"):
@@ -71,12 +70,10 @@ def test_a_hook_opens_under_a_parent_of_another_thread(track, calls):
             pass
         return region
 
-    assert _native._parent(track) is None
     with track.region("backward") as outer, ThreadPoolExecutor(1) as pool:
-        for parent in (_native._parent(track), outer._as_parent()):
-            pool.submit(hook, parent).result().close()
+        pool.submit(hook, outer._as_parent()).result().close()
         _native._begin(track, "here").close()
-    expected = {"backward/hook": 2, "backward/hook/inside": 2, "backward/here": 1}
+    expected = {"backward/hook": 1, "backward/hook/inside": 1, "backward/here": 1}
     assert calls() == {"backward": 1} | expected
 
 

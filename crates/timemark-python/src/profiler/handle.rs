@@ -120,7 +120,7 @@ impl Profiler {
         Ok(Track {
             recorder: Arc::new(Recorder { nesting, queue }),
             streams: self.streams.clone(),
-            listener: Some(self.listener.share(py)),
+            listener: self.listener.share(py),
         })
     }
 

@@ -136,10 +136,6 @@ impl Nesting {
     }
 
     /// The parent of a call that opens here and now.
-    pub(super) fn parent(&self, py: Python<'_>) -> PyResult<Option<Parent>> {
-        self.parent_in(py, &context(py)?, self.running_generator(py).as_ref())
-    }
-
     fn parent_in(
         &self,
         py: Python<'_>,

@@ -9,7 +9,6 @@ use super::nesting::Place;
 use super::recorder::Recorder;
 use super::region::Region;
 use super::track::Track;
-use crate::queue::Recent;
 
 /// The names whose regions are kept while nothing records.
 const KEPT: usize = 4096;
@@ -54,16 +53,6 @@ pub(crate) fn _found_step(py: Python<'_>) {
     py.detach(|| timemark::Profiler::global().found_step());
 }
 
-/// The track of `region`. `None` until something asks for a profile.
-#[pyfunction]
-pub(crate) fn _program_track(py: Python<'_>) -> PyResult<Option<Track>> {
-    Ok(Recorder::of_program(py)?.map(|recorder| Track {
-        recorder: recorder.clone(),
-        streams: Recent::new(0),
-        listener: None,
-    }))
-}
-
 /// Opens a region under `parent`, or else where a `with` would. Any thread may close it.
 #[pyfunction]
 #[pyo3(signature = (track, name, parent=None))]
@@ -79,10 +68,4 @@ pub(crate) fn _begin(
         Place::Hook(parent.map(|it| it.0)),
     );
     region.enter(py, None).map(|()| region)
-}
-
-/// What a region on `track` would open in, here and now.
-#[pyfunction]
-pub(crate) fn _parent(py: Python<'_>, track: &Track) -> PyResult<Option<PyParent>> {
-    Ok(track.recorder.nesting.parent(py)?.map(PyParent))
 }

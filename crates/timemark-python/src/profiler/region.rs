@@ -55,8 +55,8 @@ impl Region {
         }
     }
 
-    pub(super) fn keeping(mut self, listener: Option<Listener>) -> Self {
-        self.listener = listener;
+    pub(super) fn keeping(mut self, listener: Listener) -> Self {
+        self.listener = Some(listener);
         self
     }
 

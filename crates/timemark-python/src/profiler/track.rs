@@ -15,8 +15,7 @@ use crate::queue::{Choice, Recent};
 pub(crate) struct Track {
     pub(super) recorder: Arc<Recorder>,
     pub(super) streams: Arc<Recent>,
-    /// `None` for the program's, whose profiler lives for good.
-    pub(super) listener: Option<Listener>,
+    pub(super) listener: Listener,
 }
 
 impl Track {
@@ -26,7 +25,7 @@ impl Track {
         name: Bound<'_, PyString>,
         place: Place,
     ) -> Region {
-        let listener = self.listener.as_ref().map(|it| it.share(name.py()));
+        let listener = self.listener.share(name.py());
         Region::new(Some(recorder), name.unbind(), place).keeping(listener)
     }
 }
@@ -56,7 +55,7 @@ impl Track {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.listener.iter().try_for_each(|it| it.traverse(&visit))
+        self.listener.traverse(&visit)
     }
 
     /// Whether its profiler records.
