@@ -10,16 +10,21 @@ import timemark
 pytestmark = pytest.mark.torch
 
 
-def test_kernels_keep_their_modules_with_a_warm_cache(torch, tmp_path, monkeypatch):
+@pytest.fixture
+def cache(torch, tmp_path, monkeypatch):
+    from torch._inductor import config
+
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
+    # Each of these takes longer than the rest.
+    with config.patch({"cpp.vec_isa_ok": False, "cpp_cache_precompile_headers": False}):
+        yield tmp_path / "cache"
+
+
+def test_kernels_keep_their_modules_with_a_warm_cache(torch, cache):
     import models
     from torch._dynamo.utils import counters
     from torch._inductor.codecache import PyCodeCache
 
-    cache = tmp_path / "cache"
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(cache))
-    # Each of these takes longer than the rest.
-    monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)
-    monkeypatch.setattr("torch._inductor.config.cpp_cache_precompile_headers", False)
     profiler = timemark.global_profiler()
 
     def train(is_timed):
@@ -57,6 +62,42 @@ def test_kernels_keep_their_modules_with_a_warm_cache(torch, tmp_path, monkeypat
             assert rows[f"{phase}/Net/compiled/head"] >= 3
             assert rows[f"{phase}/Net/compiled/layers.*/mlp/Linear"] >= 6
     assert train(False) == ({}, expected, 2)
+
+
+def test_a_kernel_belongs_to_the_modules_whose_work_it_does(torch, cache, monkeypatch):
+    from timemark._torch import compiled, private
+
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.act, self.conv = torch.nn.PReLU(), torch.nn.Conv1d(2, 2, 1)
+            self.head = torch.nn.Linear(4, 4)
+
+        def forward(self, x):
+            return self.head(self.act(self.conv(x))).exp().sum()
+
+    def note(kernel):
+        origins = {str(node.target) for it in kernel.get_nodes() for node in it.node.get_origins()}
+        owners = {tuple(name for _, name in compiled._names(it)) for it in stacks_of(kernel)}
+        kernels.append((origins, kernel.is_extern(), owners))
+        return []
+
+    kernels, stacks_of, model = [], private.module_stacks, Model()
+    monkeypatch.setattr(private, "module_stacks", note)
+    # The kernels are written, but neither built nor run.
+    monkeypatch.setattr(
+        "torch._inductor.async_compile.AsyncCompile.cpp_pybinding", lambda *_: lambda *_: None
+    )
+    with timemark.instrument(model):
+        torch.compile(model)(torch.ones(2, 2, 4)).backward()
+
+    def owners(operator, is_extern):
+        found = (it for it in kernels if f"aten.{operator}.default" in it[0] and it[1] == is_extern)
+        return set().union(*(it[2] for it in found))
+
+    # The first reads a view of the head's, and the second's input is the activation's.
+    assert owners("sum", False) == {()}
+    assert owners("convolution_backward", True) == {("conv",)}
 
 
 @pytest.mark.parametrize(

@@ -19,15 +19,15 @@ model, loss = models.Net(), torch.nn.MSELoss()
 models.delay_backward(model.head)
 optimizer = torch.optim.SGD(model.parameters())
 {more}
-for batch in torch.utils.data.DataLoader(models.SlowData(torch.ones(8), 3), num_workers=1):
+for batch in torch.utils.data.DataLoader(models.SlowData(torch.ones(8), {steps}), num_workers=1):
     loss(model(batch), torch.ones(1, 1)).backward()
     optimizer.step()
     optimizer.zero_grad()
 """
 
 
-def run(more, *options):
-    Path("train.py").write_text(TRAIN.format(more=more))
+def run(steps, more, *options):
+    Path("train.py").write_text(TRAIN.format(steps=steps, more=more))
     variables = {"PYTHONPATH": os.pathsep.join(sys.path), "XDG_CACHE_HOME": os.getcwd()}
     command = [sys.executable, "-m", "timemark", "run", "--save", "out", *options]
     command += [sys.executable, "train.py"]
@@ -37,14 +37,14 @@ def run(more, *options):
     assert done.returncode == 0 and "backward" in done.stderr, done.stderr
     (file,) = Path("out").iterdir()
     profile = timemark.load(file)
-    assert profile.steps == 3
+    assert (profile.steps, int(profile.labels.get("warm-up-steps", 0))) == (3, steps - 3)
     return {row.path: row for row in profile.regions() if row.calls}
 
 
 def test_it_finds_the_phases_the_modules_their_operators_and_the_steps():
     from models import DELAY
 
-    rows = run("", "--operators")
+    rows = run(6, "", "--operators")
     assert {path for path in rows if "/" not in path} == {
         "data",
         "forward",
@@ -52,7 +52,7 @@ def test_it_finds_the_phases_the_modules_their_operators_and_the_steps():
         "optimizer",
     }
     assert rows["forward/Net/layers.*/mlp"].calls == rows["backward/Net/layers.*/mlp"].calls == 6
-    assert rows["backward/MSELoss"].calls == 3
+    assert rows["data"].calls == rows["backward/MSELoss"].calls == 3
     assert rows["backward/Net/head"].total >= 3 * DELAY
     assert rows["forward/Net/head/aten::linear 1x8, 1x8, 1"].calls == 3
     assert rows["backward/Net/layers.*/mlp/ReLU/aten::threshold_backward 1x8, 1x8"].calls == 6
@@ -60,7 +60,7 @@ def test_it_finds_the_phases_the_modules_their_operators_and_the_steps():
 
 
 def test_a_program_that_instruments_its_model_has_each_row_once():
-    rows = run("import timemark; timemark.instrument(model, depth=0)")
+    rows = run(3, "import timemark; timemark.instrument(model, depth=0)")
     assert {path: row.calls for path, row in rows.items() if path.startswith("forward")} == {
         "forward": 3,
         "forward/Net": 3,

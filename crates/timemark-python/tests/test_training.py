@@ -86,8 +86,9 @@ def test_lightning(torch, models, profiler):
 
     callback = timemark.lightning.Callback(show=False)
     trainer = lightning.Trainer(accelerator="cpu", max_epochs=1, logger=False, callbacks=[callback])
-    trainer.fit(Module(), torch.utils.data.DataLoader(models.SlowData(torch.ones(8), 3)))
-    assert_delays(models, callback.profile, "net/head", 3, 3)
+    trainer.fit(Module(), torch.utils.data.DataLoader(models.SlowData(torch.ones(8), 5)))
+    assert_delays(models, callback.profile, "net/head", 2, 2)
+    assert callback.profile.labels["warm-up-steps"] == "3"
 
 
 def test_both_passes_have_the_same_rows(models, calls, engine):

@@ -108,8 +108,8 @@ unsafe extern "C" fn timemark_run_parent(region: Option<&Open>, parent: *mut Sto
     unsafe { parent.write_unaligned(stored) };
 }
 
-/// Says that the first step begins, so that all before it is start-up, and leaves the profile. So do
-/// the regions that are open. Only a first call before any step counts.
+/// Says that the steps begin, or begin again after a warm-up. All before is start-up, and leaves the
+/// profile. So do the regions that are open.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_run_begin_steps(source: u64) {
     with_session(|session| session.begin_steps(source));

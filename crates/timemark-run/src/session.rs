@@ -24,6 +24,7 @@ pub(crate) struct Session {
     /// Who ends steps, or 0. Were a second heard, each step would count twice.
     stepper: AtomicU64,
     has_started_up: AtomicBool,
+    start_up_ns: AtomicU64,
 }
 
 /// Where in the tree a region opens.
@@ -77,6 +78,7 @@ impl Session {
             stepper: step_name.as_ref().map_or(0, |_| NAMED_STEPS).into(),
             step_name,
             has_started_up: false.into(),
+            start_up_ns: 0.into(),
         })
     }
 
@@ -86,7 +88,7 @@ impl Session {
             .step_name
             .as_deref()
             .is_some_and(|step| names::is(name, step));
-        if is_step {
+        if is_step && !self.has_started_up.load(Relaxed) {
             self.begin_steps(NAMED_STEPS);
         }
         let region = match place {
@@ -101,14 +103,17 @@ impl Session {
         }
     }
 
-    /// Leaves what came before the first step out of the profile, which keeps only its length.
+    /// Leaves all so far out of the profile, which keeps only its length and its number of steps.
     pub(crate) fn begin_steps(&self, source: u64) {
-        if self.hears(source)
-            && self.profiler.is_enabled()
-            && !self.has_started_up.swap(true, Relaxed)
-        {
-            let length = self.profiler.snapshot().wall();
-            (self.profiler).label("start-up", format_args!("{:.2}s", length.as_secs_f64()));
+        if self.hears(source) && self.profiler.is_enabled() {
+            self.has_started_up.store(true, Relaxed);
+            let before = self.profiler.snapshot();
+            let ns = before.wall().as_nanos() as u64;
+            let seconds = (self.start_up_ns.fetch_add(ns, Relaxed) + ns) as f64 / 1e9;
+            (self.profiler).label("start-up", format_args!("{seconds:.2}s"));
+            if before.steps() > 0 {
+                self.profiler.label("warm-up-steps", before.steps());
+            }
             self.profiler.reset();
         }
     }

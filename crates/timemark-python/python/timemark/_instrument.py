@@ -84,6 +84,18 @@ def instrument(
     return Instrumentation(end)
 
 
+def leave_out_the_warm_up() -> None:
+    """Has the global profiler start again after the next few steps, as under `timemark run`."""
+    program: Any = _watchers[None]
+
+    def start_again() -> None:
+        profiler = _native.global_profiler()
+        profiler.label("warm-up-steps", program.steps.ended)
+        profiler.reset()
+
+    program.steps.ended, program.steps.after_warm_up = 0, start_again
+
+
 _watchers: dict[Track | None, Modules] = {}
 if hasattr(os, "register_at_fork"):
     # Their profilers are off in a child.

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from ._instrument import Instrumentation, instrument
+from ._instrument import Instrumentation, instrument, leave_out_the_warm_up
 from ._native import Profile, global_profiler
 
 _ROWS_OF_A_SCREEN = 40
@@ -25,6 +25,7 @@ class Training:
     def _begin(self, model: Any) -> None:
         self._stop()
         self._instrumentation = instrument(model, depth=self._depth, fold=self._fold)
+        leave_out_the_warm_up()
 
     def _stop(self) -> None:
         if self._instrumentation is not None:

@@ -27,9 +27,13 @@ def _end(failure: str) -> None:
 
 
 def _at_exit() -> None:
+    error = getattr(sys, "last_value", None)
     # After Ctrl-C, Python kills itself in a way that no handler sees.
-    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1"):
+    if isinstance(error, KeyboardInterrupt) and not hasattr(sys, "ps1"):
         _end("SIGINT ended it")
+    # Its shutdown can take a second, which is no step's. A program that embeds it may go on.
+    elif error is None and getattr(sys, "orig_argv", None):
+        _end("")
 
 
 def _guard_hard_exit() -> None:

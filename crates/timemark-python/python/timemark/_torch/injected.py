@@ -36,8 +36,7 @@ class _Recorder:
 
     def open(self, name: str, parent: int | None) -> Any:
         if not self.has_begun:
-            self.has_begun = True
-            self.slow.timemark_run_begin_steps(_HOOKS)
+            self.begin_steps()
         place = None
         if parent is not None:
             place = _PARENT()
@@ -51,6 +50,10 @@ class _Recorder:
     def cancel(self, call: int | None) -> None:
         self.library.timemark_run_close(call, True)
 
+    def begin_steps(self) -> None:
+        self.has_begun = True
+        self.slow.timemark_run_begin_steps(_HOOKS)
+
     def step(self) -> None:
         self.slow.timemark_run_step(_HOOKS)
 
@@ -58,7 +61,8 @@ class _Recorder:
 def start(path: str) -> None:
     recorder = _Recorder(path)
     if recorder.library.timemark_run_version() == _VERSION:
-        Program(recorder, takes_all=True, has_operators="TIMEMARK_RUN_OPERATORS" in os.environ)
+        program = Program(recorder, True, has_operators="TIMEMARK_RUN_OPERATORS" in os.environ)
+        program.steps.after_warm_up = recorder.begin_steps
 
 
 private.hide_from_dynamo(__name__)

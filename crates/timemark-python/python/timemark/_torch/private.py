@@ -88,6 +88,14 @@ def is_replica(module: Any) -> bool:
     return "_is_replica" in vars(module)
 
 
+def has_a_batch(batches: Any) -> bool:
+    """Whether a loader's iterator is known to have another."""
+    try:
+        return bool(batches._num_yielded < len(batches))
+    except (AttributeError, NotImplementedError, TypeError):
+        return False
+
+
 def module_globals() -> dict[str, Any]:
     namespace: dict[str, Any] = vars(torch.nn.modules.module)
     return namespace
@@ -169,14 +177,27 @@ def graph_being_written() -> Any:
     return None if graph.cpp_wrapper or getattr(graph, "fx_wrapper", False) else graph.wrapper_code
 
 
-def module_stacks(kernel: Any) -> Iterator[list[tuple[str, Any]]]:
-    """For each node that a kernel of Inductor's came from, its modules' paths and classes."""
-    for part in kernel.get_nodes():
-        origin = part.node.get_origin_node() if kernel.is_extern() else None
-        for node in [origin] if origin and _stack(origin) else part.node.get_origins():
-            if node.op == "call_function" and (stack := _stack(node)):
-                yield list(stack.values())
+def module_stacks(kernel: Any) -> list[list[tuple[str, Any]]]:
+    """For each node whose work a kernel of Inductor's does, its modules' paths and classes."""
+    parts = [part.node for part in kernel.get_nodes()]
+    origins = [node for part in parts for node in part.get_origins()]
+    # A library's kernel also counts its inputs' nodes as origins.
+    own = [getattr(part, "fx_node", None) for part in parts if kernel.is_extern()]
+    for nodes in (own, filter(_does_work, origins), origins):
+        if stacks := [stack for node in nodes if (stack := _stack(node)) is not None]:
+            return stacks
+    return []
 
 
-def _stack(node: Any) -> Any:
-    return node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")
+def _does_work(node: Any) -> bool:
+    """A view is fused into whoever reads it, and equal constants are shared between modules."""
+    is_view = getattr(node.target, "is_view", False) or "_unsafe_view" in str(node.target)
+    return bool(node.all_input_nodes) and not is_view
+
+
+def _stack(node: Any) -> list[tuple[str, Any]] | None:
+    """Empty for a node of the outermost code. `None` for one that a pass of the compiler's made."""
+    meta = node.meta if getattr(node, "op", None) == "call_function" else {}
+    stack = meta.get("nn_module_stack") or meta.get("fwd_nn_module_stack")
+    is_traced = stack or meta.get("source_fn_stack") or meta.get("fwd_source_fn_stack")
+    return list((stack or {}).values()) if is_traced else None

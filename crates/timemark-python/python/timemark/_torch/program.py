@@ -98,6 +98,8 @@ class Program(Modules):
         if private.backward_pass() != -1:
             return call(*args, **kwargs)
         leave_failed_optimizer(thread)
+        if not thread.cursor.calls:
+            self.steps.before_step(torch.is_grad_enabled())
         if self.has_operators:
             call = partial(private.with_operators, call)
         result = _phase(thread, FORWARD, _within, thread, place, call, args, kwargs)
@@ -141,6 +143,8 @@ class Program(Modules):
         if not self.is_on() or thread.is_quiet:
             return fetch(batches)
         leave_failed_optimizer(thread)
+        if self.steps.after_warm_up and not thread.cursor.calls and private.has_a_batch(batches):
+            self.steps.before_step(torch.is_grad_enabled())
         return _phase(thread, DATA, _quietly, thread, fetch, batches)
 
     def _before_optimizer(self, *values: Any) -> Any:
@@ -159,6 +163,7 @@ class Program(Modules):
         call = (self.graphs.place_of(graph), run, graph, inputs)
         if thread.cursor.places:
             return _phase(thread, *call)
+        self.steps.before_step(trains=True)
         return _phase(thread, FORWARD, _phase, thread, *call)
 
     def _start_compiling(self, start: Any, /, *args: Any) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -15,6 +15,8 @@ from .cursor import Recorder
 from .places import Place
 
 OPTIMIZER = Place("optimizer")
+WARM_UP_STEPS = 3
+"""Libraries load in the first, and graphs are compiled or captured in all three."""
 
 
 class Pace:
@@ -37,15 +39,30 @@ class Steps:
         self.recorder, self.threads = recorder, threads
         self.optimizers = weakref.WeakValueDictionary({id(it): it for it in _live_optimizers()})
         self.of_optimizers, self.of_models = Pace(), Pace()
+        self.ended = 0
+        self.after_warm_up: Callable[[], object] | None = None
+
+    def end(self) -> None:
+        self.ended += 1
+        self.recorder.step()
+
+    def before_step(self, trains: bool) -> None:
+        """The warm-up ends only as another step begins, so that a short run keeps all of its own."""
+        if self.after_warm_up and self.ended >= WARM_UP_STEPS and (trains or not self.optimizers):
+            after, self.after_warm_up = self.after_warm_up, None
+            after()
 
     def after_model(self, model: int) -> None:
         if not self.optimizers and self.of_models.ends_a_step(model):
-            self.recorder.step()
+            self.end()
 
     def replay(self, replay: Any, graph: Any) -> None:
         """A CUDA graph that the program replays itself stands for a model."""
+        is_model = self.recorder.is_on() and not self.threads.here.cursor.calls
+        if is_model:
+            self.before_step(trains=True)
         replay(graph)
-        if self.recorder.is_on() and not self.threads.here.cursor.calls:
+        if is_model:
             self.after_model(id(graph))
 
     def make_optimizer(self, make: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -79,7 +96,7 @@ class Steps:
                 # Its later steps are replays.
                 self.optimizers.pop(id(optimizer), None)
             elif self.of_optimizers.ends_a_step(id(optimizer)):
-                self.recorder.step()
+                self.end()
 
 
 def leave_failed_optimizer(thread: Thread) -> None:
