@@ -1,15 +1,17 @@
 """PyTorch's rows on one NVIDIA GPU: against torch.profiler's, in compiled code, and their cost.
 
-    python crates/timemark-python/benches/modules.py [eager] [compiled] [cost]
+    python crates/timemark-python/benches/modules.py [cost] [eager]
+    python crates/timemark-python/benches/modules.py compiled
 
-It needs PyTorch and transformers, prints Markdown, and exits with 1 if a target is missed.
+It needs PyTorch, transformers and 60 GB of a device that nothing else is using. It prints Markdown,
+and exits with 1 if a target is missed.
 """
 
 import os
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -55,13 +57,16 @@ def eager(load: str, workers: dict[str, Worker]) -> Report:
 def compiled(load: str, mode: str, worker: Worker) -> Report:
     worker.wait_until_ready()
     report, profile = Report(f"Compiled, {mode}: {load}"), worker.finish()
-    report.lines += ["```text", str(profile), "```", ""]
+    report.lines += ["```text", str(profile._abridged(24, "")), "```", ""]
     busy = {path.replace("/compiled/", "/"): s for path, s in busy_of(profile).items()}
     whole = sum(s for path, s in busy.items() if "/" not in path and path != "optimizer")
     below = sum(s for path, s in busy.items() if path.count("/") == 2 and "/compiled" not in path)
     told = sum(s for path, s in busy.items() if "cache" in path)
     what = "busy time in no module below the root, nor in a row that says why, %"
     report.target(what, 100 - 100 * (below + told) / whole, 10)
+    # These models hold nearly all in one child, so its children say more.
+    deep = sum(s for path, s in busy.items() if path.count("/") == 3 and "/compiled" not in path)
+    report.lines.append(f"- two levels below the root or more: {deep / whole:.1%}")
     return report
 
 
@@ -77,34 +82,36 @@ def cost(load: str, workers: dict[str, Worker]) -> Report:
     return report
 
 
-def contests(measure: Callable[..., Report], tools: dict[str, list[str]]) -> Iterator[Part]:
-    every = {
-        load: {it: Worker("networks", load, it, under_run=it == "run") for it in tools[load]}
-        for load in tools
-    }
-    for workers in every.values():
-        for worker in workers.values():
-            worker.wait_until_ready()
-    return (partial(measure, *each) for each in every.items())
+def parts(names: Sequence[str]) -> tuple[list[Part], list[Worker]]:
+    """Starts all processes. Those that it returns must be ready before anything is measured."""
+    found: list[Part] = []
+    started: list[Worker] = []
 
+    def start(load: str, *tools: str) -> dict[str, Worker]:
+        workers = {it: Worker("networks", load, it, under_run=it == "run") for it in tools}
+        started.extend(workers.values())
+        return workers
 
-def parts(name: str) -> Iterator[Part]:
-    if name == "eager":
-        return contests(eager, {load: ["rows", "torch.profiler"] for load in MODELS})
-    if name == "cost":
-        tools = ["none", "instrument", "run"]
-        return contests(cost, {"decode": [*tools, "off"], "llama": tools, "resnet": tools})
-    keys = [
-        (load, mode) for mode in MODES for load in MODELS if (load, mode) != ("resnet", "warmed")
-    ]
-    return iter([partial(compiled, *key, Worker("networks", *key)) for key in keys])
+    if "cost" in names:
+        tools = ("none", "instrument", "run")
+        found.append(partial(cost, "decode", start("decode", *tools, "off")))
+        found += [partial(cost, load, start(load, *tools)) for load in MODELS]
+    if "eager" in names:
+        found += [partial(eager, load, start(load, "rows", "torch.profiler")) for load in MODELS]
+    if "compiled" in names:
+        keys = [(load, mode) for mode in MODES for load in MODELS]
+        found += [partial(compiled, *key, Worker("networks", *key)) for key in keys]
+    return found, started
 
 
 def main() -> int:
     known, missed = ("cost", "eager", "compiled"), False
     if unknown := set(sys.argv[1:]) - set(known):
         sys.exit(f"error: {', '.join(unknown)} is no part; give any of {', '.join(known)}")
-    for part in (part for name in sys.argv[1:] or known for part in parts(name)):
+    found, started = parts(sys.argv[1:] or known[:2])
+    for worker in started:
+        worker.wait_until_ready()
+    for part in found:
         try:
             report = part()
         except (EOFError, OSError):
@@ -119,5 +126,5 @@ def main() -> int:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)
-        os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", OMP_NUM_THREADS="1")
+        os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="3", OMP_NUM_THREADS="1")
         sys.exit(main())

@@ -26,14 +26,16 @@ def build(load: str, is_small: bool) -> tuple[Any, dict[str, Any]]:
     torch.set_default_dtype(torch.bfloat16)
     with torch.device("cuda"):
         if load == "resnet":
-            config = transformers.ResNetConfig(depths=[1] * 4 if is_small else [3, 4, 6, 3])
-            images, labels = torch.randn(128, 3, 224, 224), torch.zeros(128, dtype=torch.long)
+            small = {"depths": [1, 1], "hidden_sizes": [64, 128], "layer_type": "basic"}
+            config = transformers.ResNetConfig(**(small if is_small else {}))
+            images, labels = torch.randn(96, 3, 224, 224), torch.zeros(96, dtype=torch.long)
             model = transformers.ResNetForImageClassification(config)
             return model, {"pixel_values": images, "labels": labels}
         sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_key_value_heads": 4}
-        sizes |= {"num_hidden_layers": 2 if is_small else 8, "num_attention_heads": 16}
+        layers = 1 if is_small else 8 if load == "decode" else 4
+        sizes |= {"num_hidden_layers": layers, "num_attention_heads": 16}
         # The loss is the root's own, and keeps the share that it has in a model of 32 layers.
-        sizes["vocab_size"] = 1024 * sizes["num_hidden_layers"]
+        sizes["vocab_size"] = 1024 * layers
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
         tokens = torch.randint(1024, (1, 128) if load == "decode" else (8, 1024))
         return model, {"input_ids": tokens, "labels": tokens, "use_cache": False}
