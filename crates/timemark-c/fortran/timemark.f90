@@ -6,8 +6,8 @@
 ! - `stat` becomes 0, or a status of timemark.h, and timemark_last_error() then says why. With no
 !   `stat`, failing to make a handle or to save is told on stderr. Nothing stops the program.
 module timemark
-    use, intrinsic :: iso_c_binding, only: c_associated, c_char, c_f_pointer, c_int, c_int32_t, &
-        c_int64_t, c_intptr_t, c_null_char, c_null_ptr, c_ptr, c_size_t
+    use, intrinsic :: iso_c_binding, only: c_associated, c_char, c_double, c_f_pointer, c_int, &
+        c_int32_t, c_int64_t, c_intptr_t, c_null_char, c_null_ptr, c_ptr, c_size_t
     use, intrinsic :: iso_fortran_env, only: error_unit
     implicit none
     private
@@ -17,6 +17,7 @@ module timemark
     public :: timemark_queue_host, timemark_queue_cuda, timemark_queue_hip, timemark_queue_opencl
     public :: timemark_queue_mlu, timemark_queue_all, timemark_queue_free
     public :: timemark_profiler_new, timemark_profiler_global, timemark_profiler_label
+    public :: timemark_profiler_limit_cost
     public :: timemark_profiler_reset, timemark_profiler_forget, timemark_profiler_free
     public :: timemark_track_new, timemark_begin, timemark_begin_on, timemark_next, timemark_end
     public :: timemark_add_bytes, timemark_add_flops, timemark_add_items, timemark_track_free
@@ -153,6 +154,14 @@ module timemark
             character(kind=c_char), intent(in) :: key(*), value(*)
         end function c_label
 
+        integer(c_int32_t) function c_limit_cost(profiler, share) &
+            bind(c, name="timemark_profiler_limit_cost")
+            import :: c_double, c_int32_t, c_ptr
+            implicit none
+            type(c_ptr), value :: profiler
+            real(c_double), value :: share
+        end function c_limit_cost
+
         integer(c_int32_t) function c_forget(profiler, queue) &
             bind(c, name="timemark_profiler_forget")
             import :: c_int32_t, c_ptr
@@ -258,6 +267,13 @@ contains
         integer, intent(out), optional :: stat
         call give(c_label(profiler%handle, to_c(key), to_c(value)), stat)
     end subroutine timemark_profiler_label
+
+    subroutine timemark_profiler_limit_cost(profiler, share, stat)
+        type(timemark_profiler), intent(in) :: profiler
+        real(c_double), intent(in) :: share
+        integer, intent(out), optional :: stat
+        call give(c_limit_cost(profiler%handle, share), stat)
+    end subroutine timemark_profiler_limit_cost
 
     subroutine timemark_profiler_reset(profiler, stat)
         type(timemark_profiler), intent(in) :: profiler

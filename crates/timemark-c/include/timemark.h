@@ -283,6 +283,11 @@ bool timemark_profiler_is_enabled(const struct timemark_profiler *profiler);
 timemark_status timemark_profiler_sample_every(const struct timemark_profiler *profiler,
                                                uint64_t steps);
 
+// Keeps what timing costs under `wall_share` of the time, such as 0.01, by timing only bursts of
+// steps. Totals become estimates. 1 lifts the limit.
+timemark_status timemark_profiler_limit_cost(const struct timemark_profiler *profiler,
+                                             double wall_share);
+
 // Times only the outer `levels` of nesting. Deeper regions are counted, and place no marks.
 timemark_status timemark_profiler_time_to_depth(const struct timemark_profiler *profiler,
                                                 size_t levels);

@@ -90,6 +90,19 @@ extern "C" fn timemark_profiler_sample_every(
     act_on(profiler, |profiler| profiler.0.sample_every(steps))
 }
 
+/// Keeps what timing costs under `wall_share` of the time, such as 0.01, by timing only bursts of
+/// steps. Totals become estimates. 1 lifts the limit.
+#[unsafe(no_mangle)]
+extern "C" fn timemark_profiler_limit_cost(
+    profiler: Option<&timemark_profiler>,
+    wall_share: f64,
+) -> timemark_status {
+    act(|| {
+        let share = timemark::process::check_budget(wall_share)?;
+        given(profiler).map(|profiler| profiler.0.limit_cost(share))
+    })
+}
+
 /// Times only the outer `levels` of nesting. Deeper regions are counted, and place no marks.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_profiler_time_to_depth(

@@ -70,6 +70,7 @@ void settings_limits_and_labels_reach_the_profile() {
     const timemark::Profiler profiler(timemark::Limits().name_bytes(16));
     const auto cpu = profiler.track("cpu", timemark::Queue::host());
     profiler.label("dt", 0.25);
+    profiler.limit_cost(1.0);
     profiler.sample_every(10);
     for (int step = 0; step < 100; step++) {
         cpu.region("a name of more than sixteen bytes").close();

@@ -1,7 +1,7 @@
 ! The Fortran module, on the host and the stand-ins. It calls every procedure, since no compiler
 ! checks their interfaces against the library.
 program test_module
-    use, intrinsic :: iso_c_binding, only: c_associated, c_intptr_t, c_null_ptr
+    use, intrinsic :: iso_c_binding, only: c_associated, c_double, c_intptr_t, c_null_ptr
     use, intrinsic :: iso_fortran_env, only: int64
     use timemark
     implicit none
@@ -67,6 +67,8 @@ program test_module
     end do
     call timemark_step(profiler)
     call timemark_profiler_label(profiler, "rank", "5   ")
+    call timemark_profiler_limit_cost(profiler, 5.0_c_double, stat)
+    call check(stat /= 0 .and. index(timemark_last_error(), "of 5 ") > 0, "a bad budget")
 
     profile = timemark_finish(profiler)
     table = timemark_profile_table(profile)

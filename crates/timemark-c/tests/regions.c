@@ -178,6 +178,8 @@ static void an_untimed_region_has_an_unknown_time(void) {
 
 static void a_profile_is_saved_and_read_back(void) {
     OK(timemark_profiler_label(profiler, "rank", "7"));
+    CHECK(timemark_profiler_limit_cost(profiler, 5) == TIMEMARK_MISUSE);
+    OK(timemark_profiler_limit_cost(profiler, 1));
     OK(timemark_profiler_keep_timeline(profiler, 10));
     OK(timemark_begin(track, "forces"));
     OK(timemark_end(track));

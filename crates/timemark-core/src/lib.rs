@@ -33,4 +33,4 @@ pub use host_clock::HostClock;
 pub use moment::{Moment, host_ns, thread_number};
 pub use queue_info::{Clock, QueueInfo};
 pub use reading::duration_from_reading;
-pub use tracer::{Activity, Capture, Launch, TraceSink, Tracer};
+pub use tracer::{Activity, Capture, Launch, Notice, Rest, TraceSink, Tracer};

@@ -17,12 +17,53 @@ pub trait Tracer: Send + Sync {
     /// It is said again at every step, so a tracer may stop late.
     fn set_recording(&self, on: bool) -> Result<()>;
 
+    /// As `set_recording(false)`, for a long pause: it may let go of the vendor's tracing until it
+    /// records again, and then tells of no capture or replay. It is said again at every step.
+    ///
+    /// To let go, it may make one of the program's launches wait a moment for the device.
+    fn rest(&self) -> Result<Rest> {
+        self.set_recording(false).map(|()| Rest::Free)
+    }
+
     /// Hands the sink what is ready, and tells it how far that is complete. Work in flight may hold
     /// back the activities of finished work.
     fn flush(&self) -> Result<()>;
 
     /// Hands the sink everything. Work in flight gets an activity with no time, and never another.
     fn force_flush(&self) -> Result<()>;
+}
+
+/// How far a [`Tracer`] has come in letting go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Rest {
+    /// It no longer slows the program.
+    Free,
+    /// It stays, and slows launches. The text says why, as in "another tool uses it".
+    Stays(&'static str),
+    /// It waits for a safe moment.
+    Leaving,
+}
+
+/// What the hooks in a framework tell all tracers. It is not public API.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    CaptureBegins,
+    CaptureEnded,
+    /// Another profiler is about to take the vendor's tracing.
+    ToolBegins,
+    ToolEnded,
+}
+
+impl Notice {
+    /// By the numbers that the hooks know them by.
+    pub const ALL: [Self; 4] = [
+        Self::CaptureBegins,
+        Self::CaptureEnded,
+        Self::ToolBegins,
+        Self::ToolEnded,
+    ];
 }
 
 /// Takes what a [`Tracer`] finds, whether or not anything flushes.

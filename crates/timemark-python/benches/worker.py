@@ -6,7 +6,7 @@ import multiprocessing
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -36,21 +36,22 @@ class Worker:
         with contextlib.suppress(EOFError):
             self._pipe.recv()
 
-    def turn(self) -> Any:
-        """Lets it run to its next `yield`, and returns what that gives."""
-        self._pipe.send(None)
+    def turn(self, order: object = None) -> Any:
+        """Gives its `yield` an `order`, and returns what the next one gives."""
+        self._pipe.send(order)
         return self._pipe.recv()
 
-    def finish(self) -> Any:
+    def finish(self, order: object = None) -> Any:
         """Its last turn, after which it leaves the device."""
-        result = self.turn()
+        result = self.turn(order)
         self._process.kill()
         self._process.join()
         return result
 
 
 def _serve(pipe: Connection, module: str, arguments: tuple[str, ...]) -> None:
-    turns: Iterator[object] = importlib.import_module(module).run(*arguments)
-    for result in turns:
-        pipe.send(result)
-        pipe.recv()
+    turns: Generator[object, object, None] = importlib.import_module(module).run(*arguments)
+    with contextlib.suppress(StopIteration):
+        pipe.send(next(turns))
+        while True:
+            pipe.send(turns.send(pipe.recv()))

@@ -39,8 +39,8 @@ mod _native {
         bench::{_sample, Bench, bench_once},
         ending::{_before_hard_exit, _end},
         profiler::{
-            _begin, _found_step, Profiler, PyParent, Region, Track, global_profiler, open_region,
-            step,
+            _begin, _found_step, _notify, Profiler, PyParent, Region, Track, global_profiler,
+            open_region, step,
         },
         queue::{Mark, Queue},
         results::{

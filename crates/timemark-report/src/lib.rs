@@ -23,6 +23,7 @@ mod file;
 mod jobs;
 mod kernel;
 mod labels;
+mod latest;
 mod launcher;
 mod median;
 mod model;
@@ -32,6 +33,7 @@ mod ranks;
 #[doc(hidden)]
 pub mod raw;
 mod run;
+mod student;
 mod table;
 mod trace;
 mod tree;
@@ -42,6 +44,8 @@ pub use compare::{Change, Compare, Comparison, Verdict};
 pub use file::{Folder, Saved};
 pub use jobs::{Job, Jobs};
 pub use kernel::KernelStats;
+#[doc(hidden)]
+pub use latest::Progress;
 pub use model::loss::Loss;
 pub use model::role::Role;
 pub use profile::{

@@ -7,6 +7,7 @@ pub use crate::kernel::is_collective;
 pub use crate::labels::{add_process, rank_among_others};
 pub use crate::median::Median;
 pub use crate::model::bench::*;
+pub use crate::model::budget::BudgetData;
 pub use crate::model::histogram::{Hints, Histogram};
 pub use crate::model::history::*;
 pub use crate::model::kernels::*;

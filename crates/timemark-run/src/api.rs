@@ -6,16 +6,18 @@
 //! void *timemark_run_open(const char *name, size_t bytes, const void *parent, bool is_detached);
 //! void timemark_run_close(void *region, bool is_cancelled);
 //! void timemark_run_rename(void *region, const char *name, size_t bytes);
+//! bool timemark_run_hide_inside(void *region);
 //! void timemark_run_parent(const void *region, void *parent);   // 128 bytes
 //! void timemark_run_begin_steps(uint64_t source);
 //! void timemark_run_step(uint64_t source);
 //! bool timemark_run_is_recording(void);
 //! void timemark_run_note(const char *message, size_t bytes);
+//! void timemark_run_notify(uint32_t notice);
 //! void timemark_run_end(const char *failure, size_t bytes);
 //! ```
 //!
 //! Any thread may call any of them, and none fails. Text is UTF-8, and names are taken as they are.
-//! All but the first and the last start the session, which loads CUPTI: Python's hooks call none
+//! All but the first and the last two start the session, which loads CUPTI: Python's hooks call none
 //! before PyTorch has loaded its own.
 
 use std::borrow::Cow;
@@ -92,6 +94,13 @@ unsafe extern "C" fn timemark_run_rename(region: Option<&mut Open>, name: *const
     }
 }
 
+/// Between a budget's bursts, leaves the calls inside a region uncounted. Returns whether it does.
+#[unsafe(no_mangle)]
+extern "C" fn timemark_run_hide_inside(region: Option<&mut Open>) -> bool {
+    let open = region.filter(|open| open.is_here());
+    open.and_then(|open| with_session(|_| open.region.hide_inside())) == Some(true)
+}
+
 /// Writes the place of an open `region`, or with none that of this thread's innermost.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn timemark_run_parent(region: Option<&Open>, parent: *mut Stored) {
@@ -133,6 +142,12 @@ extern "C" fn timemark_run_is_recording() -> bool {
 unsafe extern "C" fn timemark_run_note(message: *const u8, bytes: usize) {
     // SAFETY: the caller gives that many bytes.
     with_session(|session| session.profiler.note(unsafe { text(message, bytes) }));
+}
+
+/// Tells the tracer of a capture or of another profiler, as [`process::notify`] does.
+#[unsafe(no_mangle)]
+extern "C" fn timemark_run_notify(notice: u32) {
+    _ = catch_unwind(|| process::notify(notice));
 }
 
 /// Saves now, for a runtime that ends with no `exit`. A `failure` says why the run failed.

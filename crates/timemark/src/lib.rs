@@ -136,6 +136,8 @@ pub use timemark_core::lock;
 pub use timemark_core::{
     Clock, Conditions, DeviceInfo, DeviceKind, Error, ErrorKind, QueueInfo, Result, Throttle,
 };
+#[doc(hidden)]
+pub use timemark_report::Progress;
 pub use timemark_report::{
     BenchMethod, BenchResult, BenchStop, BenchWarning, ByRank, CacheMode, Change, Compare,
     Comparison, DeviceStats, Folder, Job, Jobs, KernelStats, LastingChange, Loss, Profile, Ranks,
@@ -149,7 +151,7 @@ pub use tracing_layer::{SpanRoute, TracingLayer};
 pub mod backend {
     pub use timemark_core::{
         Activity, AsCommand, AsQueue, Capture, Command, EmptyKernel, Fence, Gate, HostClock,
-        Launch, Moment, QueueBackend, Replay, Scratch, StampRing, TraceSink, Tracer,
+        Launch, Moment, QueueBackend, Replay, Rest, Scratch, StampRing, TraceSink, Tracer,
         duration_from_reading, host_ns, thread_number,
     };
 }

@@ -215,6 +215,10 @@ class Profiler : public detail::Shared<timemark_profiler> {
         detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_sample_every(get(), steps)));
     }
 
+    void limit_cost(double share) const {
+        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_limit_cost(get(), share)));
+    }
+
     void time_to_depth(std::size_t levels) const {
         detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_time_to_depth(get(), levels)));
     }

@@ -14,6 +14,7 @@ Examples:
   timemark run ./simulate input.nml
   timemark run --save out python train.py
   timemark run --step timestep ./simulate     each call of that region is a step
+  timemark run --budget 1% --save out python train.py
   timemark run --delay 30s --duration 10s ./server
   timemark run torchrun --nproc-per-node 4 train.py
   mpirun -n 64 timemark run --save out ./simulate
@@ -61,6 +62,10 @@ pub(crate) struct Recording {
     #[arg(long, conflicts_with_all = ["delay", "duration"])]
     pub(crate) on_request: bool,
 
+    /// Cost at most this share of the run, as in 1%, by timing only bursts of steps
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    pub(crate) budget: Option<f64>,
+
     /// Time this many levels of regions
     #[arg(long, value_name = "N")]
     pub(crate) depth: Option<NonZeroUsize>,
@@ -72,6 +77,11 @@ pub(crate) struct Recording {
     /// Keep a timeline in the saved profiles, for `timemark trace`
     #[arg(long)]
     pub(crate) timeline: bool,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let plain = String::from_iter(text.split_whitespace());
+    timemark::process::share(&plain).ok_or("give a share such as 1% or 0.01")
 }
 
 pub(crate) fn time(text: &str) -> Result<Duration, &'static str> {

@@ -33,6 +33,7 @@ const FILES: &[(&str, &str)] = in_python![
     "_timemark_torch/cursor.py",
     "_timemark_torch/imports.py",
     "_timemark_torch/injected.py",
+    "_timemark_torch/notices.py",
     "_timemark_torch/places.py",
     "_timemark_torch/private.py",
     "_timemark_torch/program.py",

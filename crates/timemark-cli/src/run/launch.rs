@@ -135,11 +135,13 @@ fn choose(command: &mut Command, recording: &Recording) {
     let from = now.saturating_add(recording.delay.unwrap_or_default());
     let until = recording.duration.map(|length| from.saturating_add(length));
     let ns = |moment: Duration| moment.as_nanos().min(u64::MAX.into()).to_string();
+    let percent = |share: f64| format!("{}%", 100.0 * share);
     let on = |is_on: bool| is_on.then(|| "on".to_owned());
     for (name, value) in [
         (variables::STEP, recording.step.clone()),
         (variables::FROM, recording.delay.map(|_| ns(from))),
         (variables::UNTIL, until.map(ns)),
+        ("TIMEMARK_BUDGET", recording.budget.map(percent)),
         ("TIMEMARK_DEPTH", recording.depth.map(|it| it.to_string())),
         (variables::ON_REQUEST, on(recording.on_request)),
         (variables::OPERATORS, on(recording.operators)),

@@ -3,6 +3,7 @@
 mod bad_input;
 mod commands;
 mod views;
+mod watching;
 
 use std::process::Command;
 use std::time::Duration;

@@ -19,8 +19,11 @@ pub(super) unsafe extern "system" fn lend(
     most_records: *mut usize,
 ) {
     // It never refuses: CUPTI before 12.9 crashes if it gets no buffer.
-    let new = Box::into_raw(Box::<Buffer>::new_zeroed()).cast::<u8>();
-    guarded(|hub, _| lock(&hub.log).lend(new.addr()));
+    let mut spare = None;
+    guarded(|hub, _| spare = lock(&hub.log).spare.pop());
+    let make = || Box::into_raw(Box::<Buffer>::new_zeroed()).cast::<u8>();
+    let new = spare.map_or_else(make, std::ptr::with_exposed_provenance_mut);
+    guarded(|hub, _| lock(&hub.log).lend(new.expose_provenance()));
     // SAFETY: the caller's promise. 0 records means as many as fit.
     unsafe { (*buffer, *bytes, *most_records) = (new, BUFFER_BYTES, 0) };
 }

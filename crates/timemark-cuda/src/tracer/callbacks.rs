@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use timemark_core::lock::lock;
 use timemark_cuda_sys::cupti::{
@@ -15,7 +15,7 @@ use super::calls::{Action, Call};
 use super::graphs::StreamName;
 use super::hub::{Hub, Library, guarded};
 use super::log::Replayed;
-use super::{queue_number, switch};
+use super::{leaving, queue_number, switch};
 
 /// What [`on_resource`] must hear.
 pub(super) const RESOURCES: [u32; 8] = [
@@ -38,6 +38,10 @@ pub fn on_profiler_request(listener: fn(bool)) {
     ON_REQUEST.get_or_init(|| listener);
 }
 
+pub(super) fn awaits_requests() -> bool {
+    ON_REQUEST.get().is_some()
+}
+
 /// # Safety
 ///
 /// CUPTI calls it, with the data of `domain`.
@@ -48,14 +52,14 @@ pub(super) unsafe extern "system" fn on_event(
     data: *const c_void,
 ) {
     guarded(
-        |hub, Library { cupti, calls }| match (domain, calls.get(id as usize)) {
+        |hub, library| match (domain, library.calls.get(id as usize)) {
             // SAFETY: the caller's promise.
             (sys::CUPTI_CB_DOMAIN_DRIVER_API, Some(&Some(call))) => unsafe {
-                on_call(hub, cupti, call, &*data.cast());
+                on_call(hub, library.cupti, call, &*data.cast());
             },
             // SAFETY: the caller's promise.
             (sys::CUPTI_CB_DOMAIN_RESOURCE, _) => unsafe {
-                on_resource(hub, cupti, id, &*data.cast())
+                on_resource(hub, library, id, &*data.cast())
             },
             _ => {}
         },
@@ -79,9 +83,13 @@ unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
         // SAFETY: the caller's promise.
         return unsafe { on_graph_call(hub, cupti, call, data, status) };
     }
+    if status.is_none() && call.action == Action::Replay && !may_replay(hub) {
+        return;
+    }
     // SAFETY: it is ours while the call lasts. It says whether the entry was logged.
     let note = unsafe { &mut *data.note };
     let Some(status) = status else {
+        leaving::note_context(hub, data.context);
         // A capture's replays are counted even with no records.
         let is_counted = || call.action == Action::Replay && !hub.awaits_driver.load(SeqCst);
         let is_logged = hub.is_logging.load(SeqCst) || is_counted();
@@ -95,6 +103,26 @@ unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
     if *note != 0 && lock(&hub.log).exit(data.correlation, status == CUDA_SUCCESS) {
         hub.flush(cupti, false).unwrap_or_else(|why| hub.lose(&why));
     }
+    if hub.wants_to_leave.load(Relaxed) && *note != 0 && status == CUDA_SUCCESS {
+        leaving::after_launch(hub, cupti, data.context);
+    }
+}
+
+/// Notes a replay's entry. False if CUPTI was left meanwhile, so that its data are gone.
+fn may_replay(hub: &Hub) -> bool {
+    if !is_still_heard(hub) {
+        return false;
+    }
+    if !hub.is_logging.load(SeqCst) {
+        lock(&hub.hazards).replay_unrecorded();
+    }
+    true
+}
+
+fn is_still_heard(hub: &Hub) -> bool {
+    let detachments = hub.detachments.load(SeqCst);
+    leaving::before_graph(hub);
+    hub.detachments.load(SeqCst) == detachments
 }
 
 /// # Safety
@@ -111,7 +139,11 @@ unsafe fn enter(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
         let mut device = 0;
         // SAFETY: the context is the thread's, or null, and the pointer is to a local.
         _ = unsafe { cupti.cuptiGetDeviceId(data.context, &mut device) };
-        replayed = capture.map(|capture| Replayed { capture, device });
+        replayed = capture.map(|capture| Replayed {
+            capture,
+            executable: launch.executable.addr(),
+            device,
+        });
         // SAFETY: the program is launching on them.
         match unsafe { queue_number::ask(cupti, data.context, launch.stream, call.per_thread) } {
             Ok(number) => queue = number,
@@ -137,7 +169,7 @@ unsafe fn on_graph_call(
     let (stream, executable): (CUstream, CUgraphExec) = (first, first);
     let name = StreamName::new(stream.addr(), call.per_thread);
     match (call.action, status) {
-        (Action::BeginCapture, None) => {
+        (Action::BeginCapture, None) if is_still_heard(hub) => {
             // SAFETY: the program is about to use them. It is asked before the stream captures.
             let queue = unsafe { queue_number::ask(cupti, data.context, stream, call.per_thread) };
             lock(&hub.graphs).begin(data.context.addr(), name, queue.unwrap_or_default());
@@ -146,6 +178,7 @@ unsafe fn on_graph_call(
             lock(&hub.graphs).cancel(name);
         }
         (Action::EndCapture, Some(status)) => {
+            lock(&hub.hazards).has_stray_capture = false;
             // SAFETY: the caller's promise.
             let graph = unsafe { &*data.parameters.cast::<EndCaptureParameters>() }.graph;
             let is_written = status == CUDA_SUCCESS && !graph.is_null();
@@ -173,15 +206,17 @@ unsafe fn on_graph_call(
 /// # Safety
 ///
 /// `data` is of the event `id`.
-unsafe fn on_resource(hub: &Hub, cupti: &Cupti, id: u32, data: &ResourceData) {
+unsafe fn on_resource(hub: &Hub, library: &Library, id: u32, data: &ResourceData) {
+    let cupti = library.cupti;
     // SAFETY: only the events of graphs and nodes call it, and they have these data.
     let graph = || unsafe { &*data.graph };
     match id {
         // The second is for a tracer that started while another thread was in `cuInit`.
         sys::CUPTI_CBID_RESOURCE_CU_INIT_FINISHED | sys::CUPTI_CBID_RESOURCE_CONTEXT_CREATED => {
-            switch::on_driver_start(hub, cupti);
+            switch::on_driver_start(hub, library);
         }
         sys::CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
+            _ = (hub.context).compare_exchange(data.context.addr(), 0, SeqCst, SeqCst);
             hub.change_graphs(|graphs| graphs.forget_context(data.context.addr()));
         }
         sys::CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING => {
@@ -204,7 +239,12 @@ unsafe fn on_resource(hub: &Hub, cupti: &Cupti, id: u32, data: &ResourceData) {
             ];
             let index = (is_known && !nests.contains(&graph().node_type)).then_some(node as u32);
             hub.change_graphs(|graphs| graphs.add_node(graph().graph.addr(), index));
-            lock(&hub.log).captured();
+            let is_captured = lock(&hub.log).captured();
+            if is_captured && !lock(&hub.graphs).is_capturing() {
+                let mut hazards = lock(&hub.hazards);
+                hazards.has_stray_capture = true;
+                hazards.use_graph();
+            }
         }
         sys::CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING => {
             hub.change_graphs(|graphs| graphs.remove_node(graph().graph.addr()));

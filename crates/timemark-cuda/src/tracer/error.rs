@@ -69,6 +69,12 @@ pub(super) fn unanswered() -> Error {
     error(ErrorKind::Driver, message)
 }
 
+pub(super) fn stood_aside() -> Error {
+    let message = "torch.profiler had CUPTI, so the calls meanwhile have no busy time; its own \
+                   trace has their kernels";
+    error(ErrorKind::Unsupported, message)
+}
+
 pub(super) fn clock_jumped() -> Error {
     let message = "CUPTI's clock jumped, so the calls around then have no busy time; \
                    leave the system's time alone, and run without other tools that use CUPTI";

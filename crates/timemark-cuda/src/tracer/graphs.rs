@@ -145,6 +145,17 @@ impl Graphs {
         }
     }
 
+    /// Gives up the captures in progress, whose ends will not be heard.
+    pub(super) fn end_all(&mut self) {
+        while let Some(open) = self.open.first() {
+            self.end(open.stream, None);
+        }
+    }
+
+    pub(super) fn is_capturing(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     pub(super) fn instantiate(&mut self, executable: Handle, graph: Handle) {
         self.forget_executable(executable);
         if let Some(Made { context, capture }) = self.graphs.get(&graph) {

@@ -1,9 +1,9 @@
 //! What a process's tracers and callbacks share, and the ways from CUPTI to the sinks.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
 use std::{mem, ptr};
 
 use timemark_core::lock::lock;
@@ -14,6 +14,7 @@ use super::calls::Call;
 use super::clock::Reading;
 use super::error::{checked, clock_jumped, dropped, panicked};
 use super::graphs::Graphs;
+use super::hazards::Hazards;
 use super::log::Log;
 use super::reader::Reader;
 use super::record::Record;
@@ -27,6 +28,9 @@ pub(super) struct Library {
     pub(super) cupti: &'static Cupti,
     /// By their callbacks' ids.
     pub(super) calls: Vec<Option<Call>>,
+    /// The other events to hear, and who hears all.
+    pub(super) resources: &'static [u32],
+    pub(super) on_event: sys::Callback,
 }
 
 /// The tracers, counted.
@@ -35,6 +39,13 @@ pub(super) struct Users {
     pub(super) tracers: usize,
     /// How many of them want activities now.
     pub(super) recording: usize,
+    /// How many of them are in a long pause.
+    pub(super) resting: usize,
+    /// How many more steps may pass in trying to leave, and whether this one had a launch to try in.
+    pub(super) tries: u8,
+    pub(super) has_had_a_chance: bool,
+    /// We have made way for another tool.
+    pub(super) is_aside: bool,
     /// Whether CUPTI has our callbacks for buffers.
     pub(super) is_registered: bool,
 }
@@ -49,6 +60,17 @@ pub(super) struct Hub {
     /// Set while records must wait for the driver to start.
     pub(super) awaits_driver: AtomicBool,
     pub(super) users: Mutex<Users>,
+    pub(super) hazards: Mutex<Hazards>,
+    /// Whether we are CUPTI's subscriber. While we are not, nothing else may call it.
+    pub(super) is_attached: AtomicBool,
+    /// Read across calls of CUPTI's from outside its callbacks, and written to leave it.
+    pub(super) attachment: RwLock<()>,
+    /// How often a subscription has ended. CUPTI's numbers may change with each.
+    pub(super) detachments: AtomicU32,
+    /// The next launch that can should leave CUPTI.
+    pub(super) wants_to_leave: AtomicBool,
+    /// The address of the context of the latest launch, or 0.
+    pub(super) context: AtomicUsize,
     described: OnceLock<()>,
 }
 
@@ -128,6 +150,7 @@ impl Hub {
         let reading = Reading::take(cupti)?;
         let (reader, mut raw) = (&mut *lock(&self.reader), ptr::null_mut());
         if reader.clock.follow(reading) {
+            reader.suspects_another_tool = true;
             reader.lose(&clock_jumped());
         }
         loop {
@@ -149,6 +172,7 @@ impl Hub {
         let loss = self.count_dropped(cupti);
         let mut reader = lock(&self.reader);
         loss.inspect_err(|why| reader.lose(why)).ok();
+        reader.repeat_refusal();
         let (news, capturing) = {
             let mut graphs = lock(&self.graphs);
             (mem::take(&mut graphs.news), graphs.capturing_since())
@@ -165,7 +189,7 @@ impl Hub {
     }
 
     fn count_dropped(&self, cupti: &Cupti) -> Result<()> {
-        if !self.has_made_records() {
+        if !self.has_made_records() || !self.is_attached.load(SeqCst) {
             return Ok(());
         }
         let mut count = 0;
@@ -182,6 +206,19 @@ impl Hub {
     }
 
     pub(super) fn flush(&self, cupti: &Cupti, forced: bool) -> Result<()> {
+        match self.attachment.try_read() {
+            // Whoever is leaving flushes, and may be waiting for the callback that this is in.
+            Err(TryLockError::WouldBlock) if !forced => Ok(()),
+            Err(TryLockError::WouldBlock) => {
+                let _attachment = self.attachment.read();
+                self.flush_held(cupti, forced)
+            }
+            _attachment => self.flush_held(cupti, forced),
+        }
+    }
+
+    /// For one who holds the attachment's lock.
+    pub(super) fn flush_held(&self, cupti: &Cupti, forced: bool) -> Result<()> {
         let (returned, has_lent) = {
             let log = lock(&self.log);
             (log.returned_before(), log.has_lent())
@@ -191,7 +228,8 @@ impl Hub {
         } else {
             0
         };
-        let flushed = match has_lent || self.is_logging.load(Relaxed) {
+        let may_have_records = has_lent || self.is_logging.load(Relaxed);
+        let flushed = match may_have_records && self.is_attached.load(SeqCst) {
             // SAFETY: the call takes a plain number.
             true => checked(cupti, unsafe { cupti.cuptiActivityFlushAll(flags) }),
             false => Ok(()),

@@ -39,6 +39,7 @@ pub(super) struct Heard {
 #[derive(Clone, Copy)]
 pub(super) struct Replayed {
     pub(super) capture: u64,
+    pub(super) executable: usize,
     pub(super) device: u32,
 }
 
@@ -53,6 +54,10 @@ struct Lent {
 pub(super) struct Log {
     /// Whether any tracer wants the activities of what is launched now.
     pub(super) is_wanted: bool,
+    /// Whether a call that begins will be heard to return.
+    pub(super) is_open: bool,
+    /// The addresses of the buffers that CUPTI kept when we left it.
+    pub(super) spare: Vec<usize>,
     in_progress: Vec<Heard>,
     returned: Vec<Heard>,
     lent: Vec<Lent>,
@@ -71,6 +76,9 @@ impl Log {
         queue: u64,
         replayed: Option<Replayed>,
     ) {
+        if !self.is_open {
+            return;
+        }
         let launch = Launch {
             moment: Moment::now(),
             thread: thread_number(),
@@ -104,19 +112,32 @@ impl Log {
         mem::take(&mut self.has_overdue) || self.returned.len() >= MOST_WAITING
     }
 
-    /// Expects no record of the calling thread's kernel, which has become a graph's node.
-    pub(super) fn captured(&mut self) {
+    /// Expects no record of the calling thread's kernel, which has become a graph's node. Returns
+    /// whether the thread is in such a launch, and so in a capture.
+    pub(super) fn captured(&mut self) -> bool {
+        let mut is_launching = false;
         for heard in &mut self.in_progress {
-            if heard.action == Action::Kernel && heard.launch.thread == thread_number() {
-                heard.action = Action::Other;
+            if heard.action != Action::Replay && heard.launch.thread == thread_number() {
+                (heard.action, is_launching) = (Action::Other, true);
             }
         }
+        is_launching
     }
 
     /// Forgets every launch. A call in progress may never be heard to return.
     pub(super) fn forget_launches(&mut self) {
         (self.in_progress, self.returned) = (Vec::new(), Vec::new());
-        self.last_wanted_replay = None;
+        (self.last_wanted_replay, self.is_open) = (None, false);
+        // Or one that never comes back would hold up all later launches.
+        self.write_off(Moment {
+            order: u64::MAX,
+            ns: i64::MAX,
+        });
+    }
+
+    /// Keeps the buffers that a finalized CUPTI has not returned, to lend them again.
+    pub(super) fn recall_buffers(&mut self) {
+        (self.spare).extend(self.lent.drain(..).map(|lent| lent.address));
     }
 
     /// The moment before which every launch has returned.

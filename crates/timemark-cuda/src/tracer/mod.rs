@@ -4,9 +4,12 @@
 //! number that CUPTI gives the call. The work's records bear the same number.
 //!
 //! ```text
-//! subscription   the one subscriber, shared by all tracers
+//! subscription   a tracer
+//! attachment     the one subscriber, shared by all tracers
 //! callbacks      what it hears; `calls` chooses among the driver's
 //! switch         turns records on and off
+//! leaving        takes CUPTI out of the process, where no `hazards` forbid it
+//! notices        what a framework tells of its captures, and of its own profiler
 //! buffers        lent to CUPTI, and taken back
 //! hub            what all of these share in one process:
 //!   log          the launches and the lent buffers, on the program's hot path
@@ -15,20 +18,23 @@
 //!   sinks        those who are told
 //! ```
 //!
-//! CUPTI calls back on any thread, with locks of its own held. So only the lock on the users is
-//! held across a call that may call back. The others are taken in the order reader, graphs, log,
-//! and a launch takes only the last two, which are never held while records are read.
-//!
-//! Nothing calls `cuptiFinalize`: beside a graph's launch, it destroys the program's context.
+//! CUPTI calls back on any thread, with locks of its own held. So only the locks on the users and
+//! on the attachment are held across a call that may call back. The others are taken in the order
+//! reader, graphs, log, and a launch takes only the last two, which are never held while records are
+//! read. That on the hazards is held alone.
 
+mod attachment;
 mod buffers;
 mod callbacks;
 mod calls;
 mod clock;
 mod error;
 mod graphs;
+mod hazards;
 mod hub;
+mod leaving;
 mod log;
+mod notices;
 mod queue_number;
 mod reader;
 mod record;
@@ -37,5 +43,6 @@ mod subscription;
 mod switch;
 
 pub use self::callbacks::on_profiler_request;
+pub use self::notices::notify;
 pub(crate) use self::queue_number::QueueNumber;
 pub use self::subscription::trace;

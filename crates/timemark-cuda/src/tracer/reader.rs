@@ -15,6 +15,7 @@ use super::sinks::Sinks;
 
 /// The launches that are remembered behind work that never ends, and so never frees its buffer.
 const MOST_LAUNCHES: usize = 3 * MOST_WAITING;
+const MOST_EXECUTABLES: usize = 1 << 14;
 
 #[derive(Default)]
 pub(super) struct Reader {
@@ -33,6 +34,14 @@ pub(super) struct Reader {
     activities: Vec<Activity>,
     /// When the sinks were last told of a loss, which accounts for any earlier launch.
     lost_before: Moment,
+    /// Why there are no records, for as long as they are wanted and cannot be had.
+    refusal: Option<Error>,
+    /// Records have gone missing, or the clock has changed.
+    pub(super) suspects_another_tool: bool,
+    /// The graph id in the first record of each capture's executable. One that is destroyed while
+    /// we are away may leave its address to another.
+    graph_ids: FxHashMap<(u64, usize), u32>,
+    has_been_away: bool,
 }
 
 impl Reader {
@@ -127,6 +136,16 @@ impl Reader {
             };
             *latest = launch.moment.max(*latest);
             let replayed = heard.replayed.filter(|_| record.node != 0);
+            let replayed = replayed.filter(|replayed| {
+                let (key, id) = (
+                    (replayed.capture, replayed.executable),
+                    (record.node >> 32) as u32,
+                );
+                if self.graph_ids.len() > MOST_EXECUTABLES {
+                    self.graph_ids.clear();
+                }
+                *self.graph_ids.entry(key).or_insert(id) == id || !self.has_been_away
+            });
             node = replayed.map(|replayed| (replayed.capture, record.node as u32));
         }
         Ok(self
@@ -146,6 +165,26 @@ impl Reader {
         self.sinks.lose(why);
     }
 
+    /// The sinks lose all from when a refusal begins to when it ends.
+    pub(super) fn set_refusal(&mut self, refusal: Option<Error>) {
+        if self.refusal.is_some() != refusal.is_some() {
+            self.repeat_refusal();
+        }
+        self.refusal = refusal;
+    }
+
+    pub(super) fn repeat_refusal(&mut self) {
+        self.refusal.clone().inspect(|why| self.lose(why));
+    }
+
+    /// For a subscription that has ended. The next may use the same numbers, and another clock.
+    pub(super) fn forget_launches(&mut self) {
+        self.launches.clear();
+        self.records.clear();
+        self.in_progress.clear();
+        (self.clock, self.has_been_away) = (Clock::default(), true);
+    }
+
     /// Forgets the launches before `delivered`. Gives the oldest that may still get activities.
     pub(super) fn retire(&mut self, delivered: Moment) -> Option<Moment> {
         let mut cut = delivered;
@@ -163,6 +202,7 @@ impl Reader {
             moment >= cut
         });
         if is_missing {
+            self.suspects_another_tool |= self.refusal.is_none();
             self.lose(&unanswered());
         }
         oldest

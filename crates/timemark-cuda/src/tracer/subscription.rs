@@ -1,23 +1,19 @@
-//! The process's one subscription, which lasts as long as any tracer.
+//! One tracer's share in the process's attachment to CUPTI.
 
-use std::ffi::c_void;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{mem, ptr};
 
 use timemark_core::lock::lock;
-use timemark_core::{Moment, Result, TraceSink, Tracer};
-use timemark_cuda_sys::Driver;
-use timemark_cuda_sys::cupti::{self as sys, Cupti};
+use timemark_core::{Moment, Rest, Result, TraceSink, Tracer};
+use timemark_cuda_sys::cupti as sys;
 
-use super::error::{checked, inherited, load_error};
+use super::error::{inherited, load_error, stood_aside};
 use super::graphs::Graphs;
+use super::hazards::{NOT_IDLE, ON_REQUEST, OTHER_USER};
 use super::hub::{Hub, LIBRARY, Library, Users};
-use super::{callbacks, calls, switch};
+use super::{attachment, callbacks, calls, switch};
 use crate::driver;
-
-/// Null while there is none. Apart from the hub, since a forked child inherits it.
-static SUBSCRIBER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
 /// Starts to tell `sink` of every kernel, copy and fill that this process runs on a CUDA device.
 ///
@@ -36,13 +32,16 @@ pub fn trace(sink: Arc<dyn TraceSink>) -> Result<Box<dyn Tracer>> {
     let library = LIBRARY.get_or_init(|| Library {
         cupti,
         calls: calls(),
+        resources: &callbacks::RESOURCES,
+        on_event: callbacks::on_event,
     });
 
     let hub = Hub::current();
     let mut users = lock(&hub.users);
-    if users.tracers == 0 {
-        subscribe(hub, library, driver).inspect_err(|_| unsubscribe(cupti))?;
+    if users.is_aside {
+        return Err(stood_aside());
     }
+    attachment::attach(hub, library)?;
     users.tracers += 1;
     let mut reader = lock(&hub.reader);
     let mut graphs = lock(&hub.graphs);
@@ -53,57 +52,23 @@ pub fn trace(sink: Arc<dyn TraceSink>) -> Result<Box<dyn Tracer>> {
     drop((reader, users));
     let tracer = CudaTracer {
         hub,
-        cupti,
+        library,
         key,
         is_recording: AtomicBool::new(false),
+        is_resting: AtomicBool::new(false),
     };
     tracer.set_recording(true)?;
     Ok(Box::new(tracer))
 }
 
-/// It comes before any other call, so that a tool which holds CUPTI is left as it was.
-fn subscribe(hub: &Hub, &Library { cupti, ref calls }: &Library, driver: &Driver) -> Result<()> {
-    // That of the process which this one was forked from.
-    unsubscribe(cupti);
-    let mut subscriber = ptr::null_mut();
-    // SAFETY: the pointer is to a local, and the callback needs no data of ours.
-    checked(cupti, unsafe {
-        cupti.cuptiSubscribe(&mut subscriber, callbacks::on_event, ptr::null_mut())
-    })?;
-    SUBSCRIBER.store(subscriber, SeqCst);
-    let heard = (0..).zip(calls).filter(|(_, call)| call.is_some());
-    let calls = heard.map(|(id, _)| (sys::CUPTI_CB_DOMAIN_DRIVER_API, id));
-    // First, or a captured launch could be heard without its node.
-    let resources = callbacks::RESOURCES.map(|id| (sys::CUPTI_CB_DOMAIN_RESOURCE, id));
-    for (domain, id) in resources.into_iter().chain(calls) {
-        // SAFETY: the subscriber is ours.
-        checked(cupti, unsafe {
-            cupti.cuptiEnableCallback(1, subscriber, domain, id)
-        })?;
-    }
-    // Set first, so that a start on another thread meanwhile is not missed.
-    hub.awaits_driver.store(true, SeqCst);
-    // SAFETY: the pointer is to a temporary. Before `cuInit` it fails, and starts nothing.
-    let has_started = unsafe { driver.cuCtxGetCurrent(&mut ptr::null_mut()) }.is_ok();
-    hub.awaits_driver.store(!has_started, SeqCst);
-    Ok(())
-}
-
-fn unsubscribe(cupti: &Cupti) {
-    let subscriber = SUBSCRIBER.swap(ptr::null_mut(), SeqCst);
-    if !subscriber.is_null() {
-        // SAFETY: the subscriber is ours.
-        _ = unsafe { cupti.cuptiUnsubscribe(subscriber) };
-    }
-}
-
 struct CudaTracer {
     hub: &'static Hub,
-    cupti: &'static Cupti,
+    library: &'static Library,
     /// Its sink's.
     key: Moment,
-    /// Changed only under the lock on the users.
+    /// Both change only under the lock on the users.
     is_recording: AtomicBool,
+    is_resting: AtomicBool,
 }
 
 impl CudaTracer {
@@ -111,24 +76,44 @@ impl CudaTracer {
         (ptr::eq(self.hub, Hub::current()).then_some(self.hub)).ok_or_else(inherited)
     }
 
-    fn count_recording(&self, users: &mut Users, on: bool) -> Result<()> {
+    fn count(&self, users: &mut Users, on: bool, rests: bool) -> Result<()> {
         users.recording -= usize::from(self.is_recording.swap(on, SeqCst));
         users.recording += usize::from(on);
-        switch::update(self.hub, self.cupti, users)
+        users.resting -= usize::from(self.is_resting.swap(rests, SeqCst));
+        users.resting += usize::from(rests);
+        switch::update(self.hub, self.library, users)
     }
 }
 
 impl Tracer for CudaTracer {
     fn set_recording(&self, on: bool) -> Result<()> {
-        self.count_recording(&mut lock(&self.hub()?.users), on)
+        self.count(&mut lock(&self.hub()?.users), on, false)
+    }
+
+    fn rest(&self) -> Result<Rest> {
+        let hub = self.hub()?;
+        let users = &mut *lock(&hub.users);
+        if callbacks::awaits_requests() {
+            lock(&hub.hazards).stay(ON_REQUEST);
+        }
+        let has_tried = mem::take(&mut users.has_had_a_chance);
+        users.tries = users.tries.saturating_sub(has_tried.into());
+        self.count(users, false, true)?;
+        Ok(match lock(&hub.hazards).lasting() {
+            _ if !hub.is_attached.load(SeqCst) || hub.awaits_driver.load(SeqCst) => Rest::Free,
+            _ if users.tries == 0 => Rest::Stays(NOT_IDLE),
+            Some(why) => Rest::Stays(why),
+            None if users.resting < users.tracers => Rest::Stays(OTHER_USER),
+            None => Rest::Leaving,
+        })
     }
 
     fn flush(&self) -> Result<()> {
-        self.hub()?.flush(self.cupti, false)
+        self.hub()?.flush(self.library.cupti, false)
     }
 
     fn force_flush(&self) -> Result<()> {
-        self.hub()?.flush(self.cupti, true)
+        self.hub()?.flush(self.library.cupti, true)
     }
 }
 
@@ -139,18 +124,15 @@ impl Drop for CudaTracer {
         };
         let _sink = lock(&hub.reader).sinks.remove(self.key);
         let mut users = lock(&hub.users);
-        _ = self.count_recording(&mut users, false);
         users.tracers -= 1;
+        _ = self.count(&mut users, false, false);
         if users.tracers == 0 {
-            hub.awaits_driver.store(false, SeqCst);
-            _ = switch::turn_off(hub, self.cupti);
-            // The next tool must not be handed our buffers.
-            _ = hub.flush(self.cupti, true);
-            unsubscribe(self.cupti);
-            *users = Users::default();
+            if hub.is_attached.load(SeqCst) {
+                switch::let_go(hub, self.library.cupti, &mut users);
+            }
+            lock(&hub.hazards).announced = 0;
             lock(&hub.reader).clear();
             *lock(&hub.graphs) = Graphs::default();
-            lock(&hub.log).forget_launches();
         }
     }
 }

@@ -10,28 +10,48 @@ use timemark_core::Result;
 use timemark_core::lock::{lock, try_lock};
 use timemark_cuda_sys::cupti::Cupti;
 
-use super::buffers;
 use super::clock::Reading;
-use super::error::checked;
-use super::hub::{Hub, Users};
+use super::error::{checked, stood_aside};
+use super::hub::{Hub, Library, Users};
 use super::record::KINDS;
+use super::{attachment, buffers};
+
+/// The steps in which leaving is tried after a burst.
+const TRIES: u8 = 3;
 
 /// Makes records follow what `users` want. A stop may be put off until a later call.
-pub(super) fn update(hub: &Hub, cupti: &Cupti, users: &mut Users) -> Result<()> {
-    if hub.awaits_driver.load(SeqCst) {
+pub(super) fn update(hub: &Hub, library: &Library, users: &mut Users) -> Result<()> {
+    let (cupti, is_wanted) = (library.cupti, users.recording > 0);
+    let (is_capturing, may_leave) = {
+        let hazards = lock(&hub.hazards);
+        (hazards.announced > 0, hazards.lasting().is_none())
+    };
+    let attached = match is_wanted || is_capturing {
+        true if users.is_aside => Err(stood_aside()),
+        true => attachment::attach(hub, library),
+        false => Ok(()),
+    };
+    // It lasts, so the sinks lose every call until it ends.
+    lock(&hub.reader).set_refusal(attached.err().filter(|_| is_wanted));
+    if is_wanted || is_capturing {
+        users.tries = TRIES;
+    }
+    let is_leaving = users.tracers > 0 && users.resting == users.tracers && users.tries > 0;
+    let is_leaving = is_leaving && may_leave;
+    hub.wants_to_leave.store(is_leaving, SeqCst);
+    if !hub.is_attached.load(SeqCst) || hub.awaits_driver.load(SeqCst) {
         return Ok(());
     }
     if !users.is_registered {
         register(hub, cupti)?;
         users.is_registered = true;
     }
-    let is_wanted = users.recording > 0;
-    if is_wanted && !hub.is_logging.load(SeqCst) {
+    if (is_wanted || is_leaving) && !hub.is_logging.load(SeqCst) {
         turn_on(hub, cupti).inspect_err(|_| _ = turn_off(hub, cupti))?;
     }
     let mut log = lock(&hub.log);
     log.is_wanted = is_wanted;
-    let is_needed = log.needs_records();
+    let is_needed = is_leaving || log.needs_records();
     drop(log);
     if is_needed {
         Ok(())
@@ -69,8 +89,22 @@ pub(super) fn turn_off(hub: &Hub, cupti: &Cupti) -> Result<()> {
     outcomes.into_iter().collect()
 }
 
+/// Frees CUPTI for another tool. It stays in the process.
+pub(super) fn let_go(hub: &Hub, cupti: &Cupti, users: &mut Users) {
+    lock(&hub.hazards).set_unwatched(true);
+    if hub.is_attached.load(SeqCst) {
+        hub.awaits_driver.store(false, SeqCst);
+        _ = turn_off(hub, cupti);
+        // The next tool must not be handed our buffers.
+        _ = hub.flush(cupti, true);
+        hub.is_attached.store(false, SeqCst);
+        attachment::unsubscribe(cupti);
+        attachment::forget(hub, users);
+    }
+}
+
 /// Starts the records that waited for the driver.
-pub(super) fn on_driver_start(hub: &Hub, cupti: &Cupti) {
+pub(super) fn on_driver_start(hub: &Hub, library: &Library) {
     // Whoever holds the lock ends the wait before any call that could wait for this callback.
     while hub.awaits_driver.load(SeqCst) {
         let Some(mut users) = try_lock(&hub.users) else {
@@ -78,6 +112,6 @@ pub(super) fn on_driver_start(hub: &Hub, cupti: &Cupti) {
             continue;
         };
         hub.awaits_driver.store(false, SeqCst);
-        update(hub, cupti, &mut users).unwrap_or_else(|why| hub.lose(&why));
+        update(hub, library, &mut users).unwrap_or_else(|why| hub.lose(&why));
     }
 }

@@ -12,6 +12,7 @@ import importlib as _importlib
 from . import _copying as _copying
 from . import _dynamo as _dynamo
 from . import _ending as _ending
+from . import _notices as _notices
 from ._errors import BenchWarning, DeviceError, Error, FileError, MisuseError
 from ._instrument import Instrumentation, instrument
 from ._native import (

@@ -124,6 +124,7 @@ def _remove(track: Track | None, watcher: Modules, ours: dict[int, Any]) -> None
 
 class _Recorder:
     close, cancel = staticmethod(Region.close), staticmethod(Region.cancel)
+    hide_inside = staticmethod(Region._hide_inside)
     step = staticmethod(_native._found_step)
 
     def __init__(self, track: Track) -> None:

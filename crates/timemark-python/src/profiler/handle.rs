@@ -14,7 +14,7 @@ use super::recorder::Recorder;
 use super::track::Track;
 use crate::convert::{count, duration, size};
 use crate::ending::{self, interruptible};
-use crate::error::misuse;
+use crate::error::{exception, misuse};
 use crate::fork::{Unshared, lock};
 use crate::queue::{Choice, Recent};
 use crate::results::Profile;
@@ -148,6 +148,14 @@ impl Profiler {
         Ok(())
     }
 
+    /// Keeps what timing costs under `share` of the wall time, such as 0.01, by timing only bursts
+    /// of steps. Totals become estimates. 1 lifts the limit.
+    fn limit_cost(&self, py: Python<'_>, share: f64) -> PyResult<()> {
+        let share = timemark::process::check_budget(share).map_err(exception)?;
+        self.tell(py, |profiler| profiler.limit_cost(share));
+        Ok(())
+    }
+
     /// Keeps the latest `spans` spans of each device, for `Profile.save_trace`.
     fn keep_timeline(&self, spans: &Bound<'_, PyAny>) -> PyResult<()> {
         let number = size("spans", spans)?;
@@ -169,8 +177,6 @@ impl Profiler {
     }
 
     /// Gives regions on CUDA their busy time and their kernels, through CUPTI.
-    ///
-    /// CUPTI serves one profiler at a time: turn this off before torch.profiler starts.
     #[pyo3(signature = (on=true))]
     fn time_kernels(&self, py: Python<'_>, on: bool) {
         self.tell(py, |profiler| profiler.time_kernels(on));

@@ -13,6 +13,6 @@ mod track;
 
 pub(crate) use self::call::PyParent;
 pub(crate) use self::handle::{Profiler, global_profiler};
-pub(crate) use self::program::{_begin, _found_step, open_region, step};
+pub(crate) use self::program::{_begin, _found_step, _notify, open_region, step};
 pub(crate) use self::region::Region;
 pub(crate) use self::track::Track;

@@ -53,6 +53,14 @@ pub(crate) fn _found_step(py: Python<'_>) {
     py.detach(|| timemark::Profiler::global().found_step());
 }
 
+/// Tells the tracers of a capture or of PyTorch's profiler.
+///
+/// It keeps the GIL, so that no other thread begins a launch while CUPTI changes hands.
+#[pyfunction]
+pub(crate) fn _notify(notice: u32) {
+    timemark::process::notify(notice);
+}
+
 /// Opens a region under `parent`, or else where a `with` would. Any thread may close it.
 #[pyfunction]
 #[pyo3(signature = (track, name, parent=None))]

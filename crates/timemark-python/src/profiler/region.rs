@@ -185,6 +185,13 @@ impl Region {
             .map(PyParent))
     }
 
+    /// Between a budget's bursts, leaves the calls inside it uncounted. Returns whether it does.
+    fn _hide_inside(&self, py: Python<'_>) -> PyResult<bool> {
+        let mut hides = false;
+        self.change(py, |region| hides = region.hide_inside())?;
+        Ok(hides)
+    }
+
     /// Counts this call under `name`, for work whose kind is known only after it starts.
     fn rename(&self, py: Python<'_>, name: &Bound<'_, PyString>) -> PyResult<()> {
         let name = name.to_string_lossy();

@@ -41,6 +41,18 @@ impl Profile {
         convert::seconds(self.0.unexplained())
     }
 
+    /// The share of the wall time that the profiler was allowed to cost, if it had a budget.
+    #[getter]
+    fn budget(&self) -> Option<f64> {
+        self.0.budget()
+    }
+
+    /// By how much a budget's bursts made it longer, as measured against the steps between them.
+    #[getter]
+    fn cost(&self) -> Option<f64> {
+        convert::seconds(self.0.cost())
+    }
+
     /// The track called `name`. `None` also if several devices have one: `tracks` has each.
     fn track(slf: &Bound<'_, Self>, name: &str) -> Option<TrackStats> {
         let profile = &slf.borrow().0;

@@ -1,7 +1,7 @@
 //! One run's figure for a case, with the uncertainty that its own samples give.
 
-use super::student;
 use crate::raw::{Histogram, Median};
+use crate::student;
 
 /// The range of fewer samples holds the true median less than 9 times in 10.
 const LEAST_SAMPLES: u64 = 5;

@@ -21,7 +21,6 @@ mod profiles;
 mod reading;
 mod runs;
 mod shift;
-mod student;
 mod suites;
 mod turns;
 mod verdict;

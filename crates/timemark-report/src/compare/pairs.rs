@@ -3,7 +3,7 @@
 //! Each round gives a ratio, from which a host's slow drift has cancelled.
 
 use super::estimate::{Estimate, log};
-use super::student;
+use crate::student;
 
 /// From so many rounds on, a fifth at each end is also set aside.
 const TRIMMED_FROM: usize = 10;

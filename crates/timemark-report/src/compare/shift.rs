@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::estimate::{Estimate, log, mean, scatter};
 use super::noise::Noise;
 use super::pairs::Pairs;
-use super::student;
 use super::verdict::Verdict;
+use crate::student;
 
 /// The usual scatter is trusted as if so many degrees of freedom had shown it.
 const USUAL_FREEDOM: u64 = 30;

@@ -1,6 +1,7 @@
 //! The measurements as plain data, which every table, file and comparison is made from.
 
 pub(crate) mod bench;
+pub(crate) mod budget;
 pub(crate) mod histogram;
 pub(crate) mod history;
 pub(crate) mod kernels;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use timemark_core::{Clock, DeviceInfo, ErrorKind};
 
+use super::budget::BudgetData;
 use super::history::History;
 use super::role::Role;
 use super::step_totals::StepTotals;
@@ -34,6 +35,8 @@ pub struct ProfileData {
     pub skipped_steps: Sum,
     /// The wall time of its first step, which holds the program's start. `None` until that ends.
     pub first_step_ns: Option<u64>,
+    /// What its budget saw, if it had one.
+    pub budget: Option<BudgetData>,
     /// The devices, in the order of their first tracks.
     pub devices: Vec<DeviceData>,
     /// The tracks, in the order of creation. Each name stands once for each device.

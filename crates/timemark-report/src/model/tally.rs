@@ -17,6 +17,11 @@ pub struct Tally {
     pub unsampled: u64,
     /// Those of `unsampled` that were deeper than the profiler timed.
     pub too_deep: u64,
+    /// Those of `unsampled` that nothing counted, between a budget's bursts. It is worked out as a
+    /// profile is made, and no file holds it.
+    pub presumed: u64,
+    /// The calls inside which no other was counted.
+    pub hiding: u64,
     /// The timed calls that are no fair sample, and stay out of the mean that estimates the
     /// `unsampled`: a row's first call, and those timed only because they lay inside one.
     pub apart: Sum,
@@ -112,6 +117,8 @@ impl Tally {
         }
         for (ours, theirs) in [
             (&mut self.unsampled, other.unsampled),
+            (&mut self.presumed, other.presumed),
+            (&mut self.hiding, other.hiding),
             (&mut self.too_deep, other.too_deep),
             (&mut self.watched_busy_ns, other.watched_busy_ns),
             (&mut self.own_busy_ns, other.own_busy_ns),

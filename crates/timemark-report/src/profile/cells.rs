@@ -67,8 +67,8 @@ pub(crate) fn idle_cell(region: &RegionStats) -> String {
 
 /// The cell `calls`, empty for a row that is no region.
 pub(crate) fn calls_cell(region: &RegionStats) -> String {
-    let calls = region.is_region().then(|| grouped(region.calls()));
-    calls.unwrap_or_default()
+    let calls = || marked(Some(grouped(region.calls())), region.tally.presumed > 0);
+    region.is_region().then(calls).unwrap_or_default()
 }
 
 pub(crate) fn total_cell(region: &RegionStats, scale: Scale) -> String {

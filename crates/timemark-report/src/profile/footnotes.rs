@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use timemark_core::Clock;
 
-use super::{DeviceStats, Profile, RegionStats, advice, family, kernel_table, waiting};
+use super::record::told_doubt;
+use super::{DeviceStats, Profile, RegionStats, advice, budget, family, kernel_table, waiting};
 use crate::Role;
 use crate::units::{Scaled, counted, percent, ratio};
 
@@ -32,11 +33,15 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     if regions.is_empty() {
         notes.push(NO_REGION_NOTE.to_owned());
     }
-    if sampled && profile.steps() == 0 {
+    if sampled && profile.steps() == 0 && profile.budget().is_none() {
         notes.push("Sampling goes by steps, and none ended; call step after each.".to_owned());
     }
     notes.extend(remainders(regions));
     notes.extend(marks(regions));
+    if regions.iter().any(|region| told_doubt(region).is_some()) {
+        notes.push("+- is the 95% interval of an estimate, where that is 2% or more.".to_owned());
+    }
+    notes.extend(budget::notes(profile));
     notes.extend(unexplained(profile));
     notes.extend(side_by_side(profile, regions));
     notes.extend(rates(regions));
@@ -243,7 +248,15 @@ fn coverage(profile: &Profile, device: &DeviceStats<'_>, sampled: bool) -> Strin
     };
     let cost = |ns: u64, per: &str| {
         let time = Scaled(Duration::from_nanos(ns));
-        format!(" Profiling costs the host about {time} {per}.")
+        match regions.iter().any(|region| !region.kernels().is_empty())
+            && profile.budget().is_none()
+        {
+            true => format!(
+                " Marks cost the host about {time} {per}. Kernel times slow each launch besides, \
+                 by what only a budget measures."
+            ),
+            false => format!(" Profiling costs the host about {time} {per}."),
+        }
     };
     let cost = match (device.data.mark_cost_ns, profile.steps()) {
         (None, _) => " The cost of profiling is unknown.".to_owned(),

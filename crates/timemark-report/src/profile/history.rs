@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::estimate::Estimate;
 use crate::raw::{History, MAX_BLOCKS, Sum};
+use crate::student;
 
 /// A region's calls in some consecutive steps.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,6 +74,22 @@ impl Course {
             self.last_end = self.last_end.max(other.last_end);
             self
         })
+    }
+
+    /// The share by which the mean of the timed calls may miss that of all, 19 times in 20. Each
+    /// block is one observation, since neighbouring calls are alike. The calls `apart` come first.
+    pub(super) fn doubt(&self, mut apart: u64) -> Option<f64> {
+        let blocks = self.history.blocks.iter().filter(|block| {
+            let is_fair = apart == 0 && block.timed > 0;
+            apart = apart.saturating_sub(block.timed);
+            is_fair
+        });
+        let blocks = Vec::from_iter(blocks.map(|block| (block.ns as f64, block.timed as f64)));
+        let freedom = blocks.len().checked_sub(1).filter(|&freedom| freedom > 0)?;
+        let (ns, calls) = (blocks.iter()).fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        let squares = blocks.iter().map(|it| (it.0 - it.1 * ns / calls).powi(2));
+        let variance = squares.sum::<f64>() * blocks.len() as f64 / freedom as f64;
+        (ns > 0.0).then(|| student::interval(freedom as u64) * variance.sqrt() / ns)
     }
 
     /// The calls `apart` lie in the first block that has calls. Unless `settled`, the steps after

@@ -1,6 +1,7 @@
 //! A profiler's results.
 
 mod advice;
+mod budget;
 pub(crate) mod cells;
 mod device;
 mod estimate;
@@ -79,7 +80,8 @@ pub fn labelled_profile(data: ProfileData) -> Profile {
 }
 
 impl Profile {
-    pub(crate) fn new(data: ProfileData) -> Self {
+    pub(crate) fn new(mut data: ProfileData) -> Self {
+        budget::presume_calls(&mut data);
         let mut paths: Vec<String> = Vec::with_capacity(data.rows.len());
         for row in &data.rows {
             let mut path = row

@@ -12,6 +12,7 @@ use crate::units::{Scaled, grouped, percent, ratio};
 
 /// A smaller share of the calls, or of the work, is not worth a note.
 const NOTED_SHARE: f64 = 0.005;
+const NOTED_DOUBT: f64 = 0.02;
 /// With answers for this share of the timed calls, they stand for all.
 const ANSWERED_SHARE: f64 = 0.9;
 
@@ -23,6 +24,7 @@ pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<St
         .per_call_ns()
         .filter(|_| region.is_rare() && region.is_region());
     notes.extend(each.map(|ns| format!("{} a call", Scaled(Duration::from_nanos(ns)))));
+    notes.extend(told_doubt(region).map(|share| format!("+-{}", percent(share))));
     notes.extend(region.lasting_change().map(|change| change.to_string()));
     // The idle share measures what this one guesses.
     if region.idle().is_none() {
@@ -72,6 +74,11 @@ pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<St
         notes.push("mixed clocks".to_owned());
     }
     notes
+}
+
+/// The doubt of an estimated total, if it is worth a note.
+pub(super) fn told_doubt(region: &RegionStats) -> Option<f64> {
+    region.doubt().filter(|&share| share >= NOTED_DOUBT)
 }
 
 /// The share of `timed` calls for which the answer is yes, if that is worth telling. Where many
@@ -132,6 +139,7 @@ pub(crate) fn region_record(region: &RegionStats) -> Record {
         ("replayed", region.replayed().into()),
         ("idle_ms", ms(region.idle_time())),
         ("self_busy_ms", ms(region.self_busy())),
+        ("doubt", region.doubt().into()),
         ("change_step", change.map(|change| change.step()).into()),
         ("change_factor", change.map(|change| change.factor()).into()),
     ];

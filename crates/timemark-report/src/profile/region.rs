@@ -73,7 +73,8 @@ impl RegionStats {
         self.clock
     }
 
-    /// How often it was opened, or replayed in a graph. Exact, under sampling too.
+    /// How often it was opened, or replayed in a graph. Exact, under sampling too. Only a budget
+    /// makes it an estimate, for a PyTorch module and for a region in a traced graph.
     pub fn calls(&self) -> u64 {
         self.tally.calls()
     }
@@ -144,6 +145,14 @@ impl RegionStats {
     /// Whether sampling or the depth skipped calls, which makes [`total`](Self::total) an estimate.
     pub fn is_estimate(&self) -> bool {
         self.tally.unsampled > 0
+    }
+
+    /// Half the width of the 95% interval of an estimated [`total`](Self::total), as a share of it.
+    /// `None` if that is no estimate, or if too few stretches of the run were timed to tell.
+    pub fn doubt(&self) -> Option<f64> {
+        let course = self.course.as_ref().filter(|_| self.is_sampled())?;
+        let estimated = ratio(self.total.others_ns(), self.total_ns()?)?;
+        Some(course.doubt(self.tally.apart.calls)? * estimated)
     }
 
     /// Whether [`total`](Self::total) lacks calls: lost, pending or open ones.
@@ -217,10 +226,12 @@ impl RegionStats {
     }
 
     /// Its time over all the steps that ended in the window, in at most 128 blocks of equal length
-    /// but for the last. Empty if no step ended, or its file is older than histories.
+    /// but for the last. Empty if no step ended, its calls are estimated, or its file is older than
+    /// histories.
     pub fn history(&self) -> Vec<StepBlock> {
         let blocks = |course: &Course| course.blocks(self.tally.apart, self.pending() == 0);
-        self.course.as_ref().map(blocks).unwrap_or_default()
+        let course = self.course.as_ref().filter(|_| self.tally.presumed == 0);
+        course.map(blocks).unwrap_or_default()
     }
 
     /// Where its [`history`](Self::history) moved by 15% or more, and stayed so to the end.

@@ -19,7 +19,7 @@ const FIELDS: &str = "region track device clock calls timed skipped open pending
     busy_calls launch_bound overlapped overlap_known too_deep partial host_ms busy_ms_per_step \
     idle kernel_calls top_kernel elsewhere_ms bytes flops items bytes_per_second \
     flops_per_second items_per_second rate_clock change_step change_factor role method replayed \
-    idle_ms self_busy_ms";
+    idle_ms self_busy_ms doubt";
 
 pub(super) fn by_track(profile: &Profile, view: View) -> Table {
     let mut tracks = profile.tracks();

@@ -174,6 +174,15 @@ impl Table {
         self
     }
 
+    /// Adds a column after the first time, with a cell from each row's record.
+    pub(crate) fn insert_column(&mut self, heading: &str, cell: impl Fn(&Record) -> String) {
+        let index = self.headings.len().min(3);
+        self.headings.insert(index, heading.to_owned());
+        for row in self.rows.iter_mut().filter(|row| row.cells.len() >= index) {
+            row.cells.insert(index, cell(&row.record));
+        }
+    }
+
     /// The table in GitHub's Markdown.
     pub fn to_markdown(&self) -> String {
         for_people::markdown(self)

@@ -1,18 +1,20 @@
 //! The one guard for `fork` and exit. It is not public API: the C and Python layers use it.
 //!
-//! Until a profiler is asked to print or save, there is no thread and no handler but a count of
-//! forks. From then on one thread, the `keeper`, does every `Duty`. An exit or a signal may come
-//! in the middle of anything, so their handlers only wake that thread and wait for it. They take no
-//! lock and allocate nothing.
+//! Until a profiler is asked to print or save, or has a budget, there is no thread and no handler
+//! but a count of forks. From then on one thread, the `keeper`, does every `Duty`. An exit or a
+//! signal may come in the middle of anything, so their handlers only wake that thread and wait for
+//! it. They take no lock and allocate nothing.
 
 #![expect(unsafe_code, reason = "handlers are set through the C library")]
 
 mod fork;
 mod keeper;
+mod notices;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod os;
 pub mod run;
+mod share;
 mod time;
 
 use std::io;
@@ -26,6 +28,9 @@ pub(crate) use self::fork::without_fork;
 pub use self::fork::{Birth, PerProcess};
 use self::keeper::System;
 pub(crate) use self::keeper::{Duty, Ending, Keeper, on_disk};
+pub(crate) use self::notices::is_capture_announced;
+pub use self::notices::notify;
+pub use self::share::{check_budget, share};
 pub use self::time::duration;
 
 /// The C library keeps each exit handler for good, at 32 bytes.

@@ -1,8 +1,9 @@
 //! A program's handle of a profiler.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use timemark_report::{Loss, Profile};
 
@@ -14,12 +15,14 @@ use super::link::Kind;
 use super::output::{self, Environment, Output, Source};
 use super::route::Routes;
 use super::shared::Shared;
+use super::slicer::Slicer;
 use super::snapshot::Reader;
 use super::span::Span;
 use super::timers::Tracing;
 use super::track::Track;
 use super::wait;
 use crate::Queue;
+use crate::process::check_budget;
 use crate::process::run::{self, Injected};
 
 /// Times named, nested regions on any number of queues and devices.
@@ -52,6 +55,7 @@ struct Inner {
     reader: Arc<Reader>,
     output: Option<Arc<Output>>,
     stepper: Stepper,
+    slicer: Once,
 }
 
 impl Profiler {
@@ -81,6 +85,7 @@ impl Profiler {
     /// | `TIMEMARK_KERNELS=on` | [`time_kernels`](Self::time_kernels) |
     /// | `TIMEMARK_GRAPHS=on` | [`time_graphs`](Self::time_graphs) |
     /// | `TIMEMARK_SAMPLE=10` | [`sample_every`](Self::sample_every) |
+    /// | `TIMEMARK_BUDGET=1%` | [`limit_cost`](Self::limit_cost) |
     /// | `TIMEMARK_TIMELINE=100000` | [`keep_timeline`](Self::keep_timeline) |
     /// | `TIMEMARK_DEPTH=2` | [`time_to_depth`](Self::time_to_depth) |
     ///
@@ -101,6 +106,7 @@ impl Profiler {
         profiler.time_kernels(variables.switch("TIMEMARK_KERNELS") == Some(true));
         profiler.time_graphs(variables.switch("TIMEMARK_GRAPHS") == Some(true));
         profiler.sample_every(variables.count("TIMEMARK_SAMPLE", "steps", 1).unwrap_or(1) as u64);
+        profiler.limit_cost(variables.share("TIMEMARK_BUDGET").unwrap_or(1.0));
         profiler.keep_timeline(variables.timeline("TIMEMARK_TIMELINE").unwrap_or(0));
         let all = usize::MAX;
         profiler.time_to_depth(
@@ -186,6 +192,25 @@ impl Profiler {
     /// stays out of the mean that estimates the rest.
     pub fn sample_every(&self, steps: u64) {
         self.0.shared.sampler.sample_every(steps);
+        self.0.devices.each_tracing(Tracing::follow);
+    }
+
+    /// Keeps what timing costs under `share` of the wall time, such as 0.01, in place of
+    /// [`sample_every`](Self::sample_every). 1 lifts the limit. A share that is not above 0 and at
+    /// most 1 is ignored, and the profile says so.
+    ///
+    /// After a warm-up it times short bursts of steps, and measures them against the steps between.
+    /// There it only counts regions, and leaves CUPTI if that is safe, which holds one launch for
+    /// some milliseconds. A program that ends no step in 5 s gets bursts of time, from a thread.
+    pub fn limit_cost(&self, share: f64) {
+        let shared = &self.0.shared;
+        match check_budget(share) {
+            Ok(share) => shared.sampler.limit_cost((share < 1.0).then_some(share)),
+            Err(error) => return shared.problems.note_lasting(error),
+        }
+        if share < 1.0 && shared.sampler.step() == 0 && !shared.settings.forced_off {
+            self.0.slicer.call_once(|| Slicer::start(&self.0.reader));
+        }
         self.0.devices.each_tracing(Tracing::follow);
     }
 
@@ -277,7 +302,13 @@ impl Profiler {
             ..
         } = &*self.0;
         if self.is_enabled() {
+            let was_sliced = shared.sampler.goes_by_time();
             reader.end_step();
+            // Slices of time and steps cannot stand for each other.
+            if was_sliced {
+                let length = self.restart().as_secs_f64();
+                self.label("start-up", format_args!("{length:.2}s"));
+            }
             Injected::get().inspect(|injected| injected.step(&*self.0));
         }
         self.0.devices.each_tracing(Tracing::follow);
@@ -325,12 +356,19 @@ impl Profiler {
     /// Does not wait for a device, so graph replays still in flight count afterwards.
     pub fn reset(&self) {
         self.0.stepper.reset();
-        let reset = || _ = self.0.reader.read_and(Reading::Reset);
+        self.restart();
+    }
+
+    /// Returns the wall time that it discards.
+    fn restart(&self) -> Duration {
+        let mut wall_ns = 0;
+        let mut reset = || wall_ns = self.0.reader.read_and(Reading::Reset).wall_ns;
         match self.0.output() {
             Some(output) => output.reset(reset),
             None => reset(),
         }
         self.0.devices.tidy();
+        Duration::from_nanos(wall_ns)
     }
 
     /// Blocks until the regions closed so far have run, and returns the profile. Recording may
@@ -362,6 +400,7 @@ impl Inner {
             reader: Arc::new(Reader::new(devices.clone())),
             output: None,
             stepper: Stepper::default(),
+            slicer: Once::new(),
             devices,
             shared,
         }

@@ -31,6 +31,7 @@ mod region;
 mod route;
 mod settings;
 mod shared;
+mod slicer;
 mod snapshot;
 mod source;
 mod span;

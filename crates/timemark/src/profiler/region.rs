@@ -87,6 +87,24 @@ impl Region {
         });
     }
 
+    /// Between a budget's bursts, leaves the calls inside it uncounted, so that hooks need not open
+    /// them. Returns whether it does. It is not public API.
+    #[doc(hidden)]
+    pub fn hide_inside(&mut self) -> bool {
+        let mut hides = false;
+        self.with(|handle, track| {
+            handle.hand_down(track, |lane, open| {
+                lane.change(open, |call| {
+                    let choice = &mut call.own.choice;
+                    choice.hides_inside |= choice.between && !choice.sampled;
+                    hides = choice.hides_inside;
+                    call.own
+                })
+            });
+        });
+        hides
+    }
+
     /// Adds to the bytes that this call moves, from which its row gets a rate in GB/s. A graph's
     /// replays carry no work.
     #[inline]

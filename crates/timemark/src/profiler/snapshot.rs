@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use timemark_report::raw::{DeviceData, ProfileData, RowData, Sum, TrackData};
 
@@ -73,15 +73,23 @@ impl Reader {
 
     pub(super) fn end_step(&self) {
         let (shared, steps) = (&self.devices.shared, &mut *lock(&self.steps));
-        let ((step, was_timed), now_ns) = (shared.sampler.advance(), shared.now_ns());
+        let now_ns = shared.now_ns();
         let began_ns = std::mem::replace(&mut steps.began_ns, now_ns);
         let ns = (now_ns - began_ns).max(0) as u64;
+        let (step, was_timed) = shared.sampler.advance(ns);
         steps.sums[usize::from(was_timed)].record(ns);
         steps.first_ns.get_or_insert(ns);
         if let Some(others) = shared.settings.timeline_spans().checked_sub(1) {
             keep_latest(&mut steps.ends, others);
             steps.ends.push_back((step, now_ns));
         }
+    }
+
+    /// Ends a slice of time, and returns whether such slices stand for steps.
+    pub(super) fn end_slice(&self, length: Duration) -> bool {
+        let (steps, ns) = (&mut *lock(&self.steps), length.as_nanos() as u64);
+        let was_timed = self.devices.shared.sampler.advance_slice(ns);
+        (was_timed.map(|was_timed| steps.sums[usize::from(was_timed)].record(ns))).is_some()
     }
 
     /// It runs none of the user's code, so `Devices::tidy` should follow.
@@ -94,10 +102,12 @@ impl Reader {
         if ends {
             (steps.sums, steps.first_ns) = Default::default();
         }
+        let budget = shared.sampler.tell_budget(ends);
         drop(steps);
         keep_latest(&mut window.step_ends, capacity);
         if reading == Reading::Reset {
             shared.forget_calls();
+            shared.sampler.hurry();
             self.restart_step();
         }
         // A part of a step is no fair sample of one.
@@ -114,7 +124,7 @@ impl Reader {
         }
         let mut data = window.number(shared, gathered, step);
         [data.skipped_steps, data.timed_steps] = sums;
-        data.first_step_ns = first_ns;
+        (data.first_step_ns, data.budget) = (first_ns, budget);
         data.timeline.take_if(|_| capacity == 0);
         data.errors = shared.problems.errors(ends);
         data.limits_passed = shared.problems.limits_passed(ends);

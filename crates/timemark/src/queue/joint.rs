@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use timemark_core::{Activity, Capture, Error, Moment, Result, TraceSink, Tracer};
+use timemark_core::{Activity, Capture, Error, Moment, Rest, Result, TraceSink, Tracer};
 
 use crate::lock::lock;
 
@@ -64,6 +64,11 @@ impl JointTracer {
 impl Tracer for JointTracer {
     fn set_recording(&self, on: bool) -> Result<()> {
         self.each(|tracer| tracer.set_recording(on))
+    }
+
+    fn rest(&self) -> Result<Rest> {
+        let rests = Vec::from_iter(self.tracers.iter().map(|tracer| tracer.rest()));
+        (rests.into_iter()).try_fold(Rest::Free, |all, rest| Ok(all.max(rest?)))
     }
 
     fn flush(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 mod accounting;
 mod all_queues;
 mod all_queues_model;
+mod budget;
 mod faults;
 mod graphs;
 mod kernels;

@@ -15,6 +15,8 @@ calls! {
     Cupti;
     true: {
         fn cuptiGetResultString(status: CUptiResult, text: *mut *const c_char);
+        fn cuptiGetVersion(version: *mut u32);
+        fn cuptiFinalize();
         fn cuptiGetTimestamp(ns: *mut u64);
         fn cuptiGetDeviceId(context: CUcontext, id: *mut u32);
         fn cuptiGetStreamIdEx(context: CUcontext, stream: CUstream, per_thread: u8, id: *mut u32);

@@ -10,6 +10,7 @@ imports nothing from outside itself, and only `imports` loads before PyTorch doe
       steps      the optimizer, and where a step ends
       compiled   which module each of Inductor's kernels came from
     cursor     the calls that are open, over a recorder
+    notices    tells the tracer of captures, and of torch.profiler
     injected   the recorder of `timemark run`
     private    all that PyTorch does not promise
 """

@@ -21,6 +21,9 @@ class Watcher(Protocol):
 
     def is_on(self) -> bool: ...
 
+    def is_quiet(self) -> bool:
+        """Whether it skips this thread's calls for now. It is far cheaper than `is_on`."""
+
     def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Makes the `call` of `module`."""
 
@@ -52,6 +55,6 @@ def _wrapped_call_impl(self: Any, *args: Any, **kwargs: Any) -> Any:
     call = self._call_impl if self._compiled_call_impl is None else self._compiled_call_impl
     if not torch.compiler.is_dynamo_compiling():
         for watcher in _timemark_watchers:
-            if watcher.is_on():
+            if not watcher.is_quiet() and watcher.is_on():
                 args, call = (self, call, *args), watcher.run
     return call(*args, **kwargs)

@@ -19,6 +19,9 @@ class Recorder(Protocol):
 
     def cancel(self, call: Any) -> None: ...
 
+    def hide_inside(self, call: Any) -> bool:
+        """Between a budget's bursts, has the calls in `call` estimated. Returns whether it has."""
+
     def step(self) -> None:
         """Ends a step, unless the program ends its own."""
 

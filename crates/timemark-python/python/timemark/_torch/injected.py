@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from . import private
+from . import notices, private
 from .program import Program
 
 _VERSION = 1
@@ -26,6 +26,8 @@ class _Recorder:
         self.library.timemark_run_open.restype = c_void_p
         self.library.timemark_run_close.argtypes = (c_void_p, c_bool)
         self.library.timemark_run_parent.argtypes = (c_void_p, c_void_p)
+        self.library.timemark_run_hide_inside.argtypes = (c_void_p,)
+        self.library.timemark_run_hide_inside.restype = c_bool
         self.library.timemark_run_is_recording.restype = c_bool
         self.has_begun = False
 
@@ -50,6 +52,9 @@ class _Recorder:
     def cancel(self, call: int | None) -> None:
         self.library.timemark_run_close(call, True)
 
+    def hide_inside(self, call: int | None) -> bool:
+        return bool(self.library.timemark_run_hide_inside(call))
+
     def begin_steps(self) -> None:
         self.has_begun = True
         self.slow.timemark_run_begin_steps(_HOOKS)
@@ -61,6 +66,7 @@ class _Recorder:
 def start(path: str) -> None:
     recorder = _Recorder(path)
     if recorder.library.timemark_run_version() == _VERSION:
+        notices.start(recorder.library.timemark_run_notify)
         program = Program(recorder, True, has_operators="TIMEMARK_RUN_OPERATORS" in os.environ)
         program.steps.after_warm_up = recorder.begin_steps
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -31,6 +32,7 @@ class Modules:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder, self.is_on = recorder, recorder.is_on
         self.places, self.threads = Places(), Threads(recorder)
+        self.is_quiet = partial(attrgetter("here.is_quiet"), self.threads)
         calls.watch(self)
 
     def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -188,6 +190,8 @@ def _phase(thread: Thread, place: Place, call: Any, /, *args: Any, **kwargs: Any
     here, count = thread.cursor, len(thread.cursor.calls)
     try:
         here.push(place)
+        if not count and here.recorder.hide_inside(here.calls[0]):
+            return _quietly(thread, call, *args, **kwargs)
         return call(*args, **kwargs)
     except (KeyboardInterrupt, StopIteration):
         here.cancel_to(count)
@@ -199,13 +203,15 @@ def _phase(thread: Thread, place: Place, call: Any, /, *args: Any, **kwargs: Any
 def _within(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
     outer, here = thread.path, thread.cursor
     # A wrapper has the place of the module inside.
-    if outer and outer[-1] is place:
+    if thread.is_quiet or outer and outer[-1] is place:
         return call(*args, **kwargs)
     count = len(here.calls)
     try:
         thread.path = (*outer, place)
         thread.history.note(thread.path)
         here.push(place)
+        if not count and here.recorder.hide_inside(here.calls[0]):
+            return _quietly(thread, call, *args, **kwargs)
         return call(*args, **kwargs)
     except KeyboardInterrupt:
         here.cancel_to(count)
@@ -231,6 +237,8 @@ def _recompute(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) 
 
 
 def _run_pass(whole: Pass, engine: Any, args: Any, kwargs: Any) -> Any:
+    if whole.threads.here.is_quiet:
+        return engine(*args, **kwargs)
     try:
         return whole.run(engine, *args, **kwargs)
     finally:

@@ -3,6 +3,7 @@
 //!
 //! Each `read` checks all that the rest of the crate relies on, and fails with the cause.
 
+mod budget;
 mod parts;
 mod profile;
 mod row;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use timemark_core::ErrorKind;
 
+use super::budget::Budget;
 use super::parts::{KernelNames, Sum};
 use super::row::Row;
 use super::run::Run;
@@ -37,6 +38,8 @@ pub(crate) struct Profile {
     skipped_steps: Sum,
     #[serde(default, skip_serializing_if = "is_default")]
     first_step_ns: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    budget: Option<Budget>,
     devices: Vec<UsedDevice>,
     tracks: Vec<Track>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -112,6 +115,7 @@ impl From<&ProfileData> for Profile {
             first_step_ns: data.first_step_ns,
             timed_steps: data.timed_steps.into(),
             skipped_steps: data.skipped_steps.into(),
+            budget: data.budget.as_ref().map(Budget::new),
             devices: devices.collect(),
             tracks: tracks.collect(),
             kernel_names: names.into_list(),
@@ -171,6 +175,7 @@ impl Profile {
             first_step_ns: self.first_step_ns,
             timed_steps: self.timed_steps.into(),
             skipped_steps: self.skipped_steps.into(),
+            budget: self.budget.map(Budget::read).transpose()?,
             devices: devices.collect::<Checked<_>>()?,
             tracks: tracks.collect(),
             rows: self

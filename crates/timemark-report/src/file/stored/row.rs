@@ -40,6 +40,8 @@ pub(super) struct Row {
     #[serde(default, skip_serializing_if = "is_default")]
     too_deep: u64,
     #[serde(default, skip_serializing_if = "is_default")]
+    hiding: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
     apart: Sum,
     #[serde(default, skip_serializing_if = "is_default")]
     carried: Sum,
@@ -132,9 +134,9 @@ impl Row {
             track: row.track,
             parent: row.parent,
             role: (row.role != Role::Region).then(|| row.role.name().to_owned()),
-            calls: tally.calls(),
+            calls: tally.calls().saturating_sub(tally.presumed),
             timed: tally.times.count(),
-            unsampled: tally.unsampled,
+            unsampled: tally.unsampled.saturating_sub(tally.presumed),
             captured: tally.captured,
             open: tally.open,
             pending: tally.pending,
@@ -158,6 +160,7 @@ impl Row {
             timed_work: tally.timed_work.into(),
             busy_work: tally.busy_work.into(),
             too_deep: tally.too_deep,
+            hiding: tally.hiding,
             watched_busy_ns: tally.watched_busy_ns,
             kernels: Kernels::new(&tally.kernels, names),
             own_kernels: Kernels::new(&tally.own_kernels, names),
@@ -236,6 +239,8 @@ impl Row {
             timed_work: self.timed_work.into(),
             busy_work: self.busy_work.into(),
             too_deep: self.too_deep,
+            hiding: self.hiding,
+            presumed: 0,
             watched_busy_ns: self.watched_busy_ns,
             kernels: self.kernels.read(names)?,
             own_kernels: self.own_kernels.read(names)?,

@@ -1,5 +1,5 @@
+use super::choice::Choice;
 use super::names::RowId;
-use super::sampling::Choice;
 
 /// A call's place in the tree of regions, for [`Track::region_in`](crate::Track::region_in).
 ///

@@ -1,6 +1,8 @@
 //! What the host knows of a call, with no device in sight: its name, its parent and its step.
 
+mod budget;
 mod call;
+mod choice;
 mod names;
 mod nesting;
 mod rows;
@@ -9,6 +11,7 @@ mod stepper;
 
 pub use self::call::Parent;
 pub(super) use self::call::{Call, Source};
+pub(super) use self::choice::Phase;
 pub(super) use self::names::{Names, OTHER, RowId};
 pub(super) use self::nesting::Nesting;
 pub(super) use self::rows::Rows;

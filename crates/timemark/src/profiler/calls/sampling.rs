@@ -3,60 +3,81 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use timemark_core::Rest;
+use timemark_report::raw::BudgetData;
+
+use super::budget::Budget;
+use super::choice::{Choice, Phase, mixed};
 use crate::lock::lock;
+use crate::process::is_capture_announced;
 use crate::thread::{self, ByThread};
+
+const PHASE_BITS: u32 = 3;
+const STEP_SHIFT: u32 = PHASE_BITS + u16::BITS;
 
 #[derive(Default)]
 pub(crate) struct Sampler {
-    /// The step's number, above one bit that is set if it is skipped: one load reads both.
+    /// The step's number, above its era and its phase: one load reads all.
     current: AtomicU64,
-    /// One step in this many is timed. Its lock orders the writers of `current`.
-    every: Mutex<u64>,
+    /// Its lock orders the writers of `current`.
+    plan: Mutex<Plan>,
     /// The step that each thread's last call of `step()` began.
     stepped_to: ByThread<AtomicU64>,
 }
 
-/// When a call opened, and why it is timed, if it is.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Choice {
-    pub(crate) step: u64,
-    /// The sampler chose it.
-    pub(crate) sampled: bool,
-    /// It is timed whatever the sampler chose, so it is no fair sample of its row.
-    pub(crate) apart: bool,
-}
-
-impl Choice {
-    #[inline]
-    pub(crate) fn is_timed(self) -> bool {
-        self.sampled || self.apart
-    }
+#[derive(Default)]
+struct Plan {
+    /// One step in this many is timed, unless there is a budget.
+    every: u64,
+    budget: Option<Budget>,
+    /// The slices of time that have ended, in a program with no steps.
+    slices: u64,
 }
 
 impl Sampler {
     #[inline]
+    fn current(&self) -> (u64, u16, Phase) {
+        let word = self.current.load(Relaxed);
+        let phase = Phase::ALL.get((word % (1 << PHASE_BITS)) as usize);
+        let phase = phase.copied().unwrap_or(Phase::Timed);
+        (word >> STEP_SHIFT, (word >> PHASE_BITS) as u16, phase)
+    }
+
+    #[inline]
     pub(crate) fn step(&self) -> u64 {
-        self.current.load(Relaxed) >> 1
+        self.current().0
+    }
+
+    #[inline]
+    pub(crate) fn phase(&self) -> Phase {
+        self.current().2
     }
 
     /// The choice for a call that opens now. It follows its `parent`, so that a request is timed
-    /// whole while other threads end steps, unless the parent spans steps of this thread.
+    /// whole while other threads end steps, unless the parent spans steps of this thread or an end
+    /// of a burst.
     #[inline]
     pub(crate) fn choose(&self, parent: Option<Choice>) -> Choice {
-        let word = self.current.load(Relaxed);
-        let step = word >> 1;
-        match parent.filter(|parent| parent.step == step || !self.stepped_since(parent.step)) {
-            Some(parent) => Choice {
-                step,
-                sampled: parent.sampled,
-                apart: parent.apart && !parent.sampled,
-            },
-            None => Choice {
-                step,
-                sampled: word & 1 == 0,
-                apart: false,
-            },
+        let (step, era, phase) = self.current();
+        let mut choice = Choice {
+            step,
+            era,
+            sampled: phase == Phase::Timed,
+            apart: phase == Phase::WarmUp,
+            // A graph's regions are learned only from its capture.
+            between: phase.is_between() && !is_capture_announced(),
+            ..Choice::default()
+        };
+        let Some(parent) = parent else {
+            return choice;
+        };
+        if parent.hides_inside {
+            (choice.sampled, choice.apart) = (false, false);
+            (choice.between, choice.hides_inside, choice.is_hidden) = (true, true, true);
+        } else if parent.era == era && (parent.step == step || !self.stepped_since(parent.step)) {
+            (choice.sampled, choice.apart) = (parent.sampled, parent.apart && !parent.sampled);
         }
+        choice
     }
 
     fn stepped_since(&self, step: u64) -> bool {
@@ -67,42 +88,116 @@ impl Sampler {
         self.stepped_to.get_or(thread::slot(), AtomicU64::default)
     }
 
-    /// Ends the current step, and returns its number and whether it was timed.
-    pub(crate) fn advance(&self) -> (u64, bool) {
-        let every = lock(&self.every);
-        let Choice {
-            step: ended,
-            sampled,
-            ..
-        } = self.choose(None);
-        self.enter(ended + 1, *every);
+    /// Ends the current step, which took `ns`, and returns its number and whether it was timed.
+    pub(crate) fn advance(&self, ns: u64) -> (u64, bool) {
+        let plan = &mut *lock(&self.plan);
+        let (ended, _, phase) = self.current();
+        if let Some(budget) = &mut plan.budget {
+            if budget.is_by_time() {
+                budget.restart(false);
+            }
+            budget.advance(ended, ns);
+        }
+        self.enter(ended + 1, plan);
         self.stepped_to().store(ended + 1, Relaxed);
-        (ended, sampled)
+        (ended, phase == Phase::Timed)
+    }
+
+    /// Ends a slice of time that took `ns`, and returns whether it was timed. `None` unless the
+    /// program has a budget and no steps.
+    pub(crate) fn advance_slice(&self, ns: u64) -> Option<bool> {
+        let plan = &mut *lock(&self.plan);
+        let (step, _, phase) = self.current();
+        let budget = plan.budget.as_mut().filter(|_| step == 0)?;
+        if !budget.is_by_time() {
+            budget.restart(true);
+        }
+        budget.advance(plan.slices, ns);
+        plan.slices += 1;
+        self.enter(step, plan);
+        Some(phase == Phase::Timed)
+    }
+
+    pub(crate) fn has_budget(&self) -> bool {
+        lock(&self.plan).budget.is_some()
+    }
+
+    /// Whether slices of time have stood for steps so far.
+    pub(crate) fn goes_by_time(&self) -> bool {
+        self.step() == 0 && self.with_budget(|budget| budget.is_by_time()) == Some(true)
+    }
+
+    /// Whether the last burst is over, and no tracer is still leaving.
+    pub(crate) fn is_in_gap(&self) -> bool {
+        self.with_budget(|budget| budget.is_in_gap()) == Some(true)
     }
 
     pub(crate) fn skips_steps(&self) -> bool {
-        *lock(&self.every) > 1
+        let plan = lock(&self.plan);
+        match &plan.budget {
+            Some(budget) => budget.phase() != Phase::WarmUp,
+            None => plan.every > 1,
+        }
     }
 
     pub(crate) fn sample_every(&self, steps: u64) {
-        let mut every = lock(&self.every);
-        *every = steps;
-        self.enter(self.step(), steps);
+        let plan = &mut *lock(&self.plan);
+        plan.every = steps;
+        self.enter(self.step(), plan);
     }
 
-    fn enter(&self, step: u64, every: u64) {
-        let skipped = every > 1 && step % every != chosen_in(step / every, every);
-        self.current.store(step << 1 | u64::from(skipped), Relaxed);
+    /// `None` lifts the budget.
+    pub(crate) fn limit_cost(&self, share: Option<f64>) {
+        let plan = &mut *lock(&self.plan);
+        match (&mut plan.budget, share) {
+            (Some(budget), Some(share)) => budget.set_share(share),
+            (budget, _) => *budget = share.map(|share| Budget::new(share, false)),
+        }
+        self.enter(self.step(), plan);
+    }
+
+    /// Learns how far a tracer has come in letting go.
+    pub(crate) fn note_rest(&self, rest: Rest) {
+        self.with_budget(|budget| match rest {
+            Rest::Leaving => budget.is_leaving = true,
+            Rest::Stays(why) => budget.note_stay(why),
+            _ => {}
+        });
+    }
+
+    /// Brings the next burst forward, if there is a budget.
+    pub(crate) fn hurry(&self) {
+        self.with_budget(Budget::hurry);
+    }
+
+    /// What the budget has seen in the window, which `ends` or goes on.
+    pub(crate) fn tell_budget(&self, ends: bool) -> Option<BudgetData> {
+        self.with_budget(|budget| budget.tell(ends))
+    }
+
+    fn with_budget<T>(&self, job: impl FnOnce(&mut Budget) -> T) -> Option<T> {
+        lock(&self.plan).budget.as_mut().map(job)
+    }
+
+    fn enter(&self, step: u64, plan: &mut Plan) {
+        let (every, (_, mut era, last)) = (plan.every, self.current());
+        let phase = match &mut plan.budget {
+            Some(budget) => {
+                budget.is_leaving = false;
+                era = era.wrapping_add((budget.phase() != last).into());
+                budget.phase()
+            }
+            None if every > 1 && step % every != chosen_in(step / every, every) => Phase::Skipped,
+            None => Phase::Timed,
+        };
+        let word = step << STEP_SHIFT | u64::from(era) << PHASE_BITS | phase as u64;
+        self.current.store(word, Relaxed);
     }
 }
 
-/// Which of the `every` steps of a block is timed: one round of the wyrand mixer. Ranks that were
-/// built apart must agree on it, so it is no library's to change.
+/// Which of the `every` steps of a block is timed.
 fn chosen_in(block: u64, every: u64) -> u64 {
-    let seed = block.wrapping_add(0x2d35_8dcc_aa6c_78a5);
-    let product = u128::from(seed) * u128::from(seed ^ 0x8bb8_4b93_962e_acc9);
-    let mixed = product as u64 ^ (product >> 64) as u64;
-    ((u128::from(mixed) * u128::from(every)) >> 64) as u64
+    ((u128::from(mixed(block)) * u128::from(every)) >> 64) as u64
 }
 
 #[cfg(test)]

@@ -172,7 +172,7 @@ impl Recorder {
         let depth = parent.map_or(0, |parent| parent.depth).saturating_add(1);
         let too_deep = depth as usize > self.shared.settings.depth.load(Relaxed);
         let mut choice = (self.shared.sampler).choose(parent.map(|parent| parent.choice));
-        choice.apart |= !too_deep && self.rows.note_call(row);
+        choice.apart |= !too_deep && !choice.is_hidden && self.rows.note_call(row);
         let call = Call {
             own: Parent {
                 id,

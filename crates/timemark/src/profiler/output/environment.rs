@@ -9,16 +9,17 @@ use std::time::Duration;
 use timemark_core::{Error, ErrorKind};
 use timemark_report::raw;
 
-use crate::process::duration;
+use crate::process::{duration, share};
 
 /// What follows `TIMEMARK_` in each variable that a program reads.
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 11] = [
     "SAVE",
     "SAVE_EVERY",
     "PRINT",
     "KERNELS",
     "GRAPHS",
     "SAMPLE",
+    "BUDGET",
     "TIMELINE",
     "DEPTH",
     "DEVICE",
@@ -54,6 +55,13 @@ impl Environment {
                     .or((switch(value) == Some(false)).then_some(off))
             },
         )
+    }
+
+    /// A share of the time, or `off`, which stands for all of it.
+    pub(crate) fn share(&mut self, name: &str) -> Option<f64> {
+        self.read(name, "a share such as 1% or 0.01, or off", |value| {
+            share(value).or((switch(value) == Some(false)).then_some(1.0))
+        })
     }
 
     pub(crate) fn timeline(&mut self, name: &str) -> Option<usize> {

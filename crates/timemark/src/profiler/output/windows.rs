@@ -56,6 +56,9 @@ impl Windows {
         all.first_step_ns = all.first_step_ns.or(window.first_step_ns);
         all.timed_steps.merge(window.timed_steps);
         all.skipped_steps.merge(window.skipped_steps);
+        if let Some(budget) = window.budget {
+            all.budget.get_or_insert_default().merge(budget);
+        }
         all.wall_ns += window.wall_ns;
     }
 

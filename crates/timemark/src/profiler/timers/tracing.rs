@@ -8,6 +8,7 @@ use timemark_core::{Moment, Result, TraceSink, Tracer};
 use crate::Queue;
 use crate::kernels::{Pairs, Watch};
 use crate::lock::lock;
+use crate::profiler::calls::Phase;
 use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
 
@@ -157,13 +158,14 @@ impl Tracing {
     /// Records for the rest of a step that sampling skips, since a call in it is timed.
     #[inline]
     pub(super) fn resume(&self) {
-        if !self.is_recording.load(Relaxed) {
+        if !self.is_recording.load(Relaxed) && self.shared.sampler.phase() != Phase::Rest {
             self.set_recording(true);
         }
     }
 
     fn is_wanted(&self) -> bool {
-        self.shared.settings.is_enabled() && self.shared.sampler.choose(None).sampled
+        let is_skipped = matches!(self.shared.sampler.phase(), Phase::Skipped | Phase::Rest);
+        self.shared.settings.is_enabled() && !is_skipped
     }
 
     fn set_recording(&self, on: bool) {
@@ -175,7 +177,11 @@ impl Tracing {
         if !on {
             self.listener.set_recording(false);
         }
-        let outcome = tracer.set_recording(on);
+        let sampler = &self.shared.sampler;
+        let outcome = match !on && sampler.has_budget() {
+            true => tracer.rest().map(|rest| sampler.note_rest(rest)),
+            false => tracer.set_recording(on),
+        };
         self.listener.set_recording(on && outcome.is_ok());
         self.is_recording.store(on, Relaxed);
         if let Err(error) = outcome {

@@ -46,10 +46,10 @@ impl Totals {
         }
     }
 
-    /// Counts a call, unless it was cancelled or opened before a reset.
+    /// Counts a call, unless it was cancelled, hidden or opened before a reset.
     #[inline(always)]
     pub(crate) fn count(&mut self, call: &Call, outcome: &Outcome, executed: Option<Executed>) {
-        if call.is_cancelled || !self.shared.counts(call.window) {
+        if call.is_cancelled || call.own.choice.is_hidden || !self.shared.counts(call.window) {
             return;
         }
         if let (Ok(timed), Some(executed)) = (outcome, executed) {

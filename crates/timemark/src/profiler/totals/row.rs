@@ -33,6 +33,7 @@ impl Row {
             self.step.0 = call.own.choice.step;
         }
         let tally = &mut self.stats.tally;
+        tally.hiding += u64::from(call.own.choice.hides_inside);
         if call.work != [0; 3] {
             let [bytes, flops, items] = call.work.map(u128::from);
             let work = Work {

@@ -60,7 +60,11 @@ pub(crate) fn replaying(node: u64, launch: impl FnOnce()) {
 /// Runs `enqueue`, and makes a record of the work that it adds to `steps`.
 pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
     let ((device, stream), node) = (LAUNCH.get(), NODE.get());
-    if !lock(&KINDS).contains(&work.kind()) {
+    let is_recorded = lock(&KINDS).contains(&work.kind());
+    if node != 0 {
+        super::leaving::replayed(is_recorded, || steps.stamp());
+    }
+    if !is_recorded {
         enqueue();
         if node != 0 {
             overwrite(node, steps);
@@ -101,6 +105,14 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
     }
 }
 
+/// Ends all, and returns whether records were off and flushed.
+pub(super) fn finalize() -> bool {
+    let was_off = std::mem::take(&mut *lock(&KINDS)).is_empty();
+    let was_flushed = std::mem::take(&mut *lock(&BUFFERS)).is_empty();
+    *lock(&CLIENT) = None;
+    was_off && was_flushed
+}
+
 /// An unrecorded replay writes its end over that of the last recorded one, if that is still here.
 fn overwrite(node: u64, steps: &Queue) {
     let mut buffers = lock(&BUFFERS);
@@ -123,7 +135,10 @@ fn append(buffers: &mut Vec<Buffer>, thread: ThreadId, record: Record) {
             buffer.thread.is_none() && buffer.is_complete()
         });
     }
-    let (request, _) = lock(&CLIENT).expect("records are on, so a client has registered");
+    // Another thread may have just finalized.
+    let Some((request, _)) = *lock(&CLIENT) else {
+        return;
+    };
     let (mut start, mut bytes) = (ptr::null_mut(), 0);
     // SAFETY: the client gave the callback.
     unsafe { request(&mut start, &mut bytes, &mut 0) };

@@ -53,9 +53,12 @@ struct Subscriber {
 }
 
 static SUBSCRIBERS: Handles<Subscriber> = Handles::new("subscriber");
+static HANDLE: Mutex<Option<usize>> = Mutex::new(None);
 
 thread_local! {
     static NUMBER: Cell<u32> = const { Cell::new(0) };
+    /// Whether this thread is in the exit callback of a call.
+    static IS_AT_EXIT: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Gives the next number to the driver call that begins on this thread.
@@ -71,6 +74,15 @@ pub(super) fn correlation() -> u32 {
 
 pub(super) fn is_subscribed() -> bool {
     !SUBSCRIBERS.all().is_empty()
+}
+
+/// Ends the subscription, and returns whether this was a place to do so.
+pub(super) fn finalize() -> bool {
+    let was_subscribed = is_subscribed();
+    lock(&HANDLE)
+        .take()
+        .map(|at| SUBSCRIBERS.remove(ptr::without_provenance_mut(at)));
+    IS_AT_EXIT.get() || !was_subscribed
 }
 
 fn tell(domain: u32, id: u32, data: &[usize]) {
@@ -110,7 +122,9 @@ pub(crate) fn heard(name: &CStr, parameters: &[Handle], body: impl FnOnce() -> R
     let outcome = body();
     status.set(outcome.err().map_or(0, Fault::code));
     data[0] = 1;
+    IS_AT_EXIT.set(true);
     tell(DRIVER_API, id, &data);
+    IS_AT_EXIT.set(false);
     outcome
 }
 
@@ -131,13 +145,16 @@ pub(crate) fn graph_changed(change: Change, graph: Handle, node: Handle, kind: u
 
 exports! {
     fn cuptiSubscribe(out: Option<&mut Handle>, callback: Callback, _user: Handle) {
-        if is_subscribed() || setting("OTHER_TOOL") > Some(0.0) {
+        if is_subscribed() || super::leaving::has_other_tool() {
             return Err(Fault::MULTIPLE_SUBSCRIBERS);
         }
-        give(out, SUBSCRIBERS.insert(Subscriber { callback, enabled: Mutex::default() }))
+        let handle = SUBSCRIBERS.insert(Subscriber { callback, enabled: Mutex::default() });
+        *lock(&HANDLE) = Some(handle.addr());
+        give(out, handle)
     }
 
     fn cuptiUnsubscribe(subscriber: Handle) {
+        *lock(&HANDLE) = None;
         SUBSCRIBERS.remove(subscriber).map(drop).ok_or(Fault::INVALID_VALUE)
     }
 

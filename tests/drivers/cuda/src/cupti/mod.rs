@@ -5,19 +5,24 @@
 //! off spoils those of the last recorded one, unless they have been handed back. Turning records
 //! on before `cuInit` is a violation.
 //!
+//! `cuptiFinalize` is a violation wherever the real one has destroyed a context, or is not known
+//! to be safe: see `leaving`.
+//!
 //! | Setting | Effect |
 //! |---|---|
-//! | `OTHER_TOOL` | Another tool has subscribed. |
+//! | `OTHER_TOOL` | Another tool has subscribed. Above 1, it lets go at a `cuptiFinalize`. |
 //! | `DROP_RECORDS` | While it is above 0, records are counted as dropped. |
 //! | `STEAL_RECORDS` | While it is above 0, records go to another tool, and nothing says so. |
 //! | `CUPTI_CLOCK_SKIP_S` | Added to CUPTI's clock, as when the system's time is set. |
 //! | `FIRST_CORRELATION` | Added to the number of every call. |
 //! | `RECORDS_PER_KERNEL` | Reports each kernel as that many in a row, for tests of volume. |
 //!
-//! It adds the count `records`, and a subscriber is `live`. No call of CUPTI's has a number.
+//! It adds the counts `records` and `cupti`, which is 1 while CUPTI is in the process, and
+//! a subscriber is `live`. No call of CUPTI's has a number.
 
 mod activity;
 mod callbacks;
+mod leaving;
 mod record;
 
 use std::ffi::{c_char, c_int};
@@ -37,6 +42,7 @@ fn clock_at_start_ns() -> u64 {
 }
 
 fn call(name: &str, body: impl FnOnce() -> Result) -> c_int {
+    leaving::enter();
     let result = if fails(name) {
         Err(Fault::UNKNOWN)
     } else {
@@ -54,6 +60,10 @@ use exports;
 exports! {
     fn cuptiGetResultString(_status: c_int, text: Option<&mut *const c_char>) {
         give(text, c"the stand-in for CUPTI refused".as_ptr())
+    }
+
+    fn cuptiGetVersion(version: Option<&mut u32>) {
+        give(version, if cfg!(feature = "recent") { 130_001 } else { 18 })
     }
 
     fn cuptiGetTimestamp(ns: Option<&mut u64>) {

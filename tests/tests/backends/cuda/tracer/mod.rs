@@ -1,9 +1,33 @@
 //! The tracer itself, with a sink that holds it to its contract.
 
+/// Makes each `fn()` a test in a process of its own, on the stand-in and on a GPU.
+#[cfg(target_os = "linux")]
+macro_rules! processes {
+    ($($name:ident),* $(,)?) => {
+        mod stand_in {$(
+            #[test]
+            fn $name() {
+                super::run(super::$name, |child| child.stand_in(&super::stand_in(&["recent"])))
+                    .inspect(|outcome| _ = outcome.assert_no_violation());
+            }
+        )*}
+        mod hardware {$(
+            #[test]
+            #[ignore = "needs an NVIDIA GPU"]
+            fn $name() {
+                let _alone = super::alone();
+                super::run(super::$name, |child| child);
+            }
+        )*}
+    };
+}
+
 #[cfg(target_os = "linux")]
 mod faults;
 mod graphs;
 mod launches;
+#[cfg(target_os = "linux")]
+mod leaving;
 #[cfg(target_os = "linux")]
 mod process;
 
@@ -112,6 +136,19 @@ impl Traced {
         (told.activities).sort_by_key(|activity| (activity.launch.moment, activity.node));
         std::mem::take(&mut told.activities)
     }
+}
+
+#[cfg(target_os = "linux")]
+fn run(case: fn(), prepare: impl FnOnce(Process) -> Process) -> Option<Outcome> {
+    if is_child() {
+        case();
+        return None;
+    }
+    let outcome = prepare(Process::this_test())
+        .deadline(Duration::from_secs(100))
+        .run();
+    outcome.assert_success();
+    Some(outcome)
 }
 
 fn during(work: impl FnOnce()) -> Range<Moment> {

@@ -8,44 +8,12 @@ use timemark_tests::cuda::driver;
 
 use super::*;
 
-macro_rules! processes {
-    ($($name:ident),* $(,)?) => {
-        mod stand_in {$(
-            #[test]
-            fn $name() {
-                super::run(super::$name, |child| child.stand_in(&super::stand_in(&["recent"])))
-                    .inspect(|outcome| _ = outcome.assert_no_violation());
-            }
-        )*}
-        mod hardware {$(
-            #[test]
-            #[ignore = "needs an NVIDIA GPU"]
-            fn $name() {
-                let _alone = super::alone();
-                super::run(super::$name, |child| child);
-            }
-        )*}
-    };
-}
-
 processes!(
     it_starts_before_the_driver_and_a_child_forked_then_can_use_cuda,
     a_child_forked_with_records_in_flight_leaves_the_parents_alone,
     it_goes_on_through_a_reset,
     the_process_may_exit_with_records_in_flight,
 );
-
-fn run(case: fn(), prepare: impl FnOnce(Process) -> Process) -> Option<Outcome> {
-    if is_child() {
-        case();
-        return None;
-    }
-    let outcome = prepare(Process::this_test())
-        .deadline(Duration::from_secs(100))
-        .run();
-    outcome.assert_success();
-    Some(outcome)
-}
 
 #[track_caller]
 fn forked(child: impl FnOnce()) {

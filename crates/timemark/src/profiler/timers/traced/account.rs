@@ -212,7 +212,7 @@ impl Account {
         call.own.lane = self.lane;
         call.own.row = self.shared.names.special(self.root, Role::Outside);
         // The first holds the program's start, which is no sample of a step.
-        call.own.choice.apart =
+        call.own.choice.apart |=
             call.own.choice.sampled && self.progress.0 == 0 && self.closed.is_empty();
         self.tree.rest.push(moment, Some(call.own.id));
         self.open(call, moment);
@@ -251,8 +251,9 @@ impl Account {
         for activity in held.drain(..ready) {
             let launch = activity.launch;
             let (around, thread) = self.threads.owner(&launch);
+            let heard = (&launch, activity.time_ns.is_some());
             let inner = (activity.node)
-                .and_then(|node| self.replays.owner(node, &launch, around, &mut self.tree));
+                .and_then(|node| self.replays.owner(node, heard, around, &mut self.tree));
             let call = inner.or(around);
             match activity.time_ns {
                 Some(time_ns) => {

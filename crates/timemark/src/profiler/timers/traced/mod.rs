@@ -32,7 +32,7 @@ use crate::lock::{lock, try_lock};
 use crate::profiler::calls::{Call, RowId};
 use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
-use crate::profiler::totals::{Handover, Totals};
+use crate::profiler::totals::{Handover, Totals, Untimed};
 use crate::thread;
 
 /// Events that make a flush worth its cost, however soon after the last.
@@ -91,8 +91,10 @@ impl Timer for TracedTimer {
         if self.link.is_forgotten() {
             return Some(Ticket::Untimed(self.link.refuse_forgotten().into()));
         }
-        if call.own.choice.is_timed() {
-            self.tracing.resume();
+        match (call.own.choice.is_timed(), call.own.choice.between) {
+            (true, false) => self.tracing.resume(),
+            (false, true) => return Some(Ticket::Untimed(Untimed::Unsampled)),
+            _ => {}
         }
         // One that sampling skips is written too: it may be in a capture, or launch a replay.
         let (opened, _) = self.books.journal.write(Event::Open(*call));

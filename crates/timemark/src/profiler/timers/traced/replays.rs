@@ -76,12 +76,15 @@ impl Replays {
     pub(super) fn owner(
         &mut self,
         (capture, node): (u64, u32),
-        launch: &Launch,
+        (launch, is_recorded): (&Launch, bool),
         around: Option<u64>,
         tree: &mut Tree,
     ) -> Option<u64> {
         if self.latest.0 != launch.moment {
-            self.latest = (launch.moment, self.begin(capture, launch, around, tree)?);
+            self.latest = (
+                launch.moment,
+                self.begin(capture, (launch, is_recorded), around, tree)?,
+            );
         }
         let region = (*self.graphs.get(&capture)?.nodes.get(node as usize)?)?;
         Some(self.latest.1 + u64::from(region))
@@ -91,7 +94,7 @@ impl Replays {
     fn begin(
         &mut self,
         capture: u64,
-        launch: &Launch,
+        (launch, is_recorded): (&Launch, bool),
         around: Option<u64>,
         tree: &mut Tree,
     ) -> Option<u64> {
@@ -111,6 +114,10 @@ impl Replays {
         let mut choice = outer.own.choice;
         if choice.step != step.own.choice.step {
             choice = step.own.choice;
+        }
+        // Between bursts only some replays are heard of, so all untimed ones are estimated.
+        if step.own.choice.between && !(is_recorded && choice.is_timed()) {
+            return None;
         }
         for (id, (name, parent)) in (first..).zip(regions) {
             let parent = match parent {

@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_2_PI;
 
 /// The 97.5th percentile, to within 1%.
-pub(super) fn interval(freedom: u64) -> f64 {
+pub(crate) fn interval(freedom: u64) -> f64 {
     match freedom {
         0 | 1 => 12.706,
         2 => 4.303,
@@ -18,7 +18,7 @@ pub(super) fn interval(freedom: u64) -> f64 {
 }
 
 /// The chance of a value above `t`, by the finite series for whole degrees of freedom.
-pub(super) fn tail(t: f64, freedom: u64) -> f64 {
+pub(crate) fn tail(t: f64, freedom: u64) -> f64 {
     let angle = (t / (freedom as f64).sqrt()).atan();
     let (sin, cos) = angle.sin_cos();
     let is_odd = freedom % 2 == 1;

@@ -1,3 +1,7 @@
+mod follow;
+mod form;
+mod prometheus;
+
 use std::error::Error;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -8,6 +12,7 @@ use std::thread;
 use maud::Markup;
 use timemark::{ByRank, Profile, Ranks, Sort, Suite, Table, View};
 
+use self::form::Form;
 use crate::format::Format;
 use crate::inputs::{self, First};
 use crate::{Outcome, html, output};
@@ -23,6 +28,7 @@ Examples:
   timemark show run.json --over-time  since when a region has been slow
   timemark show run-*.json            the ranks of a job, with their imbalance
   timemark show run-*.json --by-rank  each rank's time, work and rate
+  timemark show --follow out/         a job that is running
   timemark show h100.json h200.json   benchmarks, a column for each file")]
 pub(crate) struct Args {
     /// Files that `save` wrote, folders of them, or - for stdin
@@ -31,7 +37,11 @@ pub(crate) struct Args {
 
     /// CSV and JSON have more columns than the table; HTML is a page with charts
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    format: Format,
+    format: Form,
+
+    /// Draw the table again whenever a running job saves, with its latest steps beside the whole
+    #[arg(long, conflicts_with_all = ["format", "view"])]
+    follow: bool,
 
     /// The order of the rows; children stay under their parents
     #[arg(long, value_enum, ignore_case = true, default_value = "program")]
@@ -84,7 +94,7 @@ impl Args {
     }
 
     fn has_charts(&self) -> bool {
-        self.format == Format::Html
+        self.format == Form::Table(Format::Html)
     }
 }
 
@@ -92,12 +102,23 @@ impl Args {
 type Shown = Result<(Table, Option<Markup>), Box<dyn Error>>;
 
 pub(crate) fn run(args: Args) -> Outcome {
-    let files = inputs::files(&args.files)?;
+    match args.format {
+        _ if args.follow => follow::run(&args)?,
+        Form::Prometheus => prometheus::run(&args)?,
+        Form::Table(format) => match table(&inputs::files(&args.files)?, &args)? {
+            (table, None) => format.print(&table)?,
+            (table, charts) => output::print(html::page(&title(&args.files), charts, &table))?,
+        },
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn table(files: &[PathBuf], args: &Args) -> Shown {
     let is_job = files.len() > 1 || args.spread || args.by_rank;
     let (table, charts) = match First::load(&files[0])? {
-        First::Profile(first) if is_job => job(first, &files, &args)?,
-        First::Profile(only) => profile(&only, &args)?,
-        First::Suite(first) => suites(first, &files, &args)?,
+        First::Profile(first) if is_job => job(first, files, args)?,
+        First::Profile(only) => profile(&only, args)?,
+        First::Suite(first) => suites(first, files, args)?,
     };
     let table = table.with_depth(args.levels());
     let table = match args.sort {
@@ -106,11 +127,7 @@ pub(crate) fn run(args: Args) -> Outcome {
         Order::Calls => table.sorted(Sort::Calls),
         Order::Name => table.sorted(Sort::Name),
     };
-    match charts {
-        Some(charts) => output::print(html::page(&title(&args.files), Some(charts), &table))?,
-        None => args.format.print(&table)?,
-    }
-    Ok(ExitCode::SUCCESS)
+    Ok((table, charts))
 }
 
 /// Without folders, since a page is passed on.

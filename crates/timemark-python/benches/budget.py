@@ -1,0 +1,157 @@
+"""What a budget of 1% costs, on one NVIDIA GPU that nothing else is using.
+
+    python crates/timemark-python/benches/budget.py [SECONDS] [graph] [decode] [regions] [train]
+
+Each load runs in two processes, which take turns for SECONDS each, 30 by default. One has the budget.
+The other has no profiler, and is timed whole afterwards, for the busy times to hold the first's against.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Generator
+from contextlib import nullcontext
+from typing import Any
+
+from worker import Worker
+
+LOADS = ("graph", "decode", "regions", "train")
+TURN_S = 0.1
+WHOLE_STEPS = 20
+
+
+def prepare(load: str) -> tuple[Any, Callable[[], Any]]:
+    """A model to instrument, and what makes the function that runs one step."""
+    import torch
+    from bursts import DEVICE, capture, stack
+
+    if load in ("decode", "train"):
+        import llama
+
+        model = llama.build()
+        step = getattr(llama, load)(model)
+        return model, lambda: step
+    if load == "graph":
+        model, batch = stack(120), torch.randn(8, 256, device=DEVICE)
+
+        def make() -> Any:
+            replay, _ = capture(model, batch)
+            return lambda region: replay()
+
+        return model, make
+    values = torch.zeros(1024, device=DEVICE)
+
+    def regions(region: Any) -> None:
+        for _ in range(450):
+            with region("add"):
+                values.add_(1).mul_(0.5).tanh_()
+
+    return None, lambda: regions
+
+
+def run(load: str, tool: str) -> Generator[Any, object, None]:
+    from bursts import synchronize
+
+    import timemark
+
+    model, make = prepare(load)
+
+    def start() -> Any:
+        profiler = timemark.global_profiler()
+        if model is not None:
+            timemark.instrument(model, depth=3)
+        return profiler
+
+    def once(step: Any, region: Any) -> float:
+        began = time.perf_counter()
+        step(region)
+        synchronize()
+        timemark.step()
+        return time.perf_counter() - began
+
+    def busy(profile: Any) -> dict[str, float]:
+        return {row.path: row.busy / profile.steps for row in profile.regions() if row.busy}
+
+    step, profiler = make(), None
+    region: Any = nullcontext
+    for _ in range(5):
+        once(step, region)
+    if tool == "budget":
+        profiler, region = start(), timemark.region
+        step = make()
+        # It holds the capture, and CUPTI's loading.
+        once(step, region)
+        profiler.limit_cost(0.01)
+        profiler.reset()
+        profiler.set_enabled(False)
+    order = yield None
+    while order is None:
+        if profiler:
+            profiler.set_enabled(True)
+        times = [once(step, region)]
+        while sum(times) < TURN_S:
+            times.append(once(step, region))
+        if profiler:
+            profiler.set_enabled(False)
+        order = yield times
+    if not profiler:
+        profiler, region = start(), timemark.region
+        step = make()
+        once(step, region)
+        profiler.reset()
+        for _ in range(WHOLE_STEPS):
+            once(step, region)
+    profile = profiler.finish()
+    yield busy(profile), profile.cost, str(profile)
+
+
+def interval(shares: list[float]) -> str:
+    half = 2 * statistics.stdev(shares) / len(shares) ** 0.5
+    return f"{statistics.mean(shares):+.2%} +- {half:.2%}"
+
+
+def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
+    turns = [(plain.turn(), budget.turn()) for _ in range(max(2, round(seconds / TURN_S)))]
+    (whole, _, _), (sampled, cost, table) = plain.finish("end"), budget.finish("end")
+    theirs, ours = ([step for turn in turns for step in turn[side]] for side in (0, 1))
+
+    def slower(of: Callable[[list[float]], float]) -> list[float]:
+        return [of(turn[1]) / of(turn[0]) - 1 for turn in turns]
+
+    usual, wall = statistics.median(theirs), sum(ours)
+    excess = wall - len(ours) * statistics.mean(theirs)
+    # A row that we lack is wholly wrong.
+    large = [path for path in whole if whole[path] > 0.05 * max(whole.values())]
+    gap = max((abs(sampled.get(path, 0) / whole[path] - 1) for path in large), default=None)
+    print(
+        f"{load}: {len(ours)} steps of {usual * 1e3:.2f} ms in {wall:.1f} s\n"
+        f"  slower by {interval(slower(statistics.mean))}, "
+        f"and in the usual step by {statistics.median(slower(statistics.median)):+.2%}\n"
+        f"  cost: {excess * 1e3:.0f} ms measured, {cost and round(cost * 1e3)} ms stated; "
+        f"longest step held for {(max(ours) - usual) * 1e3:.0f} ms\n"
+        f"  widest gap in busy time of {len(large)} rows: {gap and format(gap, '.1%')}\n{table}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    seconds = float(words.pop(0)) if words and words[0] not in LOADS else 30
+    if unknown := set(words) - set(LOADS):
+        sys.exit(f"error: {', '.join(unknown)} is no load; give any of {', '.join(LOADS)}")
+    pairs = {
+        load: [Worker("budget", load, tool) for tool in ("none", "budget")]
+        for load in words or LOADS
+    }
+    for pair in pairs.values():
+        for worker in pair:
+            worker.wait_until_ready()
+    for load, (plain, budget) in pairs.items():
+        try:
+            contest(load, plain, budget, seconds)
+        except (EOFError, BrokenPipeError):
+            print(f"error: {load} has failed, as its process says above", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""A budget, and what PyTorch tells the tracer."""
+
+import pytest
+
+import timemark
+
+
+@pytest.mark.parametrize("share", [0, -0.01, 5, float("nan")])
+def test_a_budget_is_a_share(profiler, share):
+    with pytest.raises(timemark.MisuseError, match="give 0.01 for 1%"):
+        profiler.limit_cost(share)
+
+
+@pytest.mark.parametrize(("value", "share"), [(" 0.5 % ", 0.005), ("0.02", 0.02), ("1", None)])
+def test_the_variable_gives_a_budget(python, value, share):
+    done = python("print(timemark.global_profiler().finish().budget)", TIMEMARK_BUDGET=value)
+    assert done.stdout == f"{share}\n"
+    assert ("such as 1%" in done.stderr) == (share is None)
+
+
+@pytest.mark.torch
+def test_between_bursts_the_modules_are_estimated_and_the_phases_counted(torch):
+    import models
+
+    profiler, model = timemark.global_profiler(), models.Net()
+    optimizer = torch.optim.SGD(model.parameters())
+    heard = []
+    model.head.register_forward_hook(lambda *_: heard.append(not watcher.is_quiet()))
+    profiler.limit_cost(1e-9)
+    profiler.reset()
+    try:
+        with timemark.instrument(model):
+            (watcher,) = timemark._torch.calls.watchers()
+            while heard.count(False) < 5:
+                model(torch.ones(1, 8)).sum().backward()
+                optimizer.step()
+        profile = profiler.finish()
+    finally:
+        profiler.limit_cost(1)
+    for phase in ("forward", "backward"):
+        whole, head = profile.region(phase), profile.region(f"{phase}/Net/head")
+        assert whole.calls == head.calls == len(heard) and head.timed == heard.count(True), profile
+
+
+@pytest.mark.torch
+def test_the_tracer_makes_way_for_torch_profiler(torch, monkeypatch):
+    from timemark._torch import notices
+
+    for name in ("_prepare_profiler", "_disable_profiler"):
+        monkeypatch.setattr(torch.autograd.profiler, name, getattr(torch.autograd.profiler, name))
+    for name in ("capture_begin", "capture_end"):
+        monkeypatch.setattr(torch.cuda.CUDAGraph, name, lambda graph: 1 / graph)
+    told = []
+    notices.start(told.append)
+    with torch.profiler.profile():
+        assert told == [2]
+    torch.cuda.CUDAGraph.capture_begin(1)
+    torch.cuda.CUDAGraph.capture_end(1)
+    with pytest.raises(ZeroDivisionError):
+        torch.cuda.CUDAGraph.capture_begin(0)
+    assert told == [2, 3, 0, 1, 0, 1]
