@@ -102,7 +102,7 @@ pub(crate) fn ten_thousand_launches_finish_and_no_sample_holds_the_gates_timeout
     let (queue, mut host_times) = (machine.queue().unwrap(), Vec::new());
     let many = || {
         let began = Instant::now();
-        (0..10_000).for_each(|_| machine.spin(&queue, US / 10).unwrap());
+        (0..10_000).for_each(|_| machine.spin(&queue, US).unwrap());
         host_times.push(began.elapsed());
     };
     let result = survive(machine, &queue, |bench| {
