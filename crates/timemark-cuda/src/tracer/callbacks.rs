@@ -18,13 +18,14 @@ use super::log::Replayed;
 use super::{leaving, queue_number, switch};
 
 /// What [`on_resource`] must hear.
-pub(super) const RESOURCES: [u32; 8] = [
+pub(super) const RESOURCES: [u32; 9] = [
     sys::CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
     sys::CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
     sys::CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
     sys::CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
     sys::CUPTI_CBID_RESOURCE_GRAPH_CREATED,
     sys::CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING,
+    sys::CUPTI_CBID_RESOURCE_GRAPHNODE_CREATE_STARTING,
     sys::CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
     sys::CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING,
 ];
@@ -229,15 +230,19 @@ unsafe fn on_resource(hub: &Hub, library: &Library, id: u32, data: &ResourceData
         | sys::CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING => {
             hub.change_graphs(|graphs| graphs.reset_graph(graph().graph.addr()));
         }
+        // Only this event has the node's type. An inner graph's records are numbered after the others.
+        sys::CUPTI_CBID_RESOURCE_GRAPHNODE_CREATE_STARTING => {
+            if let sys::CU_GRAPH_NODE_TYPE_GRAPH | sys::CU_GRAPH_NODE_TYPE_CONDITIONAL =
+                graph().node_type
+            {
+                hub.change_graphs(|graphs| graphs.doubt(graph().graph.addr()));
+            }
+        }
         sys::CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED => {
             let mut node = 0;
             // SAFETY: the node is alive, and the pointer is to a local.
             let is_known = unsafe { cupti.cuptiGetGraphNodeId(graph().node, &mut node) }.is_ok();
-            let nests = [
-                sys::CU_GRAPH_NODE_TYPE_GRAPH,
-                sys::CU_GRAPH_NODE_TYPE_CONDITIONAL,
-            ];
-            let index = (is_known && !nests.contains(&graph().node_type)).then_some(node as u32);
+            let index = is_known.then_some(node as u32);
             hub.change_graphs(|graphs| graphs.add_node(graph().graph.addr(), index));
             let is_captured = lock(&hub.log).captured();
             if is_captured && !lock(&hub.graphs).is_capturing() {
@@ -247,7 +252,7 @@ unsafe fn on_resource(hub: &Hub, library: &Library, id: u32, data: &ResourceData
             }
         }
         sys::CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING => {
-            hub.change_graphs(|graphs| graphs.remove_node(graph().graph.addr()));
+            hub.change_graphs(|graphs| graphs.doubt(graph().graph.addr()));
         }
         _ => {}
     }

@@ -92,7 +92,7 @@ impl Graphs {
         }
     }
 
-    /// `index` is `None` if it is not known, or if the node holds a graph of its own.
+    /// `index` is `None` if it is not known.
     pub(super) fn add_node(&mut self, graph: Handle, index: Option<u32>) {
         self.forget_graph(graph);
         if self.open.is_empty() {
@@ -107,10 +107,11 @@ impl Graphs {
         });
     }
 
-    pub(super) fn remove_node(&mut self, graph: Handle) {
+    /// For a graph whose records will not be of the nodes that it was seen to get.
+    pub(super) fn doubt(&mut self, graph: Handle) {
         self.forget_graph(graph);
-        if let Some(nodes) = self.growing.get_mut(&graph) {
-            nodes.is_uncertain = true;
+        if !self.open.is_empty() {
+            self.growing.entry(graph).or_default().is_uncertain = true;
         }
     }
 

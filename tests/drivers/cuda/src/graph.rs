@@ -71,7 +71,9 @@ fn add(handle: Handle, node: Node, kind: usize) -> Result<Handle> {
     let nodes = &mut lock(&graph).nodes;
     let new = ptr::without_provenance_mut(node_id(handle.addr(), nodes.len()));
     nodes.push(node);
-    graph_changed(Change::NodeCreated, handle, new, kind);
+    // As in CUPTI 13, only the first has the type.
+    graph_changed(Change::NodeBegun, handle, ptr::null_mut(), kind);
+    graph_changed(Change::NodeCreated, handle, new, 0);
     Ok(new)
 }
 

@@ -42,6 +42,7 @@ pub(crate) enum Change {
     DriverStarted = 5,
     GraphCreated = 9,
     GraphDestroyed = 10,
+    NodeBegun = 12,
     NodeCreated = 13,
     NodeDestroyed = 14,
 }
