@@ -1,14 +1,14 @@
 //! The process's one subscription, which lasts while any tracer needs it.
 
 use std::ffi::c_void;
-use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::SeqCst};
+use std::{process, ptr};
 
 use timemark_core::Result;
 use timemark_core::lock::lock;
 use timemark_cuda_sys::cupti::{self as sys, Cupti};
 
-use super::error::checked;
+use super::error::{checked, forked};
 use super::graphs::Graphs;
 use super::hazards::OLD_CUPTI;
 use super::hub::{Hub, Library, Users};
@@ -19,11 +19,17 @@ const FIRST_TO_LEAVE: u32 = 130_000;
 /// Null while there is none. Apart from the hub, since a forked child inherits it.
 static SUBSCRIBER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
+/// The process that has CUPTI's thread, which comes with the first subscription. 0 before that.
+static HOME: AtomicU32 = AtomicU32::new(0);
+/// Whether a subscriber has known the driver to run, here or before a fork.
+pub(super) static HAS_DRIVER: AtomicBool = AtomicBool::new(false);
+
 /// Subscribes, unless we have. The caller holds the lock on the users.
 pub(super) fn attach(hub: &Hub, library: &Library) -> Result<()> {
     if hub.is_attached.load(SeqCst) {
         return Ok(());
     }
+    take_over(library.cupti)?;
     lock(&hub.log).is_open = true;
     subscribe(hub, library).inspect_err(|_| {
         unsubscribe(library.cupti);
@@ -36,6 +42,22 @@ pub(super) fn attach(hub: &Hub, library: &Library) -> Result<()> {
     if version < FIRST_TO_LEAVE {
         lock(&hub.hazards).stay(OLD_CUPTI);
     }
+    Ok(())
+}
+
+/// A forked child lacks CUPTI's thread, and a flush would wait for it for ever. Finalizing makes
+/// the next subscription start another, and is known to be safe only before the driver starts.
+fn take_over(cupti: &Cupti) -> Result<()> {
+    if ![0, process::id()].contains(&HOME.load(SeqCst)) {
+        // With no subscriber, the driver may have started unheard.
+        if HAS_DRIVER.load(SeqCst) || SUBSCRIBER.load(SeqCst).is_null() {
+            return Err(forked());
+        }
+        // SAFETY: the call takes nothing, and there is no context.
+        checked(cupti, unsafe { cupti.cuptiFinalize() })?;
+        SUBSCRIBER.store(ptr::null_mut(), SeqCst);
+    }
+    HOME.store(process::id(), SeqCst);
     Ok(())
 }
 
@@ -55,8 +77,6 @@ pub(super) fn forget(hub: &Hub, users: &mut Users) {
 fn subscribe(hub: &Hub, library: &Library) -> Result<()> {
     let Library { cupti, calls, .. } = library;
     let driver = timemark_cuda_sys::driver().map_err(crate::error::load_error)?;
-    // That of the process which this one was forked from.
-    unsubscribe(cupti);
     let mut subscriber = ptr::null_mut();
     // SAFETY: the pointer is to a local, and the callback needs no data of ours.
     checked(cupti, unsafe {
@@ -77,6 +97,7 @@ fn subscribe(hub: &Hub, library: &Library) -> Result<()> {
     hub.awaits_driver.store(true, SeqCst);
     // SAFETY: the pointer is to a temporary. Before `cuInit` it fails, and starts nothing.
     let has_started = unsafe { driver.cuCtxGetCurrent(&mut ptr::null_mut()) }.is_ok();
+    HAS_DRIVER.fetch_or(has_started, SeqCst);
     hub.awaits_driver.store(!has_started, SeqCst);
     Ok(())
 }

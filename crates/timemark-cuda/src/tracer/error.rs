@@ -95,6 +95,12 @@ pub(super) fn panicked() -> Error {
     error(ErrorKind::Driver, message)
 }
 
+pub(super) fn forked() -> Error {
+    let message = "this process was forked from one that had used CUPTI, which cannot be restarted \
+                   once CUDA has run; start it by spawn or exec, or open a region before its first use of CUDA";
+    error(ErrorKind::Unsupported, message)
+}
+
 pub(super) fn inherited() -> Error {
     let message = "this tracer was started before a fork; start another in this process";
     error(ErrorKind::Misuse, message)

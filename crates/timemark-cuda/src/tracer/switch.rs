@@ -105,6 +105,7 @@ pub(super) fn let_go(hub: &Hub, cupti: &Cupti, users: &mut Users) {
 
 /// Starts the records that waited for the driver.
 pub(super) fn on_driver_start(hub: &Hub, library: &Library) {
+    attachment::HAS_DRIVER.store(true, SeqCst);
     // Whoever holds the lock ends the wait before any call that could wait for this callback.
     while hub.awaits_driver.load(SeqCst) {
         let Some(mut users) = try_lock(&hub.users) else {

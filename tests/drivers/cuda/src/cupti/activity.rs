@@ -217,6 +217,9 @@ exports! {
     }
 
     fn cuptiActivityFlushAll(forced: u32) {
+        if super::leaving::is_inherited() {
+            return Err(Fault::UNKNOWN.blame("a flush in a forked child, which would never return"));
+        }
         hand_back(&mut lock(&BUFFERS), |buffer| forced == 1 || buffer.is_complete());
         Ok(())
     }

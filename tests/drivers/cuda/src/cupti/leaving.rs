@@ -1,5 +1,6 @@
 //! `cuptiFinalize`, and the orders of calls in which it loses a job.
 
+use std::process;
 use std::sync::Mutex;
 use std::thread::{self, ThreadId};
 
@@ -12,6 +13,8 @@ use crate::stream;
 /// What has happened since CUPTI came into the process.
 #[derive(Default)]
 struct Stay {
+    /// The one that has CUPTI's thread.
+    process: u32,
     replayers: Vec<ThreadId>,
     has_unrecorded_replay: bool,
     last_replay: Option<Stamp>,
@@ -23,8 +26,17 @@ static STAY: Mutex<Option<Stay>> = Mutex::new(None);
 pub(super) fn enter() {
     lock(&STAY).get_or_insert_with(|| {
         add("cupti", 1);
-        Stay::default()
+        Stay {
+            process: process::id(),
+            ..Stay::default()
+        }
     });
+}
+
+pub(super) fn is_inherited() -> bool {
+    lock(&STAY)
+        .as_ref()
+        .is_some_and(|stay| stay.process != process::id())
 }
 
 pub(super) fn replayed(is_recorded: bool, stamp: impl FnOnce() -> Stamp) {
@@ -45,6 +57,7 @@ pub(super) fn has_other_tool() -> bool {
 
 exports! {
     fn cuptiFinalize() {
+        let is_restart = is_inherited() && stream::all().is_empty();
         let is_in_place = callbacks::finalize();
         let is_flushed = activity::finalize();
         let stay = lock(&STAY).take().unwrap_or_default();
@@ -61,7 +74,7 @@ exports! {
             (stay.has_unrecorded_replay, "CUPTI is finalized after a replay with records off"),
             (is_running, "CUPTI is finalized under a running graph"),
         ];
-        let fault = faults.into_iter().find(|(is_so, _)| *is_so);
+        let fault = faults.into_iter().find(|(is_so, _)| *is_so && !is_restart);
         fault.map_or(Ok(()), |(_, what)| Err(Fault::UNKNOWN.blame(what)))
     }
 }

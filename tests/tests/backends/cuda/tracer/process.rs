@@ -46,6 +46,8 @@ fn it_starts_before_the_driver_and_a_child_forked_then_can_use_cuda() {
     forked(|| {
         drop(Gpu::open(0));
         assert_eq!(traced.told().activities, []);
+        let refusal = timemark::cuda::trace(traced.sink.clone()).err().unwrap();
+        assert!(refusal.to_string().contains("was forked"), "{refusal}");
     });
     forked(|| {
         let (own, _gpu) = (Traced::start(), Gpu::open(0));
