@@ -104,8 +104,8 @@ mod tests {
 
     #[test]
     fn only_sound_names_of_cpp_are_demangled() {
-        let names = ["f", "_Z5saxpyf", "_ZTSN3app5TriadE", "_Zoo"];
+        let names = ["f", "_Z5saxpyf", "_ZTSN3app5TriadE", "_Zero"];
         let names = names.map(|name| Log::default().name(name).to_string());
-        assert_eq!(names, ["f", "saxpy(float)", "app::Triad", "_Zoo"]);
+        assert_eq!(names, ["f", "saxpy(float)", "app::Triad", "_Zero"]);
     }
 }
