@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use timemark_core::{Error, ErrorKind};
 
-use super::calls::Phase;
 use super::snapshot::Reader;
 use super::timers::Tracing;
 use crate::lock::lock;
@@ -52,24 +51,30 @@ impl Duty for Slicer {
         if now < *due {
             return Some(*due);
         }
-        let is_resting = || shared.sampler.phase() == Phase::Rest;
-        let mut left = now - std::mem::replace(began, now);
-        let mut has_sliced = false;
-        while shared.settings.is_enabled() && !left.is_zero() {
-            let is_last = !is_resting() || left < 2 * SLICE;
-            let length = if is_last { left } else { SLICE };
-            left -= length;
-            has_sliced = reader.end_slice(length);
-            match has_sliced && is_resting() && !is_last {
-                true => reader.devices.each_tracing(Tracing::cut),
-                false => break,
+        let (sampler, length) = (&shared.sampler, now - std::mem::replace(began, now));
+        // What no region holds is estimated by the count of slices, so the untimed must be as long
+        // as the timed.
+        let slices = match sampler.phase().is_between() {
+            true => (length.div_duration_f64(SLICE).round() as u32).max(1),
+            false => 1,
+        };
+        if shared.settings.is_enabled() && sampler.has_budget() {
+            (1..slices).for_each(|_| reader.devices.each_tracing(Tracing::cut));
+            // A stage of a burst needs time of its own to pass.
+            let parts = if sampler.is_in_gap() { slices } else { 1 };
+            for _ in 0..parts {
+                reader.end_slice(length / parts);
+                if !sampler.is_in_gap() {
+                    break;
+                }
             }
         }
-        if shared.sampler.has_budget() {
+        if sampler.has_budget() {
             reader.devices.each_tracing(Tracing::follow);
         }
-        let is_quiet = !has_sliced || shared.sampler.is_in_gap();
-        *due = Instant::now() + if is_quiet { NAP } else { SLICE };
+        let is_quiet =
+            !shared.settings.is_enabled() || !sampler.has_budget() || sampler.is_in_gap();
+        *due = now + if is_quiet { NAP } else { SLICE };
         Some(*due)
     }
 

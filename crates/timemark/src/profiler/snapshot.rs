@@ -85,11 +85,11 @@ impl Reader {
         }
     }
 
-    /// Ends a slice of time, and returns whether such slices stand for steps.
-    pub(super) fn end_slice(&self, length: Duration) -> bool {
+    /// Ends a slice of time, if such slices stand for steps.
+    pub(super) fn end_slice(&self, length: Duration) {
         let (steps, ns) = (&mut *lock(&self.steps), length.as_nanos() as u64);
         let was_timed = self.devices.shared.sampler.advance_slice(ns);
-        (was_timed.map(|was_timed| steps.sums[usize::from(was_timed)].record(ns))).is_some()
+        was_timed.inspect(|&was_timed| steps.sums[usize::from(was_timed)].record(ns));
     }
 
     /// It runs none of the user's code, so `Devices::tidy` should follow.
