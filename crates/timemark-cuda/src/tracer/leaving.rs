@@ -61,10 +61,12 @@ pub(super) fn after_launch(hub: &Hub, cupti: &Cupti, context: CUcontext) {
     if !hub.wants_to_leave.load(SeqCst) || lock(&hub.graphs).is_capturing() {
         return;
     }
+    // Another thread's launch from the burst may not have reached the device yet.
+    let is_settled = !lock(&hub.log).is_launching_wanted();
     {
         let mut hazards = lock(&hub.hazards);
         users.has_had_a_chance |= !hazards.is_capturing();
-        if !hazards.allow_leaving() || !hub.is_logging.load(SeqCst) {
+        if !is_settled || !hazards.allow_leaving() || !hub.is_logging.load(SeqCst) {
             return;
         }
         hazards.is_leaving = true;

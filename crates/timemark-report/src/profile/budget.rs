@@ -68,7 +68,7 @@ pub(super) fn presume_calls(data: &mut ProfileData) {
 }
 
 /// The sentences on what timing cost, and on the steps that it did not see.
-pub(super) fn notes(profile: &Profile) -> Vec<String> {
+pub(crate) fn notes(profile: &Profile) -> Vec<String> {
     let Some(budget) = &profile.data.budget else {
         return Vec::new();
     };

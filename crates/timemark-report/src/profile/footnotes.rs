@@ -41,7 +41,6 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     if regions.iter().any(|region| told_doubt(region).is_some()) {
         notes.push("+- is the 95% interval of an estimate, where that is 2% or more.".to_owned());
     }
-    notes.extend(budget::notes(profile));
     notes.extend(unexplained(profile));
     notes.extend(side_by_side(profile, regions));
     notes.extend(rates(regions));
@@ -191,7 +190,8 @@ pub(super) fn gaps(profile: &Profile) -> Vec<String> {
     let failure = profile
         .failure()
         .map(|why| format!("The run failed: {why}"));
-    failure.into_iter().chain(interim).chain(problems).collect()
+    let notes = budget::notes(profile).into_iter().chain(failure);
+    notes.chain(interim).chain(problems).collect()
 }
 
 /// What `~` means, for each cause that `regions` have.

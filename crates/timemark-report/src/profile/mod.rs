@@ -30,6 +30,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+pub(crate) use budget::notes as budget_notes;
 pub use device::DeviceStats;
 pub(crate) use estimate::share_of;
 pub(crate) use footnotes::{

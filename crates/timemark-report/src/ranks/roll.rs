@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::Profile;
 use crate::jobs::{self, Identity};
 use crate::labels::{self, Labels, Member};
-use crate::profile::{clock_text, problems, unexplained_note, untraced_lines};
+use crate::profile::{budget_notes, clock_text, problems, unexplained_note, untraced_lines};
 use crate::table::{Record, ms};
 use crate::units::{Scaled, counted, grouped};
 
@@ -34,6 +34,8 @@ pub(super) struct Roll {
     untraced: BTreeSet<String>,
     /// The most time that one process's timed steps do not explain, with its note.
     unexplained: Option<(Duration, Member, String)>,
+    /// The process whose budget was kept worst: whether CUPTI stayed, its cost, and its sentences.
+    budget: Option<(bool, Option<Duration>, Member, Vec<String>)>,
     /// Each first step and number of steps.
     windows: BTreeSet<(u64, u64)>,
     pub(super) longest_wall: Duration,
@@ -66,6 +68,16 @@ impl Roll {
                 unexplained_note(time, profile.wall())?,
             ))
         });
+        let budget = profile.data.budget.as_ref().map(|budget| {
+            let stays = budget.stays_because.is_some();
+            (
+                stays,
+                profile.cost(),
+                process.clone(),
+                budget_notes(profile),
+            )
+        });
+        self.budget = self.budget.take().max(budget);
         self.unexplained = self.unexplained.take().max(unexplained);
         for device in profile.devices() {
             let model = format!("{}   {}", device.info().name(), clock_text(&device));
@@ -146,6 +158,9 @@ impl Roll {
             format!("{count} profiles are of {name}: are several runs mixed?")
         }));
         notes.extend(self.job_notes());
+        if let Some((.., process, told)) = &self.budget {
+            notes.extend(told.iter().map(|note| format!("{}: {note}", process.name)));
+        }
         let unexplained = self.unexplained.iter();
         notes.extend(unexplained.map(|(_, process, note)| format!("{}: {note}", process.name)));
         let failed = self.failed.iter().take(LISTED);

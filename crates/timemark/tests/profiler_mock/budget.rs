@@ -192,3 +192,34 @@ fn a_share_that_is_none_is_ignored_and_one_lifts_the_limit() {
     steps(&rig, 100);
     assert_eq!(timed(&rig) - before, 400);
 }
+
+#[test]
+fn a_job_tells_of_the_rank_that_paid_most_and_an_estimate_has_an_interval() {
+    let mut ranks = timemark::Ranks::new();
+    for (rank, mark_us) in [(0, 20), (1, 60)] {
+        let (rig, mut rng) = (budgeted(0.02, us(mark_us)), fastrand::Rng::with_seed(rank));
+        let mut truth = Duration::ZERO;
+        for _ in 0..3000 {
+            let time = us(rng.u64(100..900));
+            truth += time;
+            rig.mock.advance(us(900) - time);
+            let host = rig.profiler.track("host", &rig.mock.host());
+            host.time("uneven", || rig.mock.advance(time));
+            step(&rig);
+        }
+        rig.profiler.label("rank", rank);
+        let profile = rig.profiler.finish();
+        let uneven = row(&profile, "uneven");
+        let error = uneven.total().unwrap().div_duration_f64(truth) - 1.0;
+        assert!(
+            (error.abs()..0.25).contains(&uneven.doubt().unwrap()),
+            "{error}\n{profile}"
+        );
+        ranks.add(&profile);
+    }
+    assert_eq!(
+        ranks.to_string().matches(": The profiler timed").count(),
+        1,
+        "{ranks}"
+    );
+}

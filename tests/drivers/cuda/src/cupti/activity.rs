@@ -108,7 +108,9 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
 /// Ends all, and returns whether records were off and flushed.
 pub(super) fn finalize() -> bool {
     let was_off = std::mem::take(&mut *lock(&KINDS)).is_empty();
-    let was_flushed = std::mem::take(&mut *lock(&BUFFERS)).is_empty();
+    // Another thread's launch may have come after the flush.
+    let (mut buffers, own) = (lock(&BUFFERS), Some(thread::current().id()));
+    let was_flushed = buffers.drain(..).all(|buffer| buffer.thread != own);
     *lock(&CLIENT) = None;
     was_off && was_flushed
 }

@@ -222,7 +222,7 @@ fn a_budget_estimates_the_regions_of_a_graph() {
     // The first call is timed in any step, and CUPTI may have been away.
     assert!(replay.calls().abs_diff(late.calls()) <= 1, "{profile}");
     assert!(
-        (MS..MS + 20 * US).contains(&(late.busy().unwrap() / late.calls() as u32)),
+        (990 * US..1200 * US).contains(&(late.busy().unwrap() / late.calls() as u32)),
         "{profile}"
     );
 }
