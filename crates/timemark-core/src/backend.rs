@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, QueueInfo, Result, Scratch,
-    StampRing, TraceSink, Tracer,
+    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, PassStamps, QueueInfo,
+    Result, Scratch, StampRing, TraceSink, Tracer,
 };
 
 /// One vendor's queue.
@@ -74,6 +74,14 @@ pub trait QueueBackend: Send + Sync + Sized + 'static {
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>> {
         let _ = capacity;
         Ok(None)
+    }
+
+    // Passes.
+
+    /// The stamps of its passes. With them the profiler places no marks on this queue, and a region
+    /// lasts from its first pass to its last.
+    fn pass_stamps(&self) -> Option<Arc<dyn PassStamps>> {
+        None
     }
 
     // Kernel times.

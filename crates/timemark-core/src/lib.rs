@@ -18,6 +18,7 @@ mod host_clock;
 #[doc(hidden)]
 pub mod lock;
 mod moment;
+mod pass;
 mod queue_info;
 mod reading;
 mod tracer;
@@ -31,6 +32,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use graph::{Replay, StampRing};
 pub use host_clock::HostClock;
 pub use moment::{Moment, host_ns, thread_number};
+pub use pass::{PassStamps, Stamped, Unstamped};
 pub use queue_info::{Clock, QueueInfo};
 pub use reading::duration_from_reading;
 pub use tracer::{Activity, Capture, Launch, Notice, Rest, TraceSink, Tracer};

@@ -151,8 +151,8 @@ pub use tracing_layer::{SpanRoute, TracingLayer};
 pub mod backend {
     pub use timemark_core::{
         Activity, AsCommand, AsQueue, Capture, Command, EmptyKernel, Fence, Gate, HostClock,
-        Launch, Moment, QueueBackend, Replay, Rest, Scratch, StampRing, TraceSink, Tracer,
-        duration_from_reading, host_ns, thread_number,
+        Launch, Moment, PassStamps, QueueBackend, Replay, Rest, Scratch, StampRing, Stamped,
+        TraceSink, Tracer, Unstamped, duration_from_reading, host_ns, thread_number,
     };
 }
 

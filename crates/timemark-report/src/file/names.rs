@@ -50,6 +50,7 @@ names!(Loss, "reason for a loss", {
     RingOverflow: "ring_overflow",
     Forgotten: "forgotten",
     Records: "records",
+    NotRun: "not_run",
     Other: "other"
 });
 names!(Role, "role of a row", {

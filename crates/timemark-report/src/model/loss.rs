@@ -22,6 +22,8 @@ pub enum Loss {
     Forgotten,
     /// The tracer's records were dropped, or had no time.
     Records,
+    /// Its pass never reached the device, or it held no pass.
+    NotRun,
     /// A reason that a later release saved. Tables show its word.
     Other,
 }
@@ -38,6 +40,7 @@ impl fmt::Display for Loss {
             Self::RingOverflow => "ring overflow",
             Self::Forgotten => "queue forgotten",
             Self::Records => "no records",
+            Self::NotRun => "not run",
             Self::Other => "another reason",
         })
     }

@@ -1,12 +1,12 @@
 //! A queue as the profiler reaches it: each failure is kept for the profile, and becomes a reason.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-use timemark_core::{DeviceKind, Error, ErrorKind, Result};
+use timemark_core::{DeviceKind, Error, ErrorKind, PassStamps, Result, Unstamped};
 use timemark_report::Loss;
 
-use super::clocks::Anchors;
+use super::clocks::{Anchors, PassClock};
 use super::problems::Problems;
 use crate::Queue;
 use crate::queue::{AllQueues, Slot};
@@ -16,6 +16,7 @@ use crate::queue::{AllQueues, Slot};
 pub(crate) struct DriverContext {
     lost: AtomicBool,
     pub(crate) anchors: Anchors,
+    pub(crate) passes: Mutex<PassClock>,
 }
 
 /// What times the calls on a queue.
@@ -44,6 +45,8 @@ pub(crate) struct Link {
     pub(crate) queue: Queue,
     pub(crate) problems: Arc<Problems>,
     pub(crate) kind: Kind,
+    /// What times its calls in place of marks, if it has them.
+    pub(crate) passes: Option<Arc<dyn PassStamps>>,
     /// Each thread has a lane of its own.
     pub(crate) is_per_thread: bool,
     /// Its stream may have been destroyed, so nothing more is enqueued on it.
@@ -58,6 +61,7 @@ impl Link {
             queue: queue.clone(),
             problems,
             kind,
+            passes: queue.erased().pass_stamps(),
             is_per_thread: kind == Kind::Host || queue.info().is_per_thread(),
             forgotten: false.into(),
         }
@@ -129,6 +133,18 @@ impl Link {
             _ => (Loss::Driver, error),
         };
         self.problems.note(error);
+        loss
+    }
+
+    /// As [`fail`](Self::fail), for a pass.
+    #[cold]
+    pub(crate) fn lose(&self, why: Unstamped) -> Loss {
+        let loss = match why {
+            Unstamped::NoRoom(_) => Loss::Backlog,
+            Unstamped::NotRun(_) => Loss::NotRun,
+            _ => return self.fail(why.into()),
+        };
+        self.problems.note(why.into());
         loss
     }
 

@@ -6,7 +6,7 @@
 //! region, track   what a program holds
 //!   handle        nests the call on its thread, and finds the lane of its queue by a `route`
 //!   devices/      a lane records the call, with its name and parent from calls/
-//!   timers/       one takes it: host, marks, graph or traced. They place times by clocks/.
+//!   timers/       one takes it: host, marks, graph, passes or traced. clocks/ places times.
 //!   totals/       counts it once, when its readings are in
 //! snapshot        gathers the devices into a profile, which output/ prints and saves
 //! ```

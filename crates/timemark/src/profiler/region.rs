@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use timemark_core::{AsCommand, Command};
+use timemark_core::{AsCommand, Command, PassStamps, Unstamped};
 
 use super::calls::Parent;
 use super::handle::{Handle, TrackState};
@@ -133,6 +133,21 @@ impl Region {
                 });
             });
         });
+    }
+
+    /// For a backend with [`PassStamps`]: makes this call one pass.
+    /// `reserve` finds room for it in `stamps`, which later tells of it by the key given there.
+    ///
+    /// `None` if the call needs no stamps, cannot have them, or is on a queue with other `stamps`.
+    /// Then the pass runs without.
+    #[inline]
+    pub fn as_pass<T>(
+        &mut self,
+        stamps: &impl PassStamps,
+        reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
+    ) -> Option<T> {
+        let (track, handle) = self.0.as_mut()?;
+        handle.with_lane(track, |lane, open| lane.as_pass(open, stamps, reserve))?
     }
 
     /// Adds a command's own execution time to this call's busy time. With the feature `opencl`

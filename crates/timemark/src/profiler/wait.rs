@@ -64,6 +64,9 @@ pub(super) fn wait_for(
 impl Goal {
     fn new((device, lane): (Arc<Device>, Arc<Lane>)) -> Self {
         let (backlog, link) = (lane.backlog(), &lane.link);
+        if backlog.pending > 0 && !link.is_lost() {
+            link.passes.iter().for_each(|passes| passes.flush());
+        }
         let needs_fence = backlog.has_graphs && !link.is_lost() && !link.is_forgotten();
         let fence = needs_fence.then(|| link.checked(link.queue.mark()).ok());
         Self {

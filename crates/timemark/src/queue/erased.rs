@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timemark_core::{
-    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, QueueBackend, QueueInfo,
-    Result, Scratch, StampRing, TraceSink, Tracer,
+    Conditions, EmptyKernel, Error, ErrorKind, Fence, Gate, HostClock, PassStamps, QueueBackend,
+    QueueInfo, Result, Scratch, StampRing, TraceSink, Tracer,
 };
 
 /// Room for one mark of some backend.
@@ -24,6 +24,7 @@ pub(crate) trait Erased: Any + Send + Sync {
     fn sibling(&self) -> Result<Option<Box<dyn Erased>>>;
     fn is_capturing(&self) -> Result<bool>;
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>>;
+    fn pass_stamps(&self) -> Option<Arc<dyn PassStamps>>;
     fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>>;
     fn traced_queue(&self) -> Result<Option<u64>>;
     fn gate(&self) -> Result<Option<Box<dyn Gate>>>;
@@ -95,6 +96,10 @@ impl<B: QueueBackend> Erased for Backend<B> {
 
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>> {
         self.0.stamp_ring(capacity)
+    }
+
+    fn pass_stamps(&self) -> Option<Arc<dyn PassStamps>> {
+        self.0.pass_stamps()
     }
 
     fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>> {

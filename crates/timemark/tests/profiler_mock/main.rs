@@ -11,6 +11,7 @@ mod lanes;
 mod limits;
 mod nesting;
 mod notes;
+mod passes;
 mod regions;
 mod sampling;
 mod spans;

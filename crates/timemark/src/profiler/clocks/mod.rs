@@ -6,15 +6,17 @@
 //!
 //! Any other mark lies at its distance from an anchor ([`marks`]). That costs a driver call, which
 //! is saved where a span's [`neighbours`] tell enough. The stamps in a graph are on another clock,
-//! with anchors of their own ([`stamps`]).
+//! with anchors of their own ([`stamps`]), and those of [`passes`] need none.
 
 mod anchors;
 mod fix;
 mod marks;
 mod neighbours;
+mod passes;
 mod stamps;
 
 pub(super) use self::anchors::Anchors;
 pub(super) use self::marks::MarkClock;
 pub(super) use self::neighbours::{Neighbours, Outline};
+pub(super) use self::passes::{PassClock, gap_ns};
 pub(super) use self::stamps::StampClock;

@@ -14,7 +14,9 @@ use crate::process::run::Injected;
 use crate::profiler::calls::RowId;
 use crate::profiler::link::{Kind, Link};
 use crate::profiler::shared::Shared;
-use crate::profiler::timers::{GraphTimer, HostTimer, MarkTimer, Timer, TracedTimer, Tracing};
+use crate::profiler::timers::{
+    GraphTimer, HostTimer, MarkTimer, PassTimer, Timer, TracedTimer, Tracing,
+};
 use crate::profiler::totals::RowStats;
 use crate::queue::joint_device;
 
@@ -144,6 +146,9 @@ impl Device {
         lanes.attach(link, slot).unwrap_or_else(|| {
             let timers: Vec<Box<dyn Timer>> = match link.kind {
                 Kind::Host => vec![Box::new(HostTimer::new(link.clone()))],
+                Kind::Queue if let Some(stamps) = link.passes.clone() => {
+                    vec![Box::new(PassTimer::new(link.clone(), stamps))]
+                }
                 Kind::Queue | Kind::All => vec![
                     Box::new(GraphTimer::new(shared.clone(), link.clone())),
                     Box::new(MarkTimer::new(link.clone())),

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use timemark_core::{AsCommand, Command};
+use timemark_core::{AsCommand, Command, PassStamps, Unstamped};
 use timemark_report::Loss;
 
 use super::recorder::{OpenCall, Recorder, Request};
@@ -170,6 +170,17 @@ impl Lane {
         lock(&self.recorder).parent_of(open)
     }
 
+    #[inline]
+    pub(crate) fn as_pass<T>(
+        &self,
+        open: &mut OpenCall,
+        stamps: &impl PassStamps,
+        reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
+    ) -> Option<T> {
+        let own = Arc::as_ptr(self.link.passes.as_ref()?);
+        std::ptr::addr_eq(own, stamps).then(|| open.ticket.as_pass(&self.link, reserve))?
+    }
+
     pub(crate) fn attach_command<C: Command>(&self, open: &mut OpenCall, it: &impl AsCommand<C>) {
         _ = self.link.checked(open.ticket.attach(it));
     }
@@ -187,6 +198,7 @@ impl Lane {
 
     /// Counts all the calls that have finished.
     pub(super) fn collect(&self) -> Ready {
+        self.link.passes.iter().for_each(|passes| passes.poll());
         let ready = self.poll(Reach::All);
         if !self.backlog().awaits_records {
             return ready;

@@ -131,13 +131,14 @@ impl Recorder {
             let start = Start {
                 track: request.track,
                 joins: after == Some(index),
+                too_deep,
             };
             Some((Some(index), timer.start(&call, start, &mut self.totals)?))
         };
         let untimed = |why| (None, Ticket::Untimed(why));
         let (timer, ticket) = if request.is_refused {
             untimed(Loss::TrackLimit.into())
-        } else if too_deep {
+        } else if too_deep && self.link.passes.is_none() {
             untimed(Untimed::TooDeep)
         } else {
             let started = (0..).zip(&mut self.timers).find_map(start);

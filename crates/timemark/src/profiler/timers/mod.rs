@@ -1,9 +1,10 @@
-//! The ways to time a call: by the host's clock, by marks, by stamps in a graph, and by a tracer.
+//! The ways to time a call: by the host's clock, by marks, by stamps in a graph or a pass, and by a tracer.
 
 mod commands;
 mod graph;
 mod host;
 mod marks;
+mod passes;
 mod placed;
 mod switches;
 mod ticket;
@@ -14,6 +15,7 @@ mod tracing;
 pub(super) use self::graph::GraphTimer;
 pub(super) use self::host::HostTimer;
 pub(super) use self::marks::MarkTimer;
+pub(super) use self::passes::PassTimer;
 pub(super) use self::ticket::Ticket;
 pub(super) use self::timer::{Backlog, Reach, Start, Stop, Timer};
 pub(super) use self::traced::TracedTimer;

@@ -1,4 +1,5 @@
-use timemark_core::{AsCommand, Command, Error, ErrorKind, Result};
+use timemark_core::{AsCommand, Command, Error, ErrorKind, Result, Unstamped};
+use timemark_report::Loss;
 
 use super::placed::Marks;
 use super::tracing::Tracing;
@@ -12,6 +13,14 @@ pub(crate) enum Ticket {
     Marks(Marks),
     Graph { ring: usize },
     Traced { opened_ns: i64 },
+    Pass(PassTicket),
+}
+
+pub(crate) struct PassTicket {
+    pub(super) key: usize,
+    pub(super) opened_ns: i64,
+    /// Whether it got its stamps, if it is a pass itself.
+    pub(super) stamped: Option<Result<(), Loss>>,
 }
 
 impl Ticket {
@@ -21,6 +30,7 @@ impl Ticket {
         match self {
             Self::Host { opened_ns, .. } | Self::Traced { opened_ns } => Some(*opened_ns),
             Self::Marks(marks) => Some(marks.opened_ns),
+            Self::Pass(pass) => Some(pass.opened_ns),
             Self::Untimed(_) | Self::Graph { .. } => None,
         }
     }
@@ -42,7 +52,25 @@ impl Ticket {
             }
             Self::Marks(marks) => marks.place_end(link, thread),
             Self::Traced { opened_ns } => Some(*opened_ns),
+            Self::Pass(pass) => Some(pass.opened_ns),
             Self::Untimed(_) | Self::Graph { .. } => None,
+        }
+    }
+
+    /// Has `reserve` give stamps to a call that can be a pass, and is none yet.
+    #[inline]
+    pub(crate) fn as_pass<T>(
+        &mut self,
+        link: &Link,
+        reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
+    ) -> Option<T> {
+        match self {
+            Self::Pass(pass) if pass.stamped.is_none() => {
+                let stamps = reserve(pass.key as u64).map_err(|why| link.lose(why));
+                pass.stamped = Some(stamps.as_ref().map(drop).map_err(|loss| *loss));
+                stamps.ok()
+            }
+            _ => None,
         }
     }
 
@@ -51,7 +79,7 @@ impl Ticket {
             Self::Marks(marks) => {
                 (marks.commands.get_or_insert_default()).attach(command.as_command())
             }
-            Self::Host { .. } | Self::Traced { .. } => Err(Error::new(
+            Self::Host { .. } | Self::Traced { .. } | Self::Pass(_) => Err(Error::new(
                 ErrorKind::Misuse,
                 "a command was attached on a track with no queue; attach it on its queue's track",
             )),

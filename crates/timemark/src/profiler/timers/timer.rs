@@ -51,6 +51,8 @@ pub(crate) struct Start {
     pub(crate) track: u64,
     /// It opens where the call that this timer has just stopped closed.
     pub(crate) joins: bool,
+    /// It is too deep to be timed. Only passes are given such a call, which its parent needs.
+    pub(crate) too_deep: bool,
 }
 
 #[derive(Clone, Copy)]
