@@ -4,8 +4,6 @@ use std::io;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::keeper::Keeper;
-
 pub(super) fn spawn(run: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> {
     thread::Builder::new().name("timemark".into()).spawn(run)
 }
@@ -14,9 +12,13 @@ pub(super) fn worked(_: &JoinHandle<()>) -> Option<Duration> {
     None
 }
 
+#[cfg(not(any(unix, windows)))]
+pub(super) fn watch_exit() {}
+
+#[cfg(any(unix, windows))]
 pub(super) fn watch_exit() {
     extern "C" fn at_exit() {
-        Keeper::get().inspect(|keeper| keeper.exit(0));
+        super::Keeper::get().inspect(|keeper| keeper.exit(0));
     }
 
     // SAFETY: the C library runs it before it unloads this one.

@@ -49,21 +49,8 @@ impl Ending {
     /// Why the run failed. SIGTERM is how a pool ends a worker that it is done with.
     pub(crate) fn failure(&self, is_worker: bool) -> Option<String> {
         let (status, signal) = (self.status.load(SeqCst), self.signal.load(SeqCst));
-        let signal = match signal {
-            0 => None,
-            libc::SIGTERM if is_worker => None,
-            libc::SIGTERM => Some("SIGTERM"),
-            libc::SIGINT => Some("SIGINT"),
-            libc::SIGABRT => Some("SIGABRT"),
-            libc::SIGSEGV => Some("SIGSEGV"),
-            libc::SIGFPE => Some("SIGFPE"),
-            libc::SIGILL => Some("SIGILL"),
-            #[cfg(unix)]
-            libc::SIGBUS => Some("SIGBUS"),
-            #[cfg(unix)]
-            libc::SIGHUP => Some("SIGHUP"),
-            _ => Some("a signal"),
-        };
+        let signal = (signal != 0).then(|| signal_name(signal));
+        let signal = signal.filter(|&name| !(is_worker && name == "SIGTERM"));
         (self.cause.get().cloned())
             .or(signal.map(|name| format!("{name} ended it")))
             .or((status != 0).then(|| format!("exit status {status}")))
@@ -174,8 +161,13 @@ impl Keeper {
             self.is_stuck.store(true, SeqCst);
             let note = "timemark: the program ended in the middle of a call that holds a lock, so \
                         only the last periodic save stands\n";
+            #[cfg(not(any(unix, windows)))]
+            eprint!("{note}");
+            #[cfg(any(unix, windows))]
             // SAFETY: the text has that length. Rust's own stderr takes a lock.
-            unsafe { libc::write(2, note.as_ptr().cast(), note.len() as _) };
+            unsafe {
+                libc::write(2, note.as_ptr().cast(), note.len() as _)
+            };
         }
     }
 
@@ -222,5 +214,27 @@ impl Keeper {
         for duty in (0..).map_while(|index| lock(&self.duties).get(index).cloned()) {
             _ = catch_unwind(AssertUnwindSafe(|| work(&*duty)));
         }
+    }
+}
+
+fn signal_name(signal: i32) -> &'static str {
+    match signal {
+        #[cfg(any(unix, windows))]
+        libc::SIGTERM => "SIGTERM",
+        #[cfg(any(unix, windows))]
+        libc::SIGINT => "SIGINT",
+        #[cfg(any(unix, windows))]
+        libc::SIGABRT => "SIGABRT",
+        #[cfg(any(unix, windows))]
+        libc::SIGSEGV => "SIGSEGV",
+        #[cfg(any(unix, windows))]
+        libc::SIGFPE => "SIGFPE",
+        #[cfg(any(unix, windows))]
+        libc::SIGILL => "SIGILL",
+        #[cfg(unix)]
+        libc::SIGBUS => "SIGBUS",
+        #[cfg(unix)]
+        libc::SIGHUP => "SIGHUP",
+        _ => "a signal",
     }
 }
