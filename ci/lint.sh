@@ -39,9 +39,10 @@ step imports
 python3 ci/import_circles.py {crates,vendor-bindings}/*/src
 
 link_cust_to_the_stand_in
-everything=(--workspace --features "$every_vendor,cust,cupti,nvml,tracing")
+# wgpu.sh lints that crate, in the one build of wgpu.
+everything=(--workspace --exclude timemark-wgpu --features "$every_vendor,cust,cupti,nvml,tracing")
 
-step clippy, with every feature
+step clippy, with every feature but wgpu
 cargo clippy "${everything[@]}" --all-targets -- -D warnings
 
 step clippy, on the older stand-ins

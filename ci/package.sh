@@ -28,7 +28,10 @@ unpublished=()
 while read -r manifest; do
     unpublished+=(--exclude "$(sed -n '0,/^name = /s/^name = "\(.*\)"/\1/p' "$manifest")")
 done < <(git grep --files-with-matches '^publish = false' -- '*Cargo.toml')
-cargo package --workspace "${unpublished[@]}"
+# Verifying timemark-wgpu would build wgpu again, and the command cannot be packaged without it.
+# The command's package is installed below.
+cargo package --workspace "${unpublished[@]}" --exclude timemark-wgpu --exclude timemark-cli
+cargo package --workspace "${unpublished[@]}" --no-verify --quiet
 
 patches=()
 for crate in "$work"/target/package/*.crate; do
@@ -39,9 +42,9 @@ for crate in "$work"/target/package/*.crate; do
     done
     name=${folder##*/}
     patches+=(--config "patch.crates-io.${name%-*}.path='$folder'")
+    # timemark-wgpu has a version of its own.
+    [[ ${name%-*} != timemark ]] || version=${name##*-}
 done
-version=${crate##*-}
-version=${version%.crate}
 
 # try_the_command SOURCE...: installs it from that source, and runs it.
 try_the_command() {

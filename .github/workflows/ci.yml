@@ -46,6 +46,7 @@ jobs:
           - python.sh
           - released.sh rust
           - valgrind.sh
+          - wgpu.sh
     steps:
       - uses: actions/checkout@v4
         with:

@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
+use timemark::ErrorKind;
 use timemark::check::{self, Verdict};
-use timemark::{Device, ErrorKind};
 
+use crate::catalog::Device;
 use crate::{Outcome, output};
 
 /// Test a device's timing against the host's clock
@@ -23,11 +24,11 @@ pub(crate) fn run(args: Args) -> Outcome {
     let devices = match &args.device {
         Some(name) => vec![Device::open(name)?],
         None => {
-            let list = Device::list();
-            for why in list.missing() {
+            let (devices, missing) = Device::list();
+            for why in missing {
                 output::note(format_args!("not checked: {why}"));
             }
-            list.devices().to_vec()
+            devices
         }
     };
     let mut verdicts = Vec::new();

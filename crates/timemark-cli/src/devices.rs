@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
 use indicatif::BinaryBytes;
-use timemark::{Device, DeviceInfo};
+use timemark::DeviceInfo;
 
+use crate::catalog::Device;
 use crate::{Outcome, output};
 
 /// List the devices, and why each missing backend is missing
@@ -18,13 +19,13 @@ pub(crate) struct Args {}
 const HEADINGS: [&str; 5] = ["device", "name", "memory", "driver", "stable id"];
 
 pub(crate) fn run(Args {}: Args) -> Outcome {
-    let list = Device::list();
-    let rows: Vec<_> = list.devices().iter().map(|d| row(d.info())).collect();
+    let (devices, missing) = Device::list();
+    let rows: Vec<_> = devices.iter().map(|d| row(d.info())).collect();
     output::print(table(&rows))?;
-    if !list.missing().is_empty() {
+    if !missing.is_empty() {
         output::print("\nMissing:")?;
     }
-    for why in list.missing() {
+    for why in missing {
         output::print(format_args!("  {why}"))?;
     }
     Ok(ExitCode::SUCCESS)

@@ -2,6 +2,7 @@
 //!
 //! It is a library so that the Python package can carry the command too, and has no public API.
 
+mod catalog;
 mod check;
 mod compare;
 mod completions;

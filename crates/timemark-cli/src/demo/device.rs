@@ -1,12 +1,11 @@
 //! Which device the demo runs on, and with which kernels.
 
-use std::env;
-
-use timemark::{Device, DeviceInfo, DeviceKind};
+use timemark::{DeviceInfo, DeviceKind};
 
 use super::host::Host;
 use super::sea::Grid;
 use super::solver::{Result, Solver};
+use crate::catalog::{self, Device};
 use crate::output;
 
 /// Makes a solver from a device's index and the largest grid that it must hold.
@@ -15,14 +14,11 @@ type NewSolver = fn(usize, Grid) -> Result<Box<dyn Solver>>;
 /// The device called `name`. Only an `auto` that names none passes over one without kernels.
 pub(super) fn choose(name: &str) -> Result<DeviceInfo> {
     let device = Device::open(name)?.info().clone();
-    let is_auto = |name: &str| name.trim().eq_ignore_ascii_case("auto");
-    let variable = env::var("TIMEMARK_DEVICE").unwrap_or_default();
-    let is_named = !is_auto(name) || !(variable.trim().is_empty() || is_auto(&variable));
     match kernels(&device) {
-        Err(why) if !is_named => {
+        Err(why) if catalog::chosen(name).is_none() => {
             output::note(format_args!("Passing over {device}: {why}"));
-            let list = Device::list();
-            let devices = list.devices().iter().map(Device::info);
+            let (list, _) = Device::list();
+            let devices = list.iter().map(Device::info);
             let usable = devices.filter(|device| kernels(device).is_ok());
             // The first of equals wins, and the host is listed last.
             let best = usable.min_by_key(|device| device.kind() != DeviceKind::Accelerator);
@@ -37,6 +33,8 @@ pub(super) fn default_grid(device: &DeviceInfo) -> Grid {
     const GIB: u64 = 1 << 30;
     let n = match (device.kind(), device.memory_bytes()) {
         (DeviceKind::Accelerator, Some(bytes)) if bytes < 2 * GIB => 1024,
+        // Its state then fits the one buffer that every wgpu device allows.
+        (DeviceKind::Accelerator, _) if device.id().starts_with("wgpu") => 2048,
         (DeviceKind::Accelerator, _) => 4096,
         _ => 512,
     };
@@ -59,8 +57,10 @@ fn kernels(device: &DeviceInfo) -> Result<NewSolver, &'static str> {
         Some("cuda") => Err("the demo's CUDA kernels need a build with the feature `cudarc`"),
         #[cfg(feature = "opencl")]
         Some("opencl") => Ok(|index, grid| Ok(Box::new(super::opencl::OpenCl::new(index, grid)?))),
+        #[cfg(feature = "wgpu")]
+        Some("wgpu") => Ok(|index, grid| Ok(Box::new(super::wgpu::Wgpu::new(index, grid)?))),
         _ => Err(
-            "the demo has kernels only for CUDA, OpenCL and the host (`timemark check` tests any device)",
+            "the demo has kernels only for CUDA, OpenCL, wgpu and the host (`timemark check` tests any device)",
         ),
     }
 }

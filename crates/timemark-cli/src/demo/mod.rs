@@ -10,6 +10,8 @@ mod sea;
 mod simulation;
 mod solver;
 mod verify;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
@@ -43,7 +45,7 @@ Examples:
   timemark demo --trace waves.trace.json
   mpirun -n 4 timemark demo --steps 100 --save 'run-{rank}.json'")]
 pub(crate) struct Args {
-    /// Where to run: host, cuda, cuda:1, opencl:0... auto reads TIMEMARK_DEVICE, else takes the best
+    /// Where to run: host, cuda, cuda:1, opencl:0, wgpu... auto reads TIMEMARK_DEVICE, else takes the best
     #[arg(long, default_value = "auto")]
     device: String,
 
@@ -51,7 +53,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(u32).range(1..))]
     steps: Option<u32>,
 
-    /// The cells along a side, from 16 to 8192 [default: 4096 on a GPU, 512 on a CPU]
+    /// The cells along a side, from 16 to 8192 [default: 4096 on a GPU, 2048 through wgpu, 512 on a CPU]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(u32).range(16..=8192))]
     size: Option<u32>,
 
@@ -99,7 +101,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     }
 
     let traced = device.id().starts_with("cuda").then(Timing::traced);
-    let marked = || Timing::marked(Profiler::new(), &*solver).map_err(on_device);
+    let marked = || Timing::marked(Profiler::new(), &mut *solver).map_err(on_device);
     let timing = traced.flatten().map_or_else(marked, Ok)?;
     let profiler = &timing.0;
     if args.save.is_some() || args.trace.is_some() {

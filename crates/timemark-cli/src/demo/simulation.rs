@@ -1,4 +1,4 @@
-//! The time loop. All of the demo's timing code is here, and none of it names a vendor.
+//! The time loop. The demo's timing code is here and names no vendor, but for the passes of `wgpu.rs`.
 
 use std::time::{Duration, Instant};
 
@@ -45,10 +45,18 @@ impl Timing {
         is_traced.then(|| Self(profiler.clone(), None))
     }
 
-    pub(super) fn marked(profiler: Profiler, solver: &dyn Solver) -> Result<Self> {
-        let [compute, copy] = solver.queues()?;
-        let compute = profiler.track("compute", &compute);
-        let copy = profiler.track("copy", &copy);
+    pub(super) fn marked(profiler: Profiler, solver: &mut dyn Solver) -> Result<Self> {
+        let [compute, copy] = if solver.time_passes(&profiler)? {
+            let off = Profiler::new();
+            off.set_enabled(false);
+            [(); 2].map(|()| off.track("", &Queue::host()))
+        } else {
+            let [compute, copy] = solver.queues()?;
+            [
+                profiler.track("compute", &compute),
+                profiler.track("copy", &copy),
+            ]
+        };
         let cpu = profiler.track("cpu", &Queue::host());
         Ok(Self(profiler, Some([compute, copy, cpu])))
     }

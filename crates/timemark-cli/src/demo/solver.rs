@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use timemark::Queue;
+use timemark::{Profiler, Queue};
 
 use super::sea::Grid;
 
@@ -18,7 +18,7 @@ pub(super) enum Kernel {
     Snapshot,
 }
 
-#[cfg(any(feature = "cudarc", feature = "opencl"))]
+#[cfg(any(feature = "cudarc", feature = "opencl", feature = "wgpu"))]
 impl Kernel {
     /// The names in the kernels' source, in the order of the variants.
     pub(super) const NAMES: [&str; 5] = ["height", "flux", "boundaries", "energy", "snapshot"];
@@ -42,6 +42,11 @@ pub(super) trait Solver {
     /// The queue of the upload and the kernels, and that of the downloads.
     fn queues(&self) -> Result<[Queue; 2]>;
 
+    /// Times its own kernels in `profiler`, if it takes no marks. Then `queues` is not asked.
+    fn time_passes(&mut self, _profiler: &Profiler) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Moves to `grid`, and keeps its `state` where the device can fetch it without the host.
     fn stage(&mut self, grid: Grid, state: Vec<f32>) -> Result<()>;
 
@@ -62,7 +67,7 @@ pub(super) trait Solver {
 }
 
 /// Explains a failure to allocate.
-#[cfg(any(feature = "cudarc", feature = "opencl"))]
+#[cfg(any(feature = "cudarc", feature = "opencl", feature = "wgpu"))]
 pub(super) fn no_room<E: Error>(grid: Grid) -> impl Fn(E) -> String {
     let mib = ((grid.state_len() + grid.frame_len()) * size_of::<f32>()).div_ceil(1 << 20);
     move |error| format!("no room for a grid of {mib} MiB ({error}); try a smaller `--size`")
