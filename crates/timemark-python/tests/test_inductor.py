@@ -16,7 +16,8 @@ def cache(torch, tmp_path, monkeypatch):
 
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
     # Each of these takes longer than the rest.
-    with config.patch({"cpp.vec_isa_ok": False, "cpp_cache_precompile_headers": False}):
+    slow = ("cpp.vec_isa_ok", "cpp_cache_precompile_headers")
+    with config.patch({name: False for name in slow if hasattr(config, name)}):
         yield tmp_path / "cache"
 
 
