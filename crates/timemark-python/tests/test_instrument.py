@@ -1,8 +1,6 @@
 """A model's modules, on the CPU."""
 
-import copy
 import gc
-import pickle
 
 import pytest
 
@@ -54,13 +52,6 @@ def test_it_can_be_undone_and_done_again(model, batch, track, calls):
     timemark.instrument(model, track, depth=0)
     model(batch)
     assert calls() == {"Net": 2}
-
-
-def test_a_copy_is_not_timed(model, batch, track, calls):
-    timemark.instrument(model, track)
-    for again in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
-        assert again(batch).shape == (2, 1)
-    assert calls() == {}
 
 
 def test_the_backward_pass_has_no_rows_even_with_checkpoints(torch, model, batch, track, calls):

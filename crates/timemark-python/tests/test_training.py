@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -126,6 +127,16 @@ def test_a_region_in_a_backward_hook_lies_in_its_module(models, calls, engine):
     with timemark.instrument(model):
         loss().backward()
     assert calls()["backward/Net/head/hook"] == 1
+
+
+def test_a_graph_of_a_pass_with_no_modules_is_no_forward_pass(models, calls, engine, monkeypatch):
+    monkeypatch.setattr("timemark._torch.private.compiles_backward", lambda: True)
+    model, loss = models.net()
+    with timemark.instrument(model, depth=0):
+        program = timemark._torch.calls.watchers()[-1]
+        model.head.bias.register_hook(partial(program._run_graph, lambda _, it: it, None))
+        loss().backward()
+    assert calls()["forward"] == 1
 
 
 def test_adding_to_a_gradient_has_a_row(models, calls):

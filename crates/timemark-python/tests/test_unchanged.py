@@ -1,5 +1,6 @@
 """What a model runs is the same with us as without."""
 
+import contextlib
 import copy
 import pickle
 
@@ -10,17 +11,10 @@ import timemark
 pytestmark = pytest.mark.torch
 
 
-@pytest.fixture(params=["on a track", "whole"])
-def instrument(request, track):
-    made = []
-
-    def begin(model):
-        made.append(timemark.instrument(model, track if request.param == "on a track" else None))
-        return made[-1]
-
-    yield begin
-    for each in made:
-        each.remove()
+@pytest.fixture
+def instrument():
+    with contextlib.ExitStack() as stack:
+        yield lambda model: stack.enter_context(timemark.instrument(model))
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@
 //! void timemark_run_begin_steps(uint64_t source);
 //! void timemark_run_step(uint64_t source);
 //! bool timemark_run_is_recording(void);
-//! void timemark_run_note(const char *message, size_t bytes);
 //! void timemark_run_notify(uint32_t notice);
 //! void timemark_run_end(const char *failure, size_t bytes);
 //! ```
@@ -135,13 +134,6 @@ extern "C" fn timemark_run_step(source: u64) {
 #[unsafe(no_mangle)]
 extern "C" fn timemark_run_is_recording() -> bool {
     with_session(|session| session.profiler.is_enabled()) == Some(true)
-}
-
-/// Puts `message` under the profile's table.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn timemark_run_note(message: *const u8, bytes: usize) {
-    // SAFETY: the caller gives that many bytes.
-    with_session(|session| session.profiler.note(unsafe { text(message, bytes) }));
 }
 
 /// Tells the tracer of a capture or of another profiler, as [`process::notify`] does.

@@ -103,7 +103,7 @@ class Program(Modules):
         if not thread.cursor.calls:
             self.steps.before_step(torch.is_grad_enabled())
         if self.has_operators:
-            call = partial(private.with_operators, call)
+            call = partial(_with_operators, thread, call)
         result = _phase(thread, FORWARD, _within, thread, place, call, args, kwargs)
         # A loss or a transform is a module too.
         if not self.steps.optimizers and next(module.parameters(), None) is not None:
@@ -131,7 +131,7 @@ class Program(Modules):
             return _phase(thread, BACKWARD, _quietly, thread, engine, *args, **kwargs)
         leave_failed_optimizer(thread)
         if self.has_operators:
-            engine = partial(private.with_operators, engine)
+            engine = partial(_with_operators, thread, engine)
         return _phase(thread, BACKWARD, _run_pass, Pass(self.threads), engine, args, kwargs)
 
     def _collective(self, place: Place, call: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -165,6 +165,9 @@ class Program(Modules):
         call = (self.graphs.place_of(graph), run, graph, inputs)
         if thread.cursor.places:
             return _phase(thread, *call)
+        if private.backward_pass() != -1:
+            # This is a thread of autograd's, in a pass that gets no modules.
+            return _quietly(thread, run, graph, inputs)
         self.steps.before_step(trains=True)
         return _phase(thread, FORWARD, _phase, thread, *call)
 
@@ -243,6 +246,13 @@ def _run_pass(whole: Pass, engine: Any, args: Any, kwargs: Any) -> Any:
         return whole.run(engine, *args, **kwargs)
     finally:
         whole.end()
+
+
+def _with_operators(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    # Only the phase around it learns that this step lies between a budget's bursts.
+    if thread.is_quiet:
+        return call(*args, **kwargs)
+    return private.with_operators(call, *args, **kwargs)
 
 
 def _quietly(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> Any:
