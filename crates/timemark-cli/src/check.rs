@@ -18,10 +18,14 @@ Examples:
 pub(crate) struct Args {
     /// A device from `timemark devices`, or auto [default: every device]
     device: Option<String>,
+
+    /// The same as DEVICE
+    #[arg(long = "device", value_name = "DEVICE", conflicts_with = "device")]
+    named: Option<String>,
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
-    let devices = match &args.device {
+    let devices = match args.named.as_ref().or(args.device.as_ref()) {
         Some(name) => vec![Device::open(name)?],
         None => {
             let (devices, missing) = Device::list();

@@ -40,14 +40,18 @@ A device's result is first checked against the host's on a small grid. Exits 2 i
 
 Examples:
   timemark demo
-  timemark demo --device opencl:1 --steps 200 --size 1024
+  timemark demo opencl:1 --steps 200 --size 1024
   timemark demo --kernels
   timemark demo --trace waves.trace.json
   mpirun -n 4 timemark demo --steps 100 --save 'run-{rank}.json'")]
 pub(crate) struct Args {
     /// Where to run: host, cuda, cuda:1, opencl:0, wgpu... auto reads TIMEMARK_DEVICE, else takes the best
-    #[arg(long, default_value = "auto")]
+    #[arg(default_value = "auto")]
     device: String,
+
+    /// The same as DEVICE
+    #[arg(long = "device", value_name = "DEVICE", conflicts_with = "device")]
+    named: Option<String>,
 
     /// How many steps to take [default: 1000, or as many as fit in 3 seconds]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(u32).range(1..))]
@@ -75,7 +79,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     if save.is_some() && save == trace {
         return Err("`--save` and `--trace` name the same file; give each its own".into());
     }
-    let device = &device::choose(&args.device)?;
+    let device = &device::choose(args.named.as_ref().unwrap_or(&args.device))?;
     let grid = args
         .size
         .map_or_else(|| device::default_grid(device), |n| Grid { n: n as usize });

@@ -168,3 +168,16 @@ fn a_command_in_place_of_a_file_is_told_to_add_run() {
     assert_eq!(output.status.code(), Some(2));
     assert!(text(output.stderr).contains("add --run"));
 }
+
+#[test]
+fn check_and_demo_name_a_device_in_the_same_ways() {
+    let folder = Folder::with([]);
+    for command in ["check", "demo"] {
+        folder.refuses(&format!("{command} abacus"), &["abacus", "host"]);
+        folder.refuses(&format!("{command} --device abacus"), &["abacus", "host"]);
+        folder.refuses(
+            &format!("{command} host --device host"),
+            &["cannot be used"],
+        );
+    }
+}
