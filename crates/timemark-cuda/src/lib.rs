@@ -74,4 +74,4 @@ pub use driver::has_started;
 pub use mark::CudaMark;
 pub use queue::CudaQueue;
 #[cfg(feature = "cupti")]
-pub use tracer::{notify, on_profiler_request, trace};
+pub use tracer::{await_injection, notify, on_profiler_request, trace};

@@ -35,5 +35,6 @@ fn can_trace() -> timemark::Result<()> {
         fn lose(&self, _: timemark::Error) {}
     }
 
+    timemark::cuda::await_injection(false);
     timemark::cuda::trace(std::sync::Arc::new(Nobody)).map(drop)
 }

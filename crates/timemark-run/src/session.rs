@@ -67,6 +67,8 @@ fn start() -> Option<&'static Option<Session>> {
 impl Session {
     fn new() -> Option<Self> {
         run::become_injected();
+        #[cfg(feature = "cupti")]
+        timemark::cuda::await_injection(env::var_os("CUDA_INJECTION64_PATH").is_some());
         let profiler = Profiler::global();
         let track = timemark::program_track()?;
         window::start(profiler);

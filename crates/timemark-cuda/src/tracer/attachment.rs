@@ -12,6 +12,7 @@ use super::error::{checked, forked};
 use super::graphs::Graphs;
 use super::hazards::OLD_CUPTI;
 use super::hub::{Hub, Library, Users};
+use crate::driver::has_started;
 
 /// That of CUDA 13.0. Before 12.6, CUPTI is known to crash if it comes back to a program with graphs.
 const FIRST_TO_LEAVE: u32 = 130_000;
@@ -24,9 +25,13 @@ static HOME: AtomicU32 = AtomicU32::new(0);
 /// Whether a subscriber has known the driver to run, here or before a fork.
 pub(super) static HAS_DRIVER: AtomicBool = AtomicBool::new(false);
 
+/// Set while the driver is sure to tell us of its start, so that CUPTI can stay out until then.
+pub(super) static AWAITS_INJECTION: AtomicBool = AtomicBool::new(false);
+
 /// Subscribes, unless we have. The caller holds the lock on the users.
 pub(super) fn attach(hub: &Hub, library: &Library) -> Result<()> {
-    if hub.is_attached.load(SeqCst) {
+    if hub.is_attached.load(SeqCst) || AWAITS_INJECTION.load(SeqCst) && has_started() == Some(false)
+    {
         return Ok(());
     }
     take_over(library.cupti)?;
@@ -76,7 +81,6 @@ pub(super) fn forget(hub: &Hub, users: &mut Users) {
 /// It comes before any other call, so that a tool which holds CUPTI is left as it was.
 fn subscribe(hub: &Hub, library: &Library) -> Result<()> {
     let Library { cupti, calls, .. } = library;
-    let driver = timemark_cuda_sys::driver().map_err(crate::error::load_error)?;
     let mut subscriber = ptr::null_mut();
     // SAFETY: the pointer is to a local, and the callback needs no data of ours.
     checked(cupti, unsafe {
@@ -95,8 +99,7 @@ fn subscribe(hub: &Hub, library: &Library) -> Result<()> {
     }
     // Set first, so that a start on another thread meanwhile is not missed.
     hub.awaits_driver.store(true, SeqCst);
-    // SAFETY: the pointer is to a temporary. Before `cuInit` it fails, and starts nothing.
-    let has_started = unsafe { driver.cuCtxGetCurrent(&mut ptr::null_mut()) }.is_ok();
+    let has_started = has_started() == Some(true);
     HAS_DRIVER.fetch_or(has_started, SeqCst);
     hub.awaits_driver.store(!has_started, SeqCst);
     Ok(())

@@ -43,6 +43,6 @@ mod subscription;
 mod switch;
 
 pub use self::callbacks::on_profiler_request;
-pub use self::notices::notify;
+pub use self::notices::{await_injection, notify};
 pub(crate) use self::queue_number::QueueNumber;
 pub use self::subscription::trace;

@@ -7,7 +7,7 @@ use timemark_core::lock::lock;
 use timemark_cuda_sys::cupti::Cupti;
 
 use super::hub::{Hub, LIBRARY};
-use super::{leaving, switch};
+use super::{attachment, leaving, switch};
 use crate::context;
 
 /// Tells this process's tracers. It is for the hooks in a framework, and is not public API.
@@ -43,6 +43,17 @@ pub fn notify(notice: Notice) {
         Notice::ToolEnded => {}
     }
     switch::update(hub, library, users).unwrap_or_else(|why| hub.lose(&why));
+}
+
+/// Says whether a call from inside `cuInit` is yet to come. It is for `timemark run`, and is not
+/// public API. A child that is forked before then inherits no CUPTI, which it could not restart there.
+#[doc(hidden)]
+pub fn await_injection(is_awaited: bool) {
+    attachment::AWAITS_INJECTION.store(is_awaited, SeqCst);
+    if let Some(library) = LIBRARY.get() {
+        let hub = Hub::current();
+        switch::update(hub, library, &mut lock(&hub.users)).unwrap_or_else(|why| hub.lose(&why));
+    }
 }
 
 /// torch.profiler keeps its subscription and its clock when it ends, until CUPTI is finalized. We

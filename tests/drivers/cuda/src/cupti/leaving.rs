@@ -57,7 +57,7 @@ pub(super) fn has_other_tool() -> bool {
 
 exports! {
     fn cuptiFinalize() {
-        let is_restart = is_inherited() && stream::all().is_empty();
+        let is_restart = is_inherited() && count("calls.cuInit") == 0;
         let is_in_place = callbacks::finalize();
         let is_flushed = activity::finalize();
         let stay = lock(&STAY).take().unwrap_or_default();
