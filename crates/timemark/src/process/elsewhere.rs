@@ -12,6 +12,10 @@ pub(super) fn worked(_: &JoinHandle<()>) -> Option<Duration> {
     None
 }
 
+pub(super) fn is_interrupted() -> bool {
+    true
+}
+
 #[cfg(not(any(unix, windows)))]
 pub(super) fn watch_exit() {}
 

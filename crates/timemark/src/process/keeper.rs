@@ -15,7 +15,8 @@ const NAP: Duration = Duration::from_millis(1);
 /// How long a handler waits for a keeper that uses no CPU, and so is behind a lock. The thread that
 /// a signal interrupted may hold it, and then nothing will ever release it.
 const STALL: Duration = Duration::from_secs(2);
-/// The same while it writes a file, or where the system does not tell.
+/// The same while it writes a file, where the system does not tell, and outside a signal handler:
+/// a busy driver can hold it up for seconds.
 const LONG_STALL: Duration = Duration::from_secs(30);
 
 static KEEPER: PerProcess<Keeper> = PerProcess::new();
@@ -63,6 +64,8 @@ pub(super) struct System {
     pub(super) spawn: fn(fn()) -> io::Result<JoinHandle<()>>,
     /// A thread's CPU time. A signal handler may ask.
     pub(super) worked: fn(&JoinHandle<()>) -> Option<Duration>,
+    /// Whether the calling thread may be in a signal handler.
+    pub(super) is_interrupted: fn() -> bool,
     /// Sets the handlers again, which the program may have displaced.
     pub(super) renew: fn(),
 }
@@ -157,7 +160,12 @@ impl Keeper {
 
     /// Waits until it is done, or gives up on it for good.
     pub(super) fn wait_out(&self) {
-        if !self.is_stuck.load(SeqCst) && !self.wait(STALL) {
+        let stall = if (self.system.is_interrupted)() {
+            STALL
+        } else {
+            LONG_STALL
+        };
+        if !self.is_stuck.load(SeqCst) && !self.wait(stall) {
             self.is_stuck.store(true, SeqCst);
             let note = "timemark: the program ended in the middle of a call that holds a lock, so \
                         only the last periodic save stands\n";

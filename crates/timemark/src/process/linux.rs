@@ -51,6 +51,16 @@ pub(super) fn worked(thread: &JoinHandle<()>) -> Option<Duration> {
     }
 }
 
+/// A handler runs with its own signal blocked.
+pub(super) fn is_interrupted() -> bool {
+    // SAFETY: the pointer is to a local, and zeros are a set.
+    unsafe {
+        let mut blocked = mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut blocked);
+        (1..32).any(|signal| libc::sigismember(&blocked, signal) == 1)
+    }
+}
+
 pub(super) fn watch_exit() {
     extern "C" fn at_exit(status: c_int, _: *mut c_void) {
         if let Some(keeper) = Keeper::get() {

@@ -43,6 +43,7 @@ pub(crate) fn adopt(duty: Arc<dyn Duty>) -> io::Result<()> {
     let system = System {
         spawn: |run| os::spawn(Box::new(run)),
         worked: os::worked,
+        is_interrupted: os::is_interrupted,
         renew: || {
             os::watch_signals();
             register();

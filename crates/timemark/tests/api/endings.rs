@@ -88,6 +88,25 @@ fn a_kill_leaves_a_periodic_save_with_no_step_called() {
 }
 
 #[test]
+fn a_plain_exit_waits_for_an_output_that_is_held_up() {
+    let mut job = child(|| {
+        run(Profiler::global(), 7);
+        let (held, wait) = std::sync::mpsc::channel();
+        thread::spawn(move || {
+            let _stderr = std::io::stderr().lock();
+            held.send(()).unwrap();
+            // Longer than a signal handler would wait.
+            thread::sleep(Duration::from_secs(3));
+        });
+        wait.recv().unwrap();
+        process::exit(0);
+    });
+    let output = job.env("TIMEMARK_PRINT", "on").output().unwrap();
+    let table = String::from_utf8(output.stderr).unwrap();
+    assert!(table.contains("7 steps"), "{table}");
+}
+
+#[test]
 fn a_save_that_blocks_holds_up_no_step() {
     let mut job = child(|| {
         // The keeper's message about the path waits for this lock, in the middle of a save.
