@@ -2,8 +2,9 @@
 
     python crates/timemark-python/benches/budget.py [SECONDS] [graph] [decode] [regions] [train]
 
-Each load runs in two processes, which take turns for SECONDS each, 30 by default. One has the budget.
-The other has no profiler, and is timed whole afterwards, for the busy times to hold the first's against.
+Each load runs in two processes, which take turns: first to learn how they differ by themselves, and then
+for SECONDS each, 30 by default, while one has the budget. The other is timed whole afterwards, for the
+busy times to hold the first's against.
 """
 
 import statistics
@@ -16,7 +17,7 @@ from typing import Any
 from worker import Worker
 
 LOADS = ("graph", "decode", "regions", "train")
-TURN_S = 0.1
+TURN_S = 0.05
 WHOLE_STEPS = 20
 
 
@@ -49,7 +50,7 @@ def prepare(load: str) -> tuple[Any, Callable[[], Any]]:
     return None, lambda: regions
 
 
-def run(load: str, tool: str) -> Generator[Any, object, None]:
+def run(load: str) -> Generator[Any, object, None]:
     from bursts import synchronize
 
     import timemark
@@ -76,16 +77,15 @@ def run(load: str, tool: str) -> Generator[Any, object, None]:
     region: Any = nullcontext
     for _ in range(5):
         once(step, region)
-    if tool == "budget":
-        profiler, region = start(), timemark.region
-        step = make()
-        # It holds the capture, and CUPTI's loading.
-        once(step, region)
-        profiler.limit_cost(0.01)
-        profiler.reset()
-        profiler.set_enabled(False)
     order = yield None
-    while order is None:
+    while order != "end":
+        if order == "start":
+            profiler, region = start(), timemark.region
+            step = make()
+            # It holds the capture, and CUPTI's loading.
+            once(step, region)
+            profiler.limit_cost(0.01)
+            profiler.reset()
         if profiler:
             profiler.set_enabled(True)
         times = [once(step, region)]
@@ -105,28 +105,33 @@ def run(load: str, tool: str) -> Generator[Any, object, None]:
     yield busy(profile), profile.cost, str(profile)
 
 
-def interval(shares: list[float]) -> str:
-    half = 2 * statistics.stdev(shares) / len(shares) ** 0.5
-    return f"{statistics.mean(shares):+.2%} +- {half:.2%}"
+def ratios(turns: list[Any], of: Callable[[list[float]], float]) -> list[float]:
+    return [of(ours) / of(theirs) for theirs, ours in turns]
+
+
+def slower(before: list[float], after: list[float], of: Callable[[list[float]], float]) -> str:
+    """With its 95% interval."""
+    variance = sum(statistics.variance(each) / len(each) for each in (before, after))
+    return f"{of(after) / of(before) - 1:+.1%} +- {2 * variance**0.5 / of(before):.1%}"
 
 
 def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
-    turns = [(plain.turn(), budget.turn()) for _ in range(max(2, round(seconds / TURN_S)))]
+    mean, median, count = statistics.mean, statistics.median, max(4, round(seconds / TURN_S))
+    alike = [(plain.turn(), budget.turn()) for _ in range(count // 2)]
+    turns = [(plain.turn(), budget.turn(None if index else "start")) for index in range(count)]
     (whole, _, _), (sampled, cost, table) = plain.finish("end"), budget.finish("end")
-    theirs, ours = ([step for turn in turns for step in turn[side]] for side in (0, 1))
-
-    def slower(of: Callable[[list[float]], float]) -> list[float]:
-        return [of(turn[1]) / of(turn[0]) - 1 for turn in turns]
-
-    usual, wall = statistics.median(theirs), sum(ours)
-    excess = wall - len(ours) * statistics.mean(theirs)
+    ours = [step for _, turn in turns for step in turn]
+    usual, wall = median(ours), sum(ours)
+    own_ratio = mean(ratios(alike, mean))
+    excess = sum(sum(turn) - len(turn) * mean(theirs) * own_ratio for theirs, turn in turns)
     # A row that we lack is wholly wrong.
     large = [path for path in whole if whole[path] > 0.05 * max(whole.values())]
     gap = max((abs(sampled.get(path, 0) / whole[path] - 1) for path in large), default=None)
     print(
         f"{load}: {len(ours)} steps of {usual * 1e3:.2f} ms in {wall:.1f} s\n"
-        f"  slower by {interval(slower(statistics.mean))}, "
-        f"and in the usual step by {statistics.median(slower(statistics.median)):+.2%}\n"
+        f"  slower by {slower(ratios(alike, mean), ratios(turns, mean), mean)}, "
+        f"in the usual step by {slower(ratios(alike, median), ratios(turns, median), median)}; "
+        f"the processes differ by {own_ratio - 1:+.1%}\n"
         f"  cost: {excess * 1e3:.0f} ms measured, {cost and round(cost * 1e3)} ms stated; "
         f"longest step held for {(max(ours) - usual) * 1e3:.0f} ms\n"
         f"  widest gap in busy time of {len(large)} rows: {gap and format(gap, '.1%')}\n{table}",
@@ -139,10 +144,7 @@ def main() -> None:
     seconds = float(words.pop(0)) if words and words[0] not in LOADS else 30
     if unknown := set(words) - set(LOADS):
         sys.exit(f"error: {', '.join(unknown)} is no load; give any of {', '.join(LOADS)}")
-    pairs = {
-        load: [Worker("budget", load, tool) for tool in ("none", "budget")]
-        for load in words or LOADS
-    }
+    pairs = {load: [Worker("budget", load), Worker("budget", load)] for load in words or LOADS}
     for pair in pairs.values():
         for worker in pair:
             worker.wait_until_ready()

@@ -11,6 +11,7 @@ The budget is large, so that CUPTI comes and goes several times a second. The pa
     profiler   as eager, with torch.profiler started twice on the way
 """
 
+import importlib
 import sys
 import threading
 import time
@@ -85,6 +86,9 @@ def main(part: str, seconds: float) -> bool:
             wrong.append(str(error))
 
     work, expected = (train, train()) if part == "train" else (eager, expected)
+    if part == "profiler":
+        # torch.profiler would import it as it first starts, which takes seconds.
+        importlib.import_module("torch._inductor.config")
     profiler = timemark.global_profiler()
     profiler.limit_cost(0.3)
     timemark.instrument(model)

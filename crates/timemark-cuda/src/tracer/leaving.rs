@@ -92,13 +92,13 @@ fn leave(hub: &Hub, cupti: &Cupti, users: &mut Users) -> Result<()> {
     hub.is_attached.store(false, SeqCst);
     finalize(hub, cupti).inspect_err(|_| hub.is_attached.store(true, SeqCst))?;
     attachment::forget(hub, users);
-    lock(&hub.log).recall_buffers();
     Ok(())
 }
 
 pub(super) fn finalize(hub: &Hub, cupti: &Cupti) -> Result<()> {
     // SAFETY: the call takes nothing, and its callers have kept to a safe order.
     checked(cupti, unsafe { cupti.cuptiFinalize() })?;
+    lock(&hub.log).recall_buffers();
     lock(&hub.hazards).set_unwatched(false);
     Ok(())
 }

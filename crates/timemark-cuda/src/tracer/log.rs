@@ -128,7 +128,10 @@ impl Log {
     pub(super) fn forget_launches(&mut self) {
         (self.in_progress, self.returned) = (Vec::new(), Vec::new());
         (self.last_wanted_replay, self.is_open) = (None, false);
-        // Or one that never comes back would hold up all later launches.
+    }
+
+    /// Stops waiting for the buffers that are out, which have gone to another tool.
+    pub(super) fn give_up_buffers(&mut self) {
         self.write_off(Moment {
             order: u64::MAX,
             ns: i64::MAX,

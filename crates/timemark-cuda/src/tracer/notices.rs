@@ -59,6 +59,8 @@ pub fn await_injection(is_awaited: bool) {
 /// torch.profiler keeps its subscription and its clock when it ends, until CUPTI is finalized. We
 /// have heard nothing meanwhile, so that is done only in a program with no graphs.
 fn clear_after_tool(hub: &Hub, cupti: &Cupti) {
+    // CUPTI may borrow one after the last flush, which would hold up all later launches.
+    lock(&hub.log).give_up_buffers();
     let is_safe = {
         let hazards = lock(&hub.hazards);
         !hazards.has_graphs() && hazards.allow_leaving()

@@ -89,8 +89,17 @@ pub(crate) fn notes(profile: &Profile) -> Vec<String> {
             Scaled(Duration::from_nanos(ns)),
         )
     });
-    let all = [Some(cost_note(&profile.data, budget)), stays, stalls];
+    let cost = cost_note(&profile.data, budget) + &counting_note(&profile.data).unwrap_or_default();
+    let all = [Some(cost), stays, stalls];
     all.into_iter().flatten().collect()
+}
+
+/// What traced regions cost in every step, and so outside the budget. Other tracks tell their own.
+fn counting_note(data: &ProfileData) -> Option<String> {
+    let traced = data.tracks.iter().find(|track| track.traced)?;
+    let share = ratio(data.devices[traced.device].mark_cost_ns?, data.wall_ns)?;
+    let text = fixed(100.0 * share, 1);
+    (share >= 0.001).then(|| format!(" Counting regions takes the host at least {text}% besides."))
 }
 
 fn cost_note(data: &ProfileData, budget: &BudgetData) -> String {

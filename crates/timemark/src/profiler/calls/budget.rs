@@ -28,6 +28,10 @@ const LONGEST_SWITCH_NS: f64 = 250e6;
 const SHORTEST_STALL_NS: f64 = 10e6;
 /// Steps that stay this much slower than at the last burst are worth a new one.
 const SLOWDOWN: f64 = 1.25;
+/// CUPTI keeps about 100 KB each time that it is unloaded. So after the first of these numbers of
+/// times, gaps last at least the square of the further ones over the second, in seconds. That comes
+/// to about 1,100 times in a day, and 2,900 in a month.
+const DEPARTURES: (u64, f64) = (200, 50.0);
 
 pub(super) struct Budget {
     share: f64,
@@ -52,6 +56,8 @@ pub(super) struct Budget {
     is_hurried: bool,
     /// A tracer has yet to let go.
     pub(super) is_leaving: bool,
+    /// How many bursts a tracer has left after.
+    departures: u64,
     /// For the profile's current window.
     told: BudgetData,
     told_cost_ns: f64,
@@ -97,6 +103,7 @@ impl Budget {
             slower_steps: 0,
             is_hurried: false,
             is_leaving: false,
+            departures: 0,
             told: BudgetData::default(),
             told_cost_ns: 0.0,
         }
@@ -152,7 +159,7 @@ impl Budget {
                 (steps >= self.burst_steps && self.steps.ns >= BURST_NS).then_some(Stage::LeadOut)
             }
             Stage::LeadOut => {
-                // The step in which the tracer left is not over when it says so.
+                self.departures += u64::from(steps == 1 && self.is_leaving);
                 let has_left = !self.is_leaving && steps >= *LEAD_OUT_STEPS.start();
                 (has_left || steps >= *LEAD_OUT_STEPS.end()).then_some(Stage::Gap)
             }
@@ -227,6 +234,11 @@ impl Budget {
         let (cost_ns, earned_ns) = (self.cost_ns.value, self.share * self.usual_ns.value);
         // A quiet hour must not pay for a loud one.
         self.debt_ns = self.debt_ns.max(-2.0 * cost_ns);
+        let least_gap_s =
+            (self.departures.saturating_sub(DEPARTURES.0) as f64 / DEPARTURES.1).powi(2);
+        if (self.steps.ns as f64) < least_gap_s * 1e9 {
+            return false;
+        }
         let level = (cost_ns / earned_ns).log2().ceil().clamp(0.0, 40.0) as u32;
         self.debt_ns <= 0.0 && is_chosen(step, level) || self.is_hurried && self.debt_ns <= cost_ns
     }
@@ -271,6 +283,21 @@ mod tests {
             assert!(blocks.eq(0..512 >> level));
             assert!(chosen.iter().all(|&step| is_chosen(step, level)));
         }
+    }
+
+    #[test]
+    fn a_tracer_leaves_ever_more_rarely() {
+        let mut budget = Budget::new(0.5, false);
+        for step in 0..86_400 * 10 {
+            budget.is_leaving = budget.stage == Stage::LeadOut && budget.steps.calls == 0;
+            let added_ns = u64::from(budget.stage == Stage::Burst) * 300_000_000;
+            budget.advance(step, 100_000_000 + added_ns);
+        }
+        assert!(
+            (900..1200).contains(&budget.departures),
+            "{}",
+            budget.departures
+        );
     }
 
     #[test]

@@ -105,6 +105,14 @@ pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
     }
 }
 
+/// Borrows a buffer that the client never sees again, as when another tool's callbacks take over.
+pub(super) fn lose_a_buffer() {
+    if let Some((request, _)) = *lock(&CLIENT) {
+        // SAFETY: the client gave the callback.
+        unsafe { request(&mut ptr::null_mut(), &mut 0, &mut 0) };
+    }
+}
+
 /// Ends all, and returns whether records were off and flushed.
 pub(super) fn finalize() -> bool {
     let was_off = std::mem::take(&mut *lock(&KINDS)).is_empty();

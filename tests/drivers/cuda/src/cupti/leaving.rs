@@ -58,6 +58,9 @@ pub(super) fn has_other_tool() -> bool {
 exports! {
     fn cuptiFinalize() {
         let is_restart = is_inherited() && count("calls.cuInit") == 0;
+        if setting("OTHER_TOOL") > Some(1.0) {
+            activity::lose_a_buffer();
+        }
         let is_in_place = callbacks::finalize();
         let is_flushed = activity::finalize();
         let stay = lock(&STAY).take().unwrap_or_default();

@@ -10,7 +10,7 @@
 //!
 //! | Setting | Effect |
 //! |---|---|
-//! | `OTHER_TOOL` | Another tool has subscribed. Above 1, it lets go at a `cuptiFinalize`. |
+//! | `OTHER_TOOL` | Another tool has subscribed. Above 1, it keeps a buffer, and lets go at a `cuptiFinalize`. |
 //! | `DROP_RECORDS` | While it is above 0, records are counted as dropped. |
 //! | `STEAL_RECORDS` | While it is above 0, records go to another tool, and nothing says so. |
 //! | `CUPTI_CLOCK_SKIP_S` | Added to CUPTI's clock, as when the system's time is set. |

@@ -35,7 +35,8 @@ fn bursts(mut burst: impl FnMut()) {
     }
     let grown_mib = peak_memory_mib() - first_mib;
     eprintln!("{count} bursts, and {grown_mib:.1} MiB more after the first 20");
-    assert!(grown_mib < 32.0);
+    // CUPTI 13.0 keeps about 0.1 MiB each time.
+    assert!(grown_mib < 8.0 + 0.2 * f64::from(count));
 }
 
 /// Runs steps until the tracer has settled on leaving or on staying.
@@ -248,7 +249,7 @@ fn it_stays_with_an_old_cupti() {
 
 /// Runs `work` in a region before, during and after another profiler that keeps its subscription.
 fn around_another_tool(work: impl Fn()) -> timemark::Profile {
-    let profiler = Profiler::new();
+    let profiler = Profiler::with_limits(timemark::Limits::default().patience(20_000 * MS));
     let track = profiler.track("program", &Queue::all());
     let step = |name| {
         track.time(name, &work);
@@ -267,6 +268,12 @@ fn around_another_tool(work: impl Fn()) -> timemark::Profile {
         profile.region("before").unwrap().busy() >= Some(20 * US),
         "{profile}"
     );
+    let mut kinds = profile.error_kinds();
+    assert!(
+        !kinds.any(|kind| kind == Some(ErrorKind::Timeout)),
+        "{profile}"
+    );
+    drop(kinds);
     let during = profile.region("during").unwrap();
     assert_eq!((during.lost(), during.busy()), (3, None), "{profile}");
     assert!(
