@@ -20,9 +20,9 @@ from worker import Worker
 
 import timemark
 
-STEPS = {"llama": 7, "resnet": 7, "decode": 40}
+STEPS = {"llama": 5, "resnet": 5, "decode": 15}
 MODELS = ("llama", "resnet")
-MODES = ("graph", "default", "reduce-overhead", "warmed")
+MODES = ("graph", "default", "warmed", "reduce-overhead")
 
 Part = Callable[[], Report]
 
@@ -57,7 +57,12 @@ def eager(load: str, workers: dict[str, Worker]) -> Report:
 def compiled(load: str, mode: str, worker: Worker) -> Report:
     worker.wait_until_ready()
     report, profile = Report(f"Compiled, {mode}: {load}"), worker.finish()
-    report.lines += ["```text", str(profile._abridged(24, "")), "```", ""]
+    report.lines += [
+        "```text",
+        str(profile._abridged(24, "The figures below count them")),
+        "```",
+        "",
+    ]
     busy = {path.replace("/compiled/", "/"): s for path, s in busy_of(profile).items()}
     whole = sum(s for path, s in busy.items() if "/" not in path and path != "optimizer")
     below = sum(s for path, s in busy.items() if path.count("/") == 2 and "/compiled" not in path)
@@ -73,7 +78,8 @@ def compiled(load: str, mode: str, worker: Worker) -> Report:
 def cost(load: str, workers: dict[str, Worker]) -> Report:
     report, off = Report(f"Cost: {load}"), workers.pop("off", None)
     times = {tool: statistics.median(it) for tool, it in take_turns(load, workers).items()}
-    report.table(["Tool", "ms a step"], ([tool, f"{s * 1e3:.2f}"] for tool, s in times.items()))
+    rows = ([it, f"{s * 1e3:.2f}", f"{s / times['none']:.3f}"] for it, s in times.items())
+    report.table(["Tool", "ms a step", "Against none"], rows)
     for tool in ("instrument", "run"):
         slowdown = 100 * (times[tool] / times["none"] - 1)
         report.target(f"{tool}, slower by, %", slowdown, 25 if off else 3)
@@ -94,7 +100,7 @@ def parts(names: Sequence[str]) -> tuple[list[Part], list[Worker]]:
 
     if "cost" in names:
         tools = ("none", "instrument", "run")
-        found.append(partial(cost, "decode", start("decode", *tools, "off")))
+        found.append(partial(cost, "decode", start("decode", *tools, "tracing alone", "off")))
         found += [partial(cost, load, start(load, *tools)) for load in MODELS]
     if "eager" in names:
         found += [partial(eager, load, start(load, "rows", "torch.profiler")) for load in MODELS]

@@ -51,11 +51,18 @@ def step_of(load: str, model: Any, batch: dict[str, Any]) -> Step:
     return lambda: (model(**batch).loss.backward(), optimizer.step(), optimizer.zero_grad())
 
 
-def timed(step: Step) -> float:
+def timed(step: Step, count: int = 1) -> float:
     began = time.perf_counter()
-    step()
+    for _ in range(count):
+        step()
     torch.cuda.synchronize()
-    return time.perf_counter() - began
+    return (time.perf_counter() - began) / count
+
+
+def turn(step: Step) -> float:
+    """A step's time in a running loop. A process that has waited finds its caches cold."""
+    timed(step)
+    return timed(step, 4)
 
 
 def label_modules(model: Any) -> None:
@@ -128,8 +135,9 @@ def compiled(load: str, mode: str) -> Iterator[timemark.Profile | None]:
     timemark.global_profiler().reset()
     for _ in range(STEPS[load]):
         timed(step)
+    profile = timemark.global_profiler().finish()
     yield None
-    yield timemark.global_profiler().finish()
+    yield profile
 
 
 def rows_of(step: Step, tool: str) -> dict[str, float]:
@@ -152,22 +160,25 @@ def run(load: str, tool: str) -> Iterator[Any]:
         timemark.global_profiler().set_enabled(False)
     if tool == "torch.profiler":
         label_modules(model)
-    elif tool not in ("none", "run"):
+    elif tool not in ("none", "run", "tracing alone"):
         timemark.instrument(model)
     step = step_of(load, model, batch)
+    if tool == "tracing alone":
+        timemark.global_profiler()
+        step = timemark.region("step")(step)
     for _ in range(3):
         timed(step)
     yield None
 
     if tool == "off":
         # Processes differ by more than this costs, so one takes turns with PyTorch's own call.
-        ours = torch.nn.Module.__call__.__code__
-        ratios = []
-        for _ in range(3 * STEPS[load]):
-            torch.nn.Module.__call__.__code__ = body
-            plain = timed(step)
-            torch.nn.Module.__call__.__code__ = ours
-            ratios.append(timed(step) / plain)
+        bodies, ratios = [body, torch.nn.Module.__call__.__code__], []
+        for index in range(2 * STEPS[load]):
+            times = [0.0, 0.0]
+            for side in (index % 2, 1 - index % 2):
+                torch.nn.Module.__call__.__code__ = bodies[side]
+                times[side] = turn(step)
+            ratios.append(times[1] / times[0])
         yield ratios
     while True:
-        yield rows_of(step, tool) if tool in ("rows", "torch.profiler") else timed(step)
+        yield rows_of(step, tool) if tool in ("rows", "torch.profiler") else turn(step)
