@@ -1,6 +1,7 @@
 """Phases, steps and the backward pass, on the CPU."""
 
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -259,6 +260,24 @@ def test_an_optimizer_that_raises_leaves_nothing_open(torch, models, calls):
         loss()
         optimizer.step()
     assert calls() == {"forward": 1, "forward/Net": 1, "optimizer": 1}
+
+
+def test_the_exit_waits_until_autograd_has_let_go_of_a_pass(models, monkeypatch):
+    from timemark._torch import private
+
+    held, naps = [], []
+    engine = types.SimpleNamespace(queue_callback=held.append)
+    model, loss = models.net()
+    with timemark.instrument(model):
+        loss().backward()
+        assert not private._with_autograd
+        run = private.torch.autograd.Variable._execution_engine.run_backward
+        engine.run_backward = run
+        monkeypatch.setattr("torch.autograd.Variable._execution_engine", engine)
+        loss().backward()
+    monkeypatch.setattr("time.sleep", lambda _: naps.append(held.clear()))
+    private.wait_for_autograd()
+    assert len(naps) == 1
 
 
 def test_each_private_name_is_there(torch):

@@ -53,7 +53,7 @@ def _hook_pytorch(_torch: object) -> None:
     try:
         from _timemark_torch.injected import start
 
-        start(_LIBRARY)
+        start(_LIBRARY, _at_exit)
     except Exception as error:  # noqa: BLE001 - the program goes on without us
         print(f"timemark: this PyTorch gets no rows by module: {error!r}", file=sys.stderr)
 

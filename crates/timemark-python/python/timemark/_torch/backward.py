@@ -54,6 +54,8 @@ class Thread:
         self.history = History()
         self.path: Path = ()
         """The modules that it is running forward."""
+        self.makes_nodes = True
+        """Whether the outermost of them was called with gradients on."""
         self.backward: Pass | None = None
         self.syncs = False
         """Whether DDP will all-reduce the gradients of its next backward pass."""

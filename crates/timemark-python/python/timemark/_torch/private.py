@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import inspect
 import sys
+import time
+import weakref
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
@@ -42,7 +45,23 @@ def is_parameter(node: Any) -> bool:
 def after_backward(callback: Callable[[], None]) -> None:
     """From inside a backward pass, has `callback` run after its last node."""
     if queue := find(torch.autograd, "Variable._execution_engine.queue_callback"):
+        _with_autograd.add(callback)
         queue(callback)
+
+
+_with_autograd: weakref.WeakSet[Callable[[], None]] = weakref.WeakSet()
+
+
+@atexit.register
+def wait_for_autograd() -> None:
+    """Autograd's thread drops a pass after `backward` has returned, and takes the GIL for our hooks.
+
+    Were Python shutting down by then, the process would abort. The callback goes with its pass.
+    """
+    for _ in range(100):
+        if not _with_autograd:
+            return
+        time.sleep(0.01)
 
 
 def compiles_backward() -> bool:

@@ -86,6 +86,9 @@ class Program(Modules):
         thread = self.threads.here
         if thread.is_quiet or thread.suspended or torch.compiler.is_compiling():
             return call(*args, **kwargs)
+        # Most calls are these.
+        if thread.path and (known := self.places.by_id.get(id(module))):
+            return _within(thread, known, call, args, kwargs)
         if isinstance(module, DistributedDataParallel):
             thread.syncs = private.syncs_gradients(module)
         place = self.places.find(module)
@@ -209,9 +212,12 @@ def _within(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> 
     if thread.is_quiet or outer and outer[-1] is place:
         return call(*args, **kwargs)
     count = len(here.calls)
+    if not outer:
+        thread.makes_nodes = torch.is_grad_enabled()
     try:
         thread.path = (*outer, place)
-        thread.history.note(thread.path)
+        if thread.makes_nodes:
+            thread.history.note(thread.path)
         here.push(place)
         if not count and here.recorder.hide_inside(here.calls[0]):
             return _quietly(thread, call, *args, **kwargs)
@@ -222,14 +228,15 @@ def _within(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> 
     finally:
         thread.path = outer
         here.close_to(count)
-        thread.history.note(outer)
+        if thread.makes_nodes:
+            thread.history.note(outer)
 
 
 def _recompute(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
     here, before = thread.cursor, tuple(thread.cursor.places)
     around = path_around(before, place)
     try:
-        thread.path = (*around, place)
+        thread.path, thread.makes_nodes = (*around, place), True
         thread.history.note(thread.path)
         here.move((*around, RECOMPUTE, place))
         return call(*args, **kwargs)
