@@ -61,7 +61,7 @@ check_device() {
 try_run() {
     local table
     table=$(XDG_CACHE_HOME=$2 "$1" run "$1" demo --device host --steps 7 --size 24 2>&1 >/dev/null)
-    grep -Eq '^  flux +7 ' <<<"$table" || die "$1 run gave no table: $table"
+    grep -Eq '^ *flux +7 ' <<<"$table" || die "$1 run gave no table: $table"
 }
 
 # from_conda_forge NAME PACKAGE...: installs them once, and prints their prefix.
