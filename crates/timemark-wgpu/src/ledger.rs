@@ -97,9 +97,9 @@ impl<K> Ledger<K> {
             Some(batch) => batch,
             none => none.insert(Batch::new(self.pages.take(&self.device)?, 0, room as usize)),
         };
-        let (queries, pass) = (batch.page.queries.clone(), batch.end());
+        let (page, pass) = (batch.page.clone(), batch.end());
         batch.passes.push(Some((key, [0; 2])));
-        Ok(Slot { queries, pass })
+        Ok(Slot { page, pass })
     }
 
     /// Whether some pass is in no resolve.

@@ -19,6 +19,7 @@ pub(crate) struct Pages {
     pub(crate) passes_each: u32,
 }
 
+#[derive(Debug)]
 pub(crate) struct Page {
     pub(crate) queries: wgpu::QuerySet,
     /// Where its stamps are resolved to, on their way to the host.
@@ -30,10 +31,10 @@ pub(crate) struct Page {
     pub(crate) is_spoiled: AtomicBool,
 }
 
-/// Where one pass writes its two stamps.
+/// Where one pass writes its two stamps. No other pass gets that place while this lives.
 #[derive(Debug)]
 pub(crate) struct Slot {
-    pub(crate) queries: wgpu::QuerySet,
+    pub(crate) page: Arc<Page>,
     pub(crate) pass: u32,
 }
 
@@ -105,7 +106,7 @@ impl Page {
 impl Slot {
     pub(crate) fn compute(&self) -> wgpu::ComputePassTimestampWrites<'_> {
         wgpu::ComputePassTimestampWrites {
-            query_set: &self.queries,
+            query_set: &self.page.queries,
             beginning_of_pass_write_index: Some(2 * self.pass),
             end_of_pass_write_index: Some(2 * self.pass + 1),
         }
@@ -113,7 +114,7 @@ impl Slot {
 
     pub(crate) fn render(&self) -> wgpu::RenderPassTimestampWrites<'_> {
         wgpu::RenderPassTimestampWrites {
-            query_set: &self.queries,
+            query_set: &self.page.queries,
             beginning_of_pass_write_index: Some(2 * self.pass),
             end_of_pass_write_index: Some(2 * self.pass + 1),
         }

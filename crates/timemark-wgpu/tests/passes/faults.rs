@@ -58,6 +58,27 @@ fn a_dropped_encoder_never_gets_the_stamps_of_an_earlier_pass() {
 
 #[test]
 #[ignore = "needs an adapter"]
+fn stamps_that_a_program_keeps_for_later_frames_are_given_to_no_other_pass() {
+    let (gpu, profiler, timer) = Gpu::timed();
+    let kept = timer.pass("kept");
+    let mut encoder = gpu.encode((1..256).map(|_| timer.pass("other")));
+    let descriptor = wgpu::ComputePassDescriptor {
+        label: None,
+        timestamp_writes: kept.compute(),
+    };
+    gpu.dispatch(&mut encoder.begin_compute_pass(&descriptor), 1);
+    gpu.run(&timer, encoder);
+    assert_eq!(row(&profiler.snapshot(), "kept").timed(), 1);
+    let next = timer.pass("other");
+    let [kept, next] = [&kept, &next].map(|pass| pass.compute().unwrap());
+    let place = |it: &wgpu::ComputePassTimestampWrites<'_>| {
+        (it.query_set.clone(), it.end_of_pass_write_index)
+    };
+    assert!(place(&kept) != place(&next));
+}
+
+#[test]
+#[ignore = "needs an adapter"]
 fn a_resolve_that_is_dropped_or_never_submitted_loses_nothing() {
     let (gpu, profiler, timer) = Gpu::timed();
     let [dropped, kept] = ["dropped", "kept"].map(|name| {
