@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use timemark::backend::{PassStamps, QueueBackend, Stamped, Unstamped};
@@ -30,6 +30,8 @@ pub struct Pass(Option<Slot>);
 
 struct Stamps {
     ledger: Mutex<Ledger<u64>>,
+    /// What the profiler has yet to read. Its lock is taken after the ledger's.
+    settled: Mutex<Vec<(u64, Result<Stamped, Unstamped>)>>,
     device: wgpu::Device,
     queue: wgpu::Queue,
 }
@@ -49,6 +51,7 @@ impl Timer {
         let info = queue_info(device, queue)?;
         let stamps = Arc::new(Stamps {
             ledger: Mutex::new(Ledger::new(device, queue)),
+            settled: Mutex::default(),
             device: device.clone(),
             queue: queue.clone(),
         });
@@ -85,7 +88,8 @@ impl Timer {
     /// A pass that is submitted later than `encoder` is fetched by a later call, for two seconds.
     /// [`Profiler::finish`] fetches all that is left, in a submit of its own.
     pub fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
-        lock(&self.stamps.ledger).resolve(encoder, false);
+        // Earlier frames first, so that this one can use their buffers.
+        self.stamps.collected().resolve(encoder, false);
     }
 }
 
@@ -101,9 +105,19 @@ impl Pass {
     }
 }
 
+impl Stamps {
+    /// The ledger, less the passes that it could settle.
+    fn collected(&self) -> MutexGuard<'_, Ledger<u64>> {
+        let (mut ledger, mut settled) = (lock(&self.ledger), lock(&self.settled));
+        ledger.collect(|key, stamped| settled.push((key, stamped)));
+        ledger
+    }
+}
+
 impl PassStamps for Stamps {
     fn read(&self, settled: &mut Vec<(u64, Result<Stamped, Unstamped>)>) {
-        lock(&self.ledger).collect(|key, stamped| settled.push((key, stamped)));
+        drop(self.collected());
+        settled.append(&mut lock(&self.settled));
     }
 
     fn poll(&self) {

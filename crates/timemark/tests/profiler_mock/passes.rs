@@ -202,6 +202,20 @@ fn a_lost_device_loses_all_that_is_pending_and_all_that_follows() {
 }
 
 #[test]
+fn recording_counts_finished_passes_by_itself_after_many_or_after_a_while() {
+    let (stamps, profiler, track) = start();
+    let seen = Arc::new(AtomicU64::new(0));
+    let counter = seen.clone();
+    profiler.on_span(move |_| _ = counter.fetch_add(1, Relaxed));
+    let run = || stamps.ran(stamps.pass(&track, "a"), 0, 0);
+    (0..2048).for_each(|_| run());
+    assert_eq!(seen.load(Relaxed), 2047);
+    stamps.sleep(ms(100));
+    run();
+    assert_eq!(seen.load(Relaxed), 2048);
+}
+
+#[test]
 fn a_pass_from_before_a_reset_does_not_count_after_it() {
     let (stamps, profiler, track) = start();
     let old = stamps.pass(&track, "a");

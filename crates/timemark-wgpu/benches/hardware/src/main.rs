@@ -22,7 +22,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
 const GROUPS: u32 = 64;
 const PASSES: usize = 200;
 const FRAMES: usize = 20;
-const TURNS: usize = 15;
+const TURNS: usize = 21;
 
 struct Gpu {
     device: wgpu::Device,
@@ -72,7 +72,8 @@ fn accuracy(gpu: &Gpu) -> Result {
 }
 
 /// The ways take turns. A frame's time is all of its host work, from its encoder to its submit and
-/// the reading of earlier results. Only the wait for the frame before last is left out.
+/// the reading of earlier results. Only the wait for the frame before last is left out. Some frames
+/// do the reading for others, so the figure is the median turn's mean.
 fn host_cost(gpu: &Gpu) -> Result {
     let (kernel, profiler) = (gpu.kernel(16), Profiler::new());
     let timer = Timer::new(&profiler, "gpu", &gpu.device, &gpu.queue)?;
@@ -85,7 +86,7 @@ fn host_cost(gpu: &Gpu) -> Result {
     // For each way: in all, and before wgpu encodes the commands and submits them.
     let mut times_us: [[Vec<f64>; 2]; 3] = Default::default();
     for way in (0..TURNS).flat_map(|turn| (0..3).map(move |way| (way + turn) % 3)) {
-        let mut submits = Vec::new();
+        let (mut submits, mut means_us) = (Vec::new(), [0.0; 2]);
         for _ in 0..FRAMES {
             if let [.., before_last, _] = &submits[..] {
                 let (submission_index, timeout) = (Option::clone(before_last), None);
@@ -125,9 +126,12 @@ fn host_cost(gpu: &Gpu) -> Result {
                 }
             }
             let all = began.elapsed();
-            for (times, time) in times_us[way].iter_mut().zip([all, all - in_wgpu]) {
-                times.push(time.as_secs_f64() * 1e6 / PASSES as f64);
+            for (mean, time) in means_us.iter_mut().zip([all, all - in_wgpu]) {
+                *mean += time.as_secs_f64() * 1e6 / (PASSES * FRAMES) as f64;
             }
+        }
+        for (times, mean) in times_us[way].iter_mut().zip(means_us) {
+            times.push(mean);
         }
         gpu.device.poll(PollType::wait_indefinitely())?;
         peer_frames += std::iter::from_fn(|| peer.process_finished_frame(period)).count();

@@ -16,8 +16,10 @@ use crate::profiler::clocks::gap_ns;
 use crate::profiler::link::Link;
 use crate::profiler::totals::{Handover, Timed, Totals, Untimed};
 
-/// Stamps come in batches, so it would be no use to ask at every call.
-const POLL_INTERVAL_NS: i64 = 1_000_000;
+/// A frame has many rows and calls each once, and its own work evicts them from the host's cache.
+/// So several frames are counted together: after this long, or this many passes.
+const POLL_INTERVAL_NS: i64 = 100_000_000;
+const POLL_PASSES: u64 = 2048;
 
 pub(crate) struct PassTimer {
     /// A pass's key is its place here.
@@ -28,6 +30,7 @@ pub(crate) struct PassTimer {
     pending: u64,
     finished: u64,
     polled_ns: i64,
+    pending_when_polled: u64,
     /// Kept for their capacity.
     settled: Vec<(u64, Result<Stamped, Unstamped>)>,
     checked: Vec<(usize, Result<Stamped, Loss>)>,
@@ -137,7 +140,8 @@ impl Timer for PassTimer {
     }
 
     fn is_due(&self, now_ns: i64) -> bool {
-        self.pending > 0 && now_ns - self.polled_ns >= POLL_INTERVAL_NS
+        self.pending >= self.pending_when_polled + POLL_PASSES
+            || self.pending > 0 && now_ns - self.polled_ns >= POLL_INTERVAL_NS
     }
 
     fn poll(&mut self, now_ns: i64, reach: Reach, totals: &mut Totals) -> bool {
@@ -154,6 +158,7 @@ impl Timer for PassTimer {
                 self.settle(key, Err(Loss::DeviceLost), totals);
             }
         }
+        self.pending_when_polled = self.pending;
         false
     }
 
@@ -197,6 +202,7 @@ impl PassTimer {
             pending: 0,
             finished: 0,
             polled_ns: link.now_ns(),
+            pending_when_polled: 0,
             settled: Vec::new(),
             checked: Vec::new(),
             origin: None,
