@@ -69,11 +69,6 @@ impl Ranks {
         self.add_member(member_in(path, profile), profile, Some(path));
     }
 
-    /// Adds a profile under a name of the caller's choice, such as its file's.
-    pub fn add_named(&mut self, name: &str, profile: &Profile) {
-        self.add_member(Member::named(name), profile, None);
-    }
-
     /// The region at `path`, with each device's tracks folded.
     pub fn region(&self, path: &str) -> Option<Spread> {
         let path = path::resolve(self.folded.0.keys().map(String::as_str), path)?;

@@ -148,7 +148,7 @@ fn one_profile_gives_the_step_maxima_over_its_tracks_and_its_devices() {
     assert_eq!(profile.across_tracks("absent"), None);
 
     let mut ranks = Ranks::new();
-    ranks.add_named("run", &profile);
+    ranks.add_file("run".as_ref(), &profile);
     assert_eq!(
         ranks.region("forces").unwrap().slowest(),
         Some("run (mock:0)")
