@@ -25,7 +25,7 @@ const INHERITED: f64 = 0.5;
 pub(super) fn read(profile: &Profile, path: Option<&Path>, any_device: bool) -> Process {
     let data = &profile.data;
     // Kernel records slow the host's launches, and some kernels too.
-    let method = match data.rows.iter().any(|row| row.tally.watched.calls > 0) {
+    let method = match data.rows.iter().any(|row| row.tally.fully_seen.calls > 0) {
         true => "kernel times on",
         false => "kernel times off",
     };
@@ -214,7 +214,7 @@ fn reading(region: &RegionStats) -> Reading {
     let mut notes = region_notes(region, false);
     // These cast no doubt on its time.
     notes.retain(|note| !note.ends_with('?') && !note.ends_with(" a call"));
-    let ran_nothing = tally.watched.calls > 0 && tally.watched_busy_ns == 0;
+    let ran_nothing = tally.fully_seen.calls > 0 && tally.fully_seen_busy_ns == 0;
     Reading {
         name: region.path().to_owned(),
         calls: work_calls(region),

@@ -163,14 +163,14 @@ impl RowData {
                 Tally {
                     busy_ns: busy.ns,
                     busy_calls: busy.calls,
-                    busy_apart: all(role == Role::Overlap, tally.apart),
-                    watched: tally.timed(),
-                    watched_busy_ns: busy.ns,
+                    warm_up_busy: all(role == Role::Overlap, tally.warm_up),
+                    fully_seen: tally.timed(),
+                    fully_seen_busy_ns: busy.ns,
                     ..tally
                 }
             }
         };
-        (tally.host, tally.host_apart) = Default::default();
+        (tally.host, tally.warm_up_host) = Default::default();
         tally
     }
 }

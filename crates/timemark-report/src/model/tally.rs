@@ -24,7 +24,7 @@ pub struct Tally {
     pub hiding: u64,
     /// The timed calls that are no fair sample, and stay out of the mean that estimates the
     /// `unsampled`: a row's first call, and those timed only because they lay inside one.
-    pub apart: Sum,
+    pub warm_up: Sum,
     /// The timed calls that opened in an earlier window, which may have counted their children.
     pub carried: Sum,
     /// The timed calls on another queue than their parent's, which are no part of its time.
@@ -33,8 +33,8 @@ pub struct Tally {
     pub replayed: u64,
     /// The host's own time from open to close, of the timed calls that are no graph's replays.
     pub host: Sum,
-    /// The part of `host` that is of the calls in `apart`.
-    pub host_apart: Sum,
+    /// The part of `host` that is of the calls in `warm_up`.
+    pub warm_up_host: Sum,
     /// Calls skipped because a graph was being captured.
     pub captured: u64,
     /// Calls that have not closed.
@@ -49,13 +49,13 @@ pub struct Tally {
     pub busy_ns: u64,
     /// The timed calls whose busy time is known.
     pub busy_calls: u64,
-    /// The part of `busy_ns` and `busy_calls` that is of the calls in `apart`.
-    pub busy_apart: Sum,
+    /// The part of `busy_ns` and `busy_calls` that is of the calls in `warm_up`.
+    pub warm_up_busy: Sum,
     /// The spans of the calls whose busy time is complete, and so not from attached commands.
-    pub watched: Sum,
-    /// The busy time of the `watched` calls. The rest of their spans is idle.
-    pub watched_busy_ns: u64,
-    /// What the `watched` calls executed, where the vendor tells.
+    pub fully_seen: Sum,
+    /// The busy time of the `fully_seen` calls. The rest of their spans is idle.
+    pub fully_seen_busy_ns: u64,
+    /// What the `fully_seen` calls executed, where the vendor tells.
     pub kernels: Kernels,
     /// The part of `kernels` that the calls launched outside their children.
     pub own_kernels: Kernels,
@@ -67,7 +67,7 @@ pub struct Tally {
     pub collective_ns: u64,
     /// The part of `collective_ns` in which their device also ran other work.
     pub hidden_ns: u64,
-    /// What was launched on other queues of the device while the `watched` calls were open.
+    /// What was launched on other queues of the device while the `fully_seen` calls were open.
     pub elsewhere: Sum,
     /// The work that the program stated, over all calls that closed.
     pub work: Work,
@@ -120,7 +120,7 @@ impl Tally {
             (&mut self.presumed, other.presumed),
             (&mut self.hiding, other.hiding),
             (&mut self.too_deep, other.too_deep),
-            (&mut self.watched_busy_ns, other.watched_busy_ns),
+            (&mut self.fully_seen_busy_ns, other.fully_seen_busy_ns),
             (&mut self.own_busy_ns, other.own_busy_ns),
             (&mut self.own_idle_ns, other.own_idle_ns),
             (&mut self.collective_ns, other.collective_ns),
@@ -138,13 +138,13 @@ impl Tally {
         ] {
             *ours = ours.saturating_add(theirs);
         }
-        self.apart.merge(other.apart);
+        self.warm_up.merge(other.warm_up);
         self.carried.merge(other.carried);
         self.beside_parent.merge(other.beside_parent);
         self.host.merge(other.host);
-        self.host_apart.merge(other.host_apart);
-        self.busy_apart.merge(other.busy_apart);
-        self.watched.merge(other.watched);
+        self.warm_up_host.merge(other.warm_up_host);
+        self.warm_up_busy.merge(other.warm_up_busy);
+        self.fully_seen.merge(other.fully_seen);
         self.kernels.merge(&other.kernels);
         self.own_kernels.merge(&other.own_kernels);
         self.elsewhere.merge(other.elsewhere);

@@ -72,7 +72,7 @@ fn elsewhere(regions: &[&RegionStats]) -> Option<String> {
 
 /// Whether its queue ran nothing in it, though the host stayed long enough to launch work.
 pub(super) fn reads_its_floor(region: &RegionStats) -> bool {
-    let host = region.tally.host.without(region.tally.host_apart);
+    let host = region.tally.host.without(region.tally.warm_up_host);
     let host = if host.calls > 0 {
         host
     } else {

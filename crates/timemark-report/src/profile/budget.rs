@@ -31,7 +31,7 @@ impl Profile {
 
 /// The timed calls that stand for others.
 fn fair(tally: &Tally) -> u64 {
-    tally.timed().without(tally.apart).calls
+    tally.timed().without(tally.warm_up).calls
 }
 
 /// Gives each row the calls that it had between bursts where nothing counted them: as many for each

@@ -21,11 +21,11 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    /// The calls `apart` are among the `measured`, and stand only for themselves.
-    pub(crate) fn new(measured: Sum, apart: Sum, others: u64) -> Self {
+    /// The `warm_up` calls are among the `measured`, and stand only for themselves.
+    pub(crate) fn new(measured: Sum, warm_up: Sum, others: u64) -> Self {
         let mut estimate = Self {
             measured,
-            fair: measured.without(apart),
+            fair: measured.without(warm_up),
             ..Self::default()
         };
         match estimate.at_the_mean_ns(others) {

@@ -77,11 +77,11 @@ impl Course {
     }
 
     /// The share by which the mean of the timed calls may miss that of all, 19 times in 20. Each
-    /// block is one observation, since neighbouring calls are alike. The calls `apart` come first.
-    pub(super) fn doubt(&self, mut apart: u64) -> Option<f64> {
+    /// block is one observation, since neighbouring calls are alike. The `warm_up` calls come first.
+    pub(super) fn doubt(&self, mut warm_up: u64) -> Option<f64> {
         let blocks = self.history.blocks.iter().filter(|block| {
-            let is_fair = apart == 0 && block.timed > 0;
-            apart = apart.saturating_sub(block.timed);
+            let is_fair = warm_up == 0 && block.timed > 0;
+            warm_up = warm_up.saturating_sub(block.timed);
             is_fair
         });
         let blocks = Vec::from_iter(blocks.map(|block| (block.ns as f64, block.timed as f64)));
@@ -92,9 +92,9 @@ impl Course {
         (ns > 0.0).then(|| student::interval(freedom as u64) * variance.sqrt() / ns)
     }
 
-    /// The calls `apart` lie in the first block that has calls. Unless `settled`, the steps after
+    /// The `warm_up` calls lie in the first block that has calls. Unless `settled`, the steps after
     /// the last such block may have calls that are yet to finish.
-    pub(super) fn blocks(&self, mut apart: Sum, settled: bool) -> Vec<StepBlock> {
+    pub(super) fn blocks(&self, mut warm_up: Sum, settled: bool) -> Vec<StepBlock> {
         if self.history.blocks.is_empty() {
             return Vec::new();
         }
@@ -118,7 +118,9 @@ impl Course {
             let total_ns = match calls {
                 _ if uneven => None,
                 0 => (settled || index < recorded).then_some(0),
-                _ => Estimate::new(measured, std::mem::take(&mut apart), block.untimed).total_ns(),
+                _ => {
+                    Estimate::new(measured, std::mem::take(&mut warm_up), block.untimed).total_ns()
+                }
             };
             StepBlock {
                 steps: self.window.start + own.start..self.window.start + own.end.min(steps),

@@ -26,21 +26,21 @@ pub(super) struct Line {
 
 impl Line {
     fn new(name: &str, runs: Sum, region: &RegionStats) -> Self {
-        let watched = &region.tally.watched;
-        let busy_ns = region.tally.watched_busy_ns.max(1);
+        let fully_seen = &region.tally.fully_seen;
+        let busy_ns = region.tally.fully_seen_busy_ns.max(1);
         Self {
             name: format!("> {name}"),
             calls: runs.calls,
             whole_ns: region
                 .whole_busy_ns()
                 .map(|ns| share_of(runs.ns, ns, busy_ns)),
-            inexact: region.is_inexact() || watched.calls < region.timed(),
+            inexact: region.is_inexact() || fully_seen.calls < region.timed(),
         }
     }
 }
 
 fn busy_share(kernel: &KernelStats, region: &RegionStats) -> Option<f64> {
-    ratio(kernel.runs.ns, region.tally.watched_busy_ns)
+    ratio(kernel.runs.ns, region.tally.fully_seen_busy_ns)
 }
 
 /// The longest of some `kernels` of `region`, and the others as one.
@@ -108,7 +108,7 @@ pub(super) fn scaling_note<'a>(
     mut regions: impl Iterator<Item = &'a RegionStats>,
 ) -> Option<String> {
     let scaled = regions.any(|region| {
-        let recorded = region.tally.watched.calls;
+        let recorded = region.tally.fully_seen.calls;
         !region.tally.kernels.named.is_empty()
             && (region.is_estimate() || recorded < region.timed())
     });
@@ -124,7 +124,7 @@ fn add_rows(table: &mut Table, section: &Section<'_>, region: &RegionStats, scal
     }
     let row = Row::of(region, cells, Vec::new());
     table.rows.push(row.nested(region.depth, section.indent()));
-    let recorded = region.is_region().then_some(region.tally.watched.calls);
+    let recorded = region.is_region().then_some(region.tally.fully_seen.calls);
     for kernel in region.kernels() {
         let line = Line::new(&kernel.short_name(), kernel.runs, region);
         let mean = kernel

@@ -96,7 +96,7 @@ impl Profile {
         }
         let tallies = || data.rows.iter().map(|row| &row.tally);
         let knows_own_kernels = tallies().any(|tally| tally.own_busy_ns > 0)
-            || tallies().all(|tally| tally.watched_busy_ns == 0);
+            || tallies().all(|tally| tally.fully_seen_busy_ns == 0);
         Self {
             fits: sampling::fits(&data),
             data: Box::new(data),

@@ -42,7 +42,7 @@ pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<St
         .filter(|&share| share > NOTED_SHARE);
     notes.extend(elsewhere.map(|share| format!("work elsewhere {}", percent(share))));
 
-    let is_collective = tally.collective_ns > tally.watched_busy_ns / 2;
+    let is_collective = tally.collective_ns > tally.fully_seen_busy_ns / 2;
     let hidden = region.hidden().filter(|_| is_collective);
     notes.extend(hidden.map(|share| format!("{} hidden", percent(share))));
 

@@ -152,7 +152,7 @@ impl RegionStats {
     pub fn doubt(&self) -> Option<f64> {
         let course = self.course.as_ref().filter(|_| self.is_sampled())?;
         let estimated = ratio(self.total.others_ns(), self.total_ns()?)?;
-        Some(course.doubt(self.tally.apart.calls)? * estimated)
+        Some(course.doubt(self.tally.warm_up.calls)? * estimated)
     }
 
     /// Whether [`total`](Self::total) lacks calls: lost, pending or open ones.
@@ -229,7 +229,7 @@ impl RegionStats {
     /// but for the last. Empty if no step ended, its calls are estimated, or its file is older than
     /// histories.
     pub fn history(&self) -> Vec<StepBlock> {
-        let blocks = |course: &Course| course.blocks(self.tally.apart, self.pending() == 0);
+        let blocks = |course: &Course| course.blocks(self.tally.warm_up, self.pending() == 0);
         let course = self.course.as_ref().filter(|_| self.tally.presumed == 0);
         course.map(blocks).unwrap_or_default()
     }

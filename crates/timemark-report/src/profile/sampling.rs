@@ -35,16 +35,16 @@ impl Estimates {
         };
         let lack_busy = tally.timed().without(busy).calls;
         Self {
-            total: Estimate::new(tally.timed(), tally.apart, skipped),
-            busy: Estimate::new(busy, tally.busy_apart, lack_busy.saturating_add(skipped)),
-            host: Estimate::new(tally.host, tally.host_apart, skipped),
+            total: Estimate::new(tally.timed(), tally.warm_up, skipped),
+            busy: Estimate::new(busy, tally.warm_up_busy, lack_busy.saturating_add(skipped)),
+            host: Estimate::new(tally.host, tally.warm_up_host, skipped),
         }
     }
 
     /// The busy time of the skipped calls, where it is complete.
     fn skipped_busy_ns(&self, tally: &Tally) -> Option<u64> {
         let ns = self.busy.at_the_mean_ns(tally.unsampled)?;
-        (tally.watched.calls > 0).then_some(ns.min(self.total.others_ns()))
+        (tally.fully_seen.calls > 0).then_some(ns.min(self.total.others_ns()))
     }
 }
 
@@ -85,15 +85,15 @@ struct Time {
     /// Of the calls that sampling chose.
     sampled: f64,
     /// Of those that were timed in any case, and may lie in either kind of step.
-    apart: f64,
+    warm_up: f64,
     /// Of the skipped calls, at the mean.
     skipped: f64,
 }
 
 impl Time {
-    fn add(&mut self, sign: f64, timed: Sum, apart: Sum, all: &Estimate) {
-        self.sampled += sign * timed.without(apart).ns as f64;
-        self.apart += sign * apart.ns as f64;
+    fn add(&mut self, sign: f64, timed: Sum, warm_up: Sum, all: &Estimate) {
+        self.sampled += sign * timed.without(warm_up).ns as f64;
+        self.warm_up += sign * warm_up.ns as f64;
         self.skipped += sign * all.others_ns() as f64;
     }
 }
@@ -121,10 +121,12 @@ fn outermost(data: &ProfileData) -> Vec<Outermost> {
         let all = Estimates::at_the_mean(&tally, row.role);
         let sign = if row.role == Role::Overlap { -1.0 } else { 1.0 };
         let track = &mut tracks[row.track];
-        track.span.add(sign, tally.timed(), tally.apart, &all.total);
+        track
+            .span
+            .add(sign, tally.timed(), tally.warm_up, &all.total);
         track
             .host
-            .add(sign, tally.host, tally.host_apart, &all.host);
+            .add(sign, tally.host, tally.warm_up_host, &all.host);
         track.skipped_busy += sign * all.skipped_busy_ns(&tally).unwrap_or(0) as f64;
         track.overlapped |= tally.overlapped.yes > 0;
     }
@@ -164,7 +166,7 @@ impl Walls {
             true => (time.sampled / self.timed).max(1.0),
             false => 1.0,
         };
-        let room = lanes * self.all - time.sampled - time.apart;
+        let room = lanes * self.all - time.sampled - time.warm_up;
         let corrected = shorter.max(time.skipped - cost * self.weight).max(busy);
         corrected.min(time.skipped).min(room).max(0.0)
     }
@@ -203,8 +205,8 @@ pub(super) fn fits(data: &ProfileData) -> Vec<Fit> {
 pub(super) fn unexplained_ns(data: &ProfileData) -> Option<u64> {
     let walls = Walls::of(data)?;
     let expected = outermost(data).into_iter().map(|Outermost { span, .. }| {
-        let between = (walls.timed - span.sampled - span.apart).max(0.0);
-        span.skipped + span.apart + between * walls.weight
+        let between = (walls.timed - span.sampled - span.warm_up).max(0.0);
+        span.skipped + span.warm_up + between * walls.weight
     });
     let expected = expected.reduce(f64::max)?;
     Some((walls.skipped - expected).max(0.0) as u64)

@@ -28,11 +28,11 @@ impl RegionStats {
     /// events do not give. `None` if there is no such call.
     pub fn idle(&self) -> Option<f64> {
         let tally = &self.tally;
-        let timed = ratio(tally.watched_busy_ns, tally.watched.ns)?;
+        let timed = ratio(tally.fully_seen_busy_ns, tally.fully_seen.ns)?;
         // Among a sample, the calls that are timed in any case would weigh too much.
         let is_like_total = self.is_estimate()
-            && tally.busy_apart.calls == tally.apart.calls
-            && tally.watched.calls == tally.busy_calls;
+            && tally.warm_up_busy.calls == tally.warm_up.calls
+            && tally.fully_seen.calls == tally.busy_calls;
         let totals = self.whole_busy_ns().zip(self.total_ns());
         let whole = totals.and_then(|(busy_ns, ns)| ratio(busy_ns, ns));
         Some((1.0 - whole.filter(|_| is_like_total).unwrap_or(timed)).max(0.0))
@@ -66,7 +66,7 @@ impl RegionStats {
     pub(super) fn collective_ns(&self) -> Option<u64> {
         let tally = &self.tally;
         let busy_ns = self.whole_busy_ns().filter(|_| tally.collective_ns > 0)?;
-        let scale = ratio(busy_ns, tally.watched_busy_ns)?;
+        let scale = ratio(busy_ns, tally.fully_seen_busy_ns)?;
         Some((tally.collective_ns as f64 * scale) as u64)
     }
 
@@ -127,25 +127,27 @@ impl RegionStats {
     }
 
     pub(super) fn idle_ns(&self) -> Option<u64> {
-        let total_ns = self.total_ns().filter(|_| self.tally.watched.calls > 0)?;
+        let total_ns = self
+            .total_ns()
+            .filter(|_| self.tally.fully_seen.calls > 0)?;
         Some((self.idle().unwrap_or(0.0) * total_ns as f64).round() as u64)
     }
 
     pub(super) fn self_busy_ns(&self) -> Option<u64> {
         let tally = &self.tally;
-        let is_known = self.knows_own_kernels && tally.watched.calls > 0;
+        let is_known = self.knows_own_kernels && tally.fully_seen.calls > 0;
         let busy_ns = self.whole_busy_ns().filter(|_| is_known)?;
         Some(share_of(
             tally.own_busy_ns,
             busy_ns,
-            tally.watched_busy_ns.max(1),
+            tally.fully_seen_busy_ns.max(1),
         ))
     }
 
     pub(super) fn self_idle_ns(&self) -> Option<u64> {
         let tally = &self.tally;
         let idle_ns = self.idle_ns().filter(|_| self.is_traced())?;
-        let timed_ns = tally.watched.ns.saturating_sub(tally.watched_busy_ns);
+        let timed_ns = tally.fully_seen.ns.saturating_sub(tally.fully_seen_busy_ns);
         Some(share_of(tally.own_idle_ns, idle_ns, timed_ns.max(1)))
     }
 
@@ -156,7 +158,7 @@ impl RegionStats {
         let recorded = elsewhere_ns > 0 || !tally.kernels.named.is_empty();
         ratio(
             elsewhere_ns,
-            elsewhere_ns.saturating_add(tally.watched_busy_ns),
+            elsewhere_ns.saturating_add(tally.fully_seen_busy_ns),
         )
         .filter(|_| recorded && !self.is_traced())
     }

@@ -28,8 +28,8 @@ fn idle(name: &str, span_us: u64) -> RowData {
 fn traced(rows: Vec<RowData>) -> Profile {
     let mut data = data(rows);
     let signed = data.rows.iter().map(|row| match row.role {
-        Role::Overlap => -(row.tally.watched.ns as i64),
-        _ => row.tally.watched.ns as i64,
+        Role::Overlap => -(row.tally.fully_seen.ns as i64),
+        _ => row.tally.fully_seen.ns as i64,
     });
     data.wall_ns = signed.sum::<i64>() as u64;
     data.tracks[0].traced = true;
@@ -130,7 +130,7 @@ fn a_slow_start_is_no_part_of_a_traced_step() {
             },
         );
         outside.tally.times.record(ns);
-        outside.tally.watched.record(ns);
+        outside.tally.fully_seen.record(ns);
         traced(vec![forward(), outside])
     };
     let comparison = compare(&run(2000), &run(9000));

@@ -31,8 +31,8 @@ fn row(name: &str, span_us: u64, kernels: &[(&str, u64)]) -> RowData {
         tally.busy_ns += sum(us).ns;
     }
     if !kernels.is_empty() {
-        (tally.busy_calls, tally.watched) = (10, sum(span_us));
-        tally.watched_busy_ns = tally.busy_ns;
+        (tally.busy_calls, tally.fully_seen) = (10, sum(span_us));
+        tally.fully_seen_busy_ns = tally.busy_ns;
     }
     row
 }

@@ -14,7 +14,7 @@ pub(crate) fn traced_row(name: &str, idle_us: u64, kernels: &[(&str, u64)]) -> R
     let span_us = idle_us + kernels.iter().map(|(_, us)| us).sum::<u64>();
     let mut row = row(name, span_us, kernels);
     let tally = &mut row.tally;
-    (tally.busy_calls, tally.watched) = (
+    (tally.busy_calls, tally.fully_seen) = (
         10,
         Sum {
             ns: 10_000 * span_us,

@@ -162,20 +162,20 @@ pub(super) fn check_parts(tally: &raw::Tally) -> Checked<()> {
         ns: tally.busy_ns,
         calls: tally.busy_calls,
     };
-    let watched_busy = raw::Sum {
-        ns: tally.watched_busy_ns,
-        calls: tally.watched.calls,
+    let fully_seen_busy = raw::Sum {
+        ns: tally.fully_seen_busy_ns,
+        calls: tally.fully_seen.calls,
     };
     let parts = [
         ("too_deep", tally.too_deep <= tally.unsampled),
         ("replayed", tally.replayed <= timed.calls),
         ("hidden_ns", tally.hidden_ns <= tally.collective_ns),
-        ("apart", within(tally.apart, timed)),
+        ("apart", within(tally.warm_up, timed)),
         ("carried", within(tally.carried, timed)),
         ("beside_parent", within(tally.beside_parent, timed)),
-        ("host_apart", within(tally.host_apart, tally.host)),
-        ("busy_apart", within(tally.busy_apart, busy)),
-        ("watched_busy_ns", within(watched_busy, busy)),
+        ("host_apart", within(tally.warm_up_host, tally.host)),
+        ("busy_apart", within(tally.warm_up_busy, busy)),
+        ("watched_busy_ns", within(fully_seen_busy, busy)),
     ];
     parts.into_iter().try_for_each(|(field, sound)| {
         ensure(sound, || {

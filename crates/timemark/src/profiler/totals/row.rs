@@ -78,17 +78,17 @@ impl Row {
             tally.busy_ns = tally.busy_ns.saturating_add(busy_ns);
             tally.busy_calls += 1;
             if timed.watched {
-                tally.watched.record(ns);
-                tally.watched_busy_ns = tally.watched_busy_ns.saturating_add(busy_ns);
+                tally.fully_seen.record(ns);
+                tally.fully_seen_busy_ns = tally.fully_seen_busy_ns.saturating_add(busy_ns);
             }
         }
         if let Some(launch_bound) = timed.launch_bound {
             tally.launch_bound.record(launch_bound);
         }
         if call.own.choice.apart {
-            tally.apart.record(ns);
-            host_ns.inspect(|&ns| tally.host_apart.record(ns));
-            busy_ns.inspect(|&ns| tally.busy_apart.record(ns));
+            tally.warm_up.record(ns);
+            host_ns.inspect(|&ns| tally.warm_up_host.record(ns));
+            busy_ns.inspect(|&ns| tally.warm_up_busy.record(ns));
             self.stats.first_was_sampled |= call.own.choice.sampled;
         }
         if shared.is_carried(call.window) {

@@ -44,8 +44,8 @@ impl RowStats {
     /// sample, and serves where there is no other.
     pub(crate) fn take_tally(&mut self) -> Tally {
         let mut tally = std::mem::take(&mut self.tally);
-        if self.first_was_sampled && tally.apart.calls == tally.times.count() {
-            [tally.apart, tally.host_apart, tally.busy_apart] = [Sum::default(); 3];
+        if self.first_was_sampled && tally.warm_up.calls == tally.times.count() {
+            [tally.warm_up, tally.warm_up_host, tally.warm_up_busy] = [Sum::default(); 3];
         }
         tally
     }
