@@ -23,7 +23,7 @@ debug=-DTIMEMARK_CARGO_PROFILE=dev
 
 step the header is cbindgen\'s, and no panic crosses it
 "$crate/generate.sh" --check
-cargo test -p timemark-c --lib
+cargo_test -p timemark-c --lib
 
 step the stand-ins, and the Rust programs that the tests call
 cuda=$(stand_in cuda-stand-in recent libcuda.so.1 libcuda.so libcupti.so.13)/lib64
@@ -66,7 +66,7 @@ files_of_the_page "$checkout/docs/c.md" project/manual
 try_the_project() {
     cmake -S project -B "$@" >/dev/null
     cmake --build "$1" -- --quiet
-    (cd "$1" && ctest --output-on-failure --timeout 120 --parallel "$jobs")
+    (cd "$1" && ctest --no-tests=error --output-on-failure --timeout 120 --parallel "$jobs")
 }
 
 step C, C++ and Fortran against the install, under AddressSanitizer

@@ -42,9 +42,17 @@ link_cust_to_the_stand_in() {
     export CUDA_LIBRARY_PATH
 }
 
+# cargo_test ARGUMENT...: `cargo test`, which here fails if no test ran, as when a filter is stale.
+cargo_test() (
+    log=$(mktemp)
+    trap 'rm "$log"' EXIT
+    cargo test "$@" | tee "$log" || exit
+    grep -Eq '^test result: .* [1-9][0-9]* passed' "$log" || die "no test ran: cargo test $*"
+)
+
 # suite ARGUMENT...: runs the chosen tests of the real backends. Every script shares this one build.
 suite() {
-    cargo test -p timemark-tests --features "$every_vendor" --test backends -- "$@"
+    cargo_test -p timemark-tests --features "$every_vendor" --test backends -- "$@"
 }
 
 # check_device NAME: runs the built command's check again while it cannot tell, as under load.

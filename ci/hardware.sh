@@ -43,6 +43,10 @@ run() {
         echo "error: $1 holds no tests; make them with: ci/hardware.sh build DIR" >&2
         exit 2
     fi
+    if [[ $("${tests[@]}" --list) != *": test"* ]]; then
+        echo "error: no test in $1/backends has hardware:: in its path" >&2
+        exit 2
+    fi
     if ! $sanitize; then
         timeout "$limit_s" "${tests[@]}"
     elif command -v compute-sanitizer >/dev/null; then

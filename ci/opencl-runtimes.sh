@@ -7,6 +7,7 @@ source "$(dirname "$0")/environment.sh"
 
 (($#)) || set -- pocl intel
 tests=$(programs_of test -p timemark-tests --features "$every_vendor" --test backends --no-run)
+[[ $("$tests" --list --ignored cpu::) == *": test"* ]] || die "no test has cpu:: in its path"
 cargo build -p timemark-cli
 
 for runtime in "$@"; do (

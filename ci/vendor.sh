@@ -84,31 +84,32 @@ run_the_programs() (
 run_the_tests() {
     case $vendor in
     none)
-        cargo test "${build[@]}" -p timemark-core -p timemark-report -p timemark-run --features tracing
+        cargo_test "${build[@]}" -p timemark-core -p timemark-report -p timemark-run
         ;;
     cuda)
-        cargo test -p timemark-cuda -p timemark-cuda-sys --features cupti,nvml
+        cargo_test -p timemark-cuda -p timemark-cuda-sys --features cupti,nvml
         suite cuda:: --skip cuda::adapters:: --skip cuda::bench::
         ;;
     cudarc) suite cuda::adapters:: cuda::bench:: ;;
     cust)
+        # With the same packages chosen, cust and the other dependencies are not built again.
         LD_LIBRARY_PATH=$CUDA_LIBRARY_PATH/lib64 \
-            cargo test -p timemark-tests --features cust --test backends cuda::adapters::
+            cargo_test "${build[@]}" -p timemark-tests --test backends cuda::adapters::
         ;;
     hip)
-        cargo test -p timemark-hip -p timemark-hip-sys
+        cargo_test -p timemark-hip -p timemark-hip-sys
         suite --include-ignored hip::
         ;;
     opencl)
-        cargo test -p timemark-opencl
+        cargo_test -p timemark-opencl
         suite --include-ignored opencl:: --skip hardware::
         ;;
     mlu)
-        cargo test -p timemark-mlu -p cnrt-sys
+        cargo_test -p timemark-mlu -p cnrt-sys
         suite mlu::
         ;;
     all)
-        cargo test -p timemark-tests --features "$every_vendor" --doc
+        cargo_test -p timemark-tests --features "$every_vendor" --doc
         suite --skip cuda:: --skip hip:: --skip opencl:: --skip mlu::
         ;;
     esac
@@ -129,6 +130,8 @@ holds_no_other_vendor
 if [[ $vendor != all ]]; then
     step "$vendor: clippy"
     cargo clippy "${build[@]}" --lib --bins --examples -- -D warnings
+    # Its tests need `tracing`, and the programs share their build.
+    [[ $vendor != none ]] || build+=(--features tracing)
     step "$vendor: the command and the examples, on $backend"
     run_the_programs
 fi

@@ -28,8 +28,8 @@ step the build, and clippy
 cargo build "${build[@]}" --bins --examples --test passes
 
 step tests
-cargo test "${build[@]}" --lib --test passes -- --include-ignored
-cargo test "${build[@]}" --doc
+cargo_test "${build[@]}" --lib --test passes -- --include-ignored
+cargo_test "${build[@]}" --doc
 
 step the command and the examples
 cd "$work"
