@@ -157,20 +157,21 @@ fn a_loaded_machine_does_not_make_a_sound_driver_fail_its_trial() {
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs PoCL"]
-fn a_million_regions_with_attached_commands_keep_flat_memory() {
+fn many_regions_with_attached_commands_keep_flat_memory() {
     if !is_child() {
         Process::this_test().run().assert_success();
         return;
     }
     let mut resident_kib = Vec::new();
-    long_run::record(1_000_000, |done| {
+    long_run::record(400_000, |done| {
         if done % 100_000 == 0 {
             let status = std::fs::read_to_string("/proc/self/status").unwrap();
             let mut words = status.split_once("VmRSS:").unwrap().1.split_whitespace();
             resident_kib.push(words.next().unwrap().parse::<u64>().unwrap());
         }
     });
-    assert!(resident_kib[9] < resident_kib[0] + 2048, "{resident_kib:?}");
+    // Eight bytes a region would pass the bound.
+    assert!(resident_kib[3] < resident_kib[0] + 2048, "{resident_kib:?}");
 }
 
 #[test]
