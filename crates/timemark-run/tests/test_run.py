@@ -104,6 +104,7 @@ class Cuda(Case):
         self.assertIn("SIGSEGV", done.stderr)
 
     def test_children_are_one_job(self) -> None:
+        self.assertRegex(run(CUDA, "fork").stderr, r"\nprogram\n(.*\n)*  load .* pid \d+")
         self.assertEqual(calls(self.profiled([], CUDA, "fork"))["iteration *"], 20)
         self.assertEqual(calls(self.profiled([], "sh", "-c", '"$0"; "$0"', CUDA))["load"], 2)
 

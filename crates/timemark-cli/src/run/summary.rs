@@ -128,7 +128,8 @@ fn table(args: &Args, shown: &[&Process<'_>]) -> timemark::Result<String> {
         _ => {
             let mut ranks = Ranks::new();
             for process in shown {
-                ranks.add_file(process.file, &Profile::load(process.file)?);
+                // Not by its file, which may be about to be deleted.
+                ranks.add(&Profile::load(process.file)?);
             }
             ranks.view(view)
         }
