@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures the figures of docs/wgpu.md. Usage: run.sh [check|accuracy|cost]...
+# Measures wgpu's part of docs/figures.md. Usage: run.sh [check|accuracy|cost]...
 set -euo pipefail
 cd "$(dirname "$0")"
 
