@@ -45,26 +45,49 @@ fn take_slot() -> u32 {
     SLOT.get()
 }
 
-/// A value for each slot, read with no lock. Each block is twice as long as the one before.
-pub(crate) struct ByThread<T>([OnceLock<Box<[OnceLock<T>]>>; 24]);
+/// A value for each slot, read with no lock.
+pub(crate) struct ByThread<T> {
+    /// Those of the first slots, which are found at once.
+    first: [OnceLock<T>; 16],
+    /// Each block is twice as long as the one before.
+    blocks: [OnceLock<Box<[OnceLock<T>]>>; 24],
+}
 
 impl<T> Default for ByThread<T> {
     fn default() -> Self {
-        Self(Default::default())
+        let (first, blocks) = Default::default();
+        Self { first, blocks }
     }
 }
 
 impl<T> ByThread<T> {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        let blocks = self.0.iter().filter_map(OnceLock::get);
-        blocks.flatten().filter_map(OnceLock::get)
+        let blocks = self.blocks.iter().filter_map(OnceLock::get);
+        (self.first.iter().chain(blocks.flatten())).filter_map(OnceLock::get)
     }
 
     #[inline(always)]
     pub(crate) fn get_or(&self, slot: u32, make: impl FnOnce() -> T) -> &T {
+        let first = self.first.get(slot as usize);
+        first.unwrap_or_else(|| self.later(slot)).get_or_init(make)
+    }
+
+    fn later(&self, slot: u32) -> &OnceLock<T> {
         let order = slot.ilog2() as usize;
         let block =
-            self.0[order].get_or_init(|| (0..1 << order).map(|_| OnceLock::new()).collect());
-        block[slot as usize - (1 << order)].get_or_init(make)
+            self.blocks[order].get_or_init(|| (0..1 << order).map(|_| OnceLock::new()).collect());
+        &block[slot as usize - (1 << order)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_slot_has_a_value_of_its_own() {
+        let values = ByThread::default();
+        assert!((1..70).all(|slot| *values.get_or(slot, || slot) == slot));
+        assert!(values.iter().copied().eq(1..70));
     }
 }
