@@ -54,6 +54,9 @@ impl Coverage {
             .from_ns
             .map_or(start_ns, |from_ns| start_ns.max(from_ns));
         if start_ns < end_ns {
+            // A parent comes after its children. Without them, one lane's pieces need no sorting.
+            let is_inside = |it: &mut Piece| start_ns <= it.start_ns && it.end_ns <= end_ns;
+            while self.pieces.pop_if(is_inside).is_some() {}
             self.pieces.push(Piece {
                 start_ns,
                 end_ns,
