@@ -265,6 +265,19 @@ fn all_that_a_track_can_do_works() {
 }
 
 #[test]
+fn a_single_change_to_an_open_region_is_counted() {
+    let rig = traced();
+    rig.track.region("unknown").rename("renamed");
+    let mut region = rig.track.region("copy");
+    region.add_bytes(2_000_000);
+    rig.stream.launch(ms(1));
+    region.close();
+    let profile = rig.profiler.finish();
+    assert_eq!(row(&profile, "renamed").calls(), 1);
+    assert_eq!(row(&profile, "copy").bytes_per_second(), Some(2e9));
+}
+
+#[test]
 fn the_time_while_it_is_off_counts_for_nothing() {
     let rig = traced();
     rig.kernel("work", ms(1));

@@ -38,6 +38,8 @@ pub(super) struct Recorder {
     open: Slab<Open>,
     /// How many tracks it has now, and how many it has had.
     tracks: (usize, usize),
+    /// How many calls those may have open, and how many pending.
+    room: (usize, usize),
     rows: Rows,
     pub(super) timers: Vec<Box<dyn Timer>>,
     pub(super) totals: Totals,
@@ -82,6 +84,7 @@ struct Open {
     /// Whether it will be counted, as a region in a graph is not.
     counts: bool,
     is_begun: bool,
+    is_changed: bool,
 }
 
 impl Recorder {
@@ -96,6 +99,7 @@ impl Recorder {
             owner: None,
             open: Slab::new(),
             tracks: (0, 0),
+            room: (0, 0),
             rows: Rows::new(shared.names.clone()),
             timers,
             totals: Totals::new(shared.clone(), link.clone()),
@@ -118,46 +122,53 @@ impl Recorder {
         parent: Option<&Parent>,
         after: Option<u8>,
     ) -> Option<Parent> {
-        let (call, too_deep) = self.describe(request, parent);
-        if self.open.len() >= self.shared.limits.open.saturating_mul(self.tracks.0) {
-            self.refuse_leak(&call);
+        if self.open.len() >= self.room.0 {
+            self.refuse_leak(request, parent);
             return None;
         }
+        // Both halves are put in their places first and completed there, since they are large.
+        let (call, too_deep) = self.describe(request, parent);
+        let key = self.open.insert(Open {
+            call,
+            parent: None,
+            opened_ns: None,
+            counts: true,
+            is_begun: request.is_begun,
+            is_changed: false,
+        });
+        let held = &mut self.open[key];
+        held.parent = parent.copied();
+        let call = &held.call;
+        let open = open.insert(OpenCall {
+            id: call.own.id,
+            thread: call.thread,
+            key: key as u32,
+            timer: None,
+            ticket: Ticket::Untimed(Untimed::Unsampled),
+        });
         if let Some(injected) = self.injected {
             let key = (self.shared.number, call.own.id);
             injected.open(key, request.name, call.parent_id, request.is_detached);
         }
-        let start = |(index, timer): (u8, &mut Box<dyn Timer>)| {
-            let start = Start {
-                track: request.track,
-                joins: after == Some(index),
-                too_deep,
-            };
-            Some((Some(index), timer.start(&call, start, &mut self.totals)?))
-        };
-        let untimed = |why| (None, Ticket::Untimed(why));
-        let (timer, ticket) = if request.is_refused {
-            untimed(Loss::TrackLimit.into())
+        if request.is_refused {
+            open.ticket = Ticket::Untimed(Loss::TrackLimit.into());
         } else if too_deep && self.link.passes.is_none() {
-            untimed(Untimed::TooDeep)
+            open.ticket = Ticket::Untimed(Untimed::TooDeep);
         } else {
-            let started = (0..).zip(&mut self.timers).find_map(start);
-            started.unwrap_or_else(|| untimed(Untimed::Unsampled))
-        };
-        let key = self.open.insert(Open {
-            call,
-            parent: parent.copied(),
-            opened_ns: ticket.opened_ns(),
-            counts: !matches!(ticket, Ticket::Graph { .. }),
-            is_begun: request.is_begun,
-        });
-        *open = Some(OpenCall {
-            id: call.own.id,
-            thread: call.thread,
-            key: key as u32,
-            timer,
-            ticket,
-        });
+            for (index, timer) in (0..).zip(&mut self.timers) {
+                let start = Start {
+                    track: request.track,
+                    joins: after == Some(index),
+                    too_deep,
+                };
+                if let Some(ticket) = timer.start(call, start, &mut self.totals) {
+                    held.opened_ns = ticket.opened_ns();
+                    held.counts = !matches!(ticket, Ticket::Graph { .. });
+                    (open.timer, open.ticket) = (Some(index), ticket);
+                    break;
+                }
+            }
+        }
         Some(call.own)
     }
 
@@ -200,14 +211,16 @@ impl Recorder {
     /// `joins` it.
     #[inline(always)]
     pub(super) fn close(&mut self, open: OpenCall, is_cancelled: bool, joins: bool) {
-        let call = &mut self.open[open.key as usize].call;
-        call.is_cancelled = is_cancelled;
+        let held = &mut self.open[open.key as usize];
+        held.call.is_cancelled = is_cancelled;
+        let call = &held.call;
         if let Some(timer) = open.timer {
-            let (limit, (live, ever)) = (self.shared.limits.pending, self.tracks);
-            let room = limit.saturating_mul(live).saturating_add(ORPHANS);
-            let room = room.min(limit.saturating_mul(ever));
-            let (timer, stop) = (&mut self.timers[timer as usize], Stop { joins, room });
-            timer.stop(call, open.ticket, stop, &mut self.totals);
+            let stop = Stop {
+                joins,
+                room: self.room.1,
+                is_changed: held.is_changed || is_cancelled,
+            };
+            self.timers[timer as usize].stop(call, open.ticket, stop, &mut self.totals);
         } else if let Ticket::Untimed(why) = open.ticket {
             self.totals.count(call, &Err(why), None);
         }
@@ -218,7 +231,9 @@ impl Recorder {
     }
 
     pub(super) fn call(&mut self, open: &OpenCall) -> &mut Call {
-        &mut self.open[open.key as usize].call
+        let held = &mut self.open[open.key as usize];
+        held.is_changed = true;
+        &mut held.call
     }
 
     #[inline(always)]
@@ -227,19 +242,28 @@ impl Recorder {
     }
 
     pub(super) fn rename(&mut self, open: &OpenCall, root: RowId, name: &str) -> Parent {
-        let Open { call, parent, .. } = &mut self.open[open.key as usize];
-        call.own.row = self.rows.find(root, parent.as_ref(), name, None);
+        let parent = self.parent_of(open);
+        let row = self.rows.find(root, parent.as_ref(), name, None);
         (self.injected).inspect(|injected| injected.rename((self.shared.number, open.id), name));
+        let call = self.call(open);
+        call.own.row = row;
         call.own
     }
 
     pub(super) fn attach(&mut self) {
-        self.tracks = (self.tracks.0 + 1, self.tracks.1 + 1);
+        self.set_tracks(self.tracks.0 + 1, self.tracks.1 + 1);
     }
 
     pub(super) fn detach(&mut self, track: u64) {
-        self.tracks.0 -= 1;
+        self.set_tracks(self.tracks.0 - 1, self.tracks.1);
         self.timers.iter_mut().for_each(|timer| timer.leave(track));
+    }
+
+    fn set_tracks(&mut self, live: usize, ever: usize) {
+        let (open, pending) = (self.shared.limits.open, self.shared.limits.pending);
+        let with_orphans = pending.saturating_mul(live).saturating_add(ORPHANS);
+        let pending = with_orphans.min(pending.saturating_mul(ever));
+        (self.tracks, self.room) = ((live, ever), (open.saturating_mul(live), pending));
     }
 
     /// Whether a call that closes at `now_ns` should poll in passing.
@@ -365,7 +389,8 @@ impl Recorder {
     }
 
     #[cold]
-    fn refuse_leak(&mut self, call: &Call) {
+    fn refuse_leak(&mut self, request: Request, parent: Option<&Parent>) {
+        let (call, _) = self.describe(request, parent);
         let message = format!(
             "{} regions are open on the queue of the track {:?}, so further ones are lost; close \
              those that were leaked or stored, which a reset does not, or make a new track",
@@ -375,6 +400,6 @@ impl Recorder {
         let problems = &self.shared.problems;
         problems.note(Error::new(ErrorKind::Misuse, message));
         problems.pass(Limit::Open, 1);
-        self.totals.count(call, &Err(Loss::Backlog.into()), None);
+        self.totals.count(&call, &Err(Loss::Backlog.into()), None);
     }
 }

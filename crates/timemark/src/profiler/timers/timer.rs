@@ -61,6 +61,8 @@ pub(crate) struct Stop {
     pub(crate) joins: bool,
     /// How many calls may be pending.
     pub(crate) room: usize,
+    /// It may differ from the call that the timer started on, as by its name or its work.
+    pub(crate) is_changed: bool,
 }
 
 /// How much one poll counts.

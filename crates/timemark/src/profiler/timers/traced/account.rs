@@ -20,7 +20,7 @@ use timemark_report::raw::Role;
 
 use super::collectives::Collectives;
 use super::history::{History, Place, Threads};
-use super::journal::{Event, Journal};
+use super::journal::{Event, Journal, Page};
 use super::replays::Replays;
 use super::tree::{Flaw, Tree, extend};
 use crate::process::run;
@@ -70,7 +70,7 @@ pub(super) struct Account {
     /// How many calls have left `closed`, and how many activities have come.
     progress: (u64, u64),
     /// Kept for its capacity.
-    events: Vec<(Moment, Event)>,
+    page: Page,
     journal: Arc<Journal>,
     root: RowId,
     lane: u64,
@@ -111,7 +111,7 @@ impl Account {
             devices: Vec::new(),
             collectives: Vec::new(),
             progress: (0, 0),
-            events: Vec::new(),
+            page: Page::default(),
             journal,
             root,
             lane,
@@ -167,28 +167,27 @@ impl Account {
     }
 
     fn read_journal(&mut self) {
-        let mut events = std::mem::take(&mut self.events);
-        self.journal.take(&mut events);
-        for (moment, event) in events.drain(..) {
+        let mut page = std::mem::take(&mut self.page);
+        self.journal.turn(&mut page);
+        for &(moment, event) in &page.events {
             match event {
-                Event::Open(call) => {
+                Event::Open(at) => {
+                    let call = page.calls[at];
                     self.last_thread.get_or_insert(call.thread);
                     self.threads.open(call.thread, moment, call.own.id);
                     self.open(call, moment);
                 }
-                Event::Close(call) => {
-                    if let Some(node) = self.tree.nodes.get_mut(&call.own.id) {
-                        self.threads.close(call.thread, node.opened, moment);
-                        (node.call, node.closed) = (call, Some(moment));
-                        self.closed.push_back(call.own.id);
-                    }
+                Event::Close(id) => self.close(id, None, moment),
+                Event::CloseChanged(at) => {
+                    let call = &page.calls[at];
+                    self.close(call.own.id, Some(call), moment);
                 }
-                Event::Cut(call) => self.cut(call, moment),
+                Event::Cut(at) => self.cut(page.calls[at], moment),
                 Event::Recording(on) => self.switch(on, moment),
                 Event::Ours { thread, is_ours } => self.threads.set_ours(thread, moment, is_ours),
             }
         }
-        self.events = events;
+        self.page = page;
     }
 
     fn open(&mut self, call: Call, moment: Moment) {
@@ -199,6 +198,15 @@ impl Account {
             && let Some(node) = self.tree.nodes.get_mut(&call.own.id)
         {
             node.flaw = Some(Flaw::Paused);
+        }
+    }
+
+    fn close(&mut self, id: u64, changed: Option<&Call>, moment: Moment) {
+        if let Some(node) = self.tree.nodes.get_mut(&id) {
+            self.threads.close(node.call.thread, node.opened, moment);
+            changed.inspect(|&&call| node.call = call);
+            node.closed = Some(moment);
+            self.closed.push_back(id);
         }
     }
 

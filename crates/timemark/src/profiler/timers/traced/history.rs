@@ -1,6 +1,6 @@
 //! Which call each thread had open, and when.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -32,8 +32,8 @@ pub(super) struct Threads {
 
 #[derive(Default)]
 struct Thread {
-    /// The ids of its open calls, by the order of their opening. The last is the innermost.
-    open: BTreeMap<u64, u64>,
+    /// Its open calls, each as the order of its opening and its id. The last is the innermost.
+    open: VecDeque<(u64, u64)>,
     places: History<Place>,
 }
 
@@ -80,13 +80,18 @@ impl<T: Copy + Default> History<T> {
 impl Threads {
     pub(super) fn open(&mut self, thread: u64, moment: Moment, id: u64) {
         let thread = self.threads.entry(thread).or_default();
-        thread.open.insert(moment.order, id);
+        thread.open.push_back((moment.order, id));
         thread.places.push(moment, Place::Call(id));
     }
 
     pub(super) fn close(&mut self, thread: u64, opened: Moment, moment: Moment) {
         let thread = self.threads.entry(thread).or_default();
-        thread.open.remove(&opened.order);
+        if let Ok(at) = thread
+            .open
+            .binary_search_by_key(&opened.order, |call| call.0)
+        {
+            thread.open.remove(at);
+        }
         thread.places.push(moment, thread.innermost());
     }
 
@@ -140,6 +145,6 @@ impl Threads {
 
 impl Thread {
     fn innermost(&self) -> Place {
-        (self.open.last_key_value()).map_or(Place::Outside, |(_, &id)| Place::Call(id))
+        (self.open.back()).map_or(Place::Outside, |&(_, id)| Place::Call(id))
     }
 }

@@ -12,11 +12,17 @@ use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
 use crate::thread;
 
+/// A call is four times the size of an event, so it stands apart, at an index of [`Page::calls`].
+/// Another core reads the journal, which makes each cache line dear to write again.
+#[derive(Clone, Copy)]
 pub(super) enum Event {
-    Open(Call),
-    Close(Call),
+    Open(usize),
+    /// The call with this id closes as it opened.
+    Close(u64),
+    /// This call closes, and replaces the one that opened.
+    CloseChanged(usize),
     /// From here on, this call takes what no region holds.
-    Cut(Call),
+    Cut(usize),
     Recording(bool),
     Ours {
         thread: u64,
@@ -24,8 +30,15 @@ pub(super) enum Event {
     },
 }
 
+/// What was written since the journal was last read.
+#[derive(Default)]
+pub(super) struct Page {
+    pub(super) events: Vec<(Moment, Event)>,
+    pub(super) calls: Vec<Call>,
+}
+
 pub(super) struct Journal {
-    events: Mutex<Vec<(Moment, Event)>>,
+    page: Mutex<Page>,
     is_recording: AtomicBool,
     /// Whether the profiler was off at the last cut.
     was_off: AtomicBool,
@@ -36,7 +49,7 @@ pub(super) struct Journal {
 impl Journal {
     pub(super) fn new(shared: Arc<Shared>, link: Arc<Link>) -> Self {
         Self {
-            events: Mutex::default(),
+            page: Mutex::default(),
             is_recording: true.into(),
             was_off: false.into(),
             shared,
@@ -47,11 +60,23 @@ impl Journal {
     /// Returns the event's moment, and how many events wait.
     #[inline(always)]
     pub(super) fn write(&self, event: Event) -> (Moment, usize) {
-        let mut events = lock(&self.events);
+        self.append(&mut lock(&self.page), event)
+    }
+
+    /// As `write`, for an event that bears a call.
+    #[inline(always)]
+    pub(super) fn write_call(&self, event: fn(usize) -> Event, call: &Call) -> (Moment, usize) {
+        let page = &mut *lock(&self.page);
+        page.calls.push(*call);
+        self.append(page, event(page.calls.len() - 1))
+    }
+
+    #[inline(always)]
+    fn append(&self, page: &mut Page, event: Event) -> (Moment, usize) {
         // Under the lock, so that whoever knows of a later moment finds this event.
         let moment = Moment::at(self.link.now_ns());
-        events.push((moment, event));
-        (moment, events.len())
+        page.events.push((moment, event));
+        (moment, page.events.len())
     }
 
     pub(super) fn cut(&self) {
@@ -68,7 +93,7 @@ impl Journal {
         };
         call.own.id = self.shared.next_call_id.fetch_add(1, Relaxed);
         call.own.choice = self.shared.sampler.choose(None);
-        self.write(Event::Cut(call));
+        self.write_call(Event::Cut, &call);
     }
 
     pub(super) fn set_recording(&self, on: bool) {
@@ -77,8 +102,10 @@ impl Journal {
         }
     }
 
-    /// Swaps its events for an empty list, whose capacity it then uses.
-    pub(super) fn take(&self, empty: &mut Vec<(Moment, Event)>) {
-        std::mem::swap(&mut *lock(&self.events), empty);
+    /// Swaps its page for one that has been read, whose capacity it then uses.
+    pub(super) fn turn(&self, page: &mut Page) {
+        page.events.clear();
+        page.calls.clear();
+        std::mem::swap(&mut *lock(&self.page), page);
     }
 }

@@ -32,7 +32,7 @@ use crate::lock::{lock, try_lock};
 use crate::profiler::calls::{Call, RowId};
 use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
-use crate::profiler::totals::{Handover, Totals, Untimed};
+use crate::profiler::totals::{Handover, Totals};
 use crate::thread;
 
 /// Events that make a flush worth its cost, however soon after the last.
@@ -93,25 +93,30 @@ impl Timer for TracedTimer {
         }
         match (call.own.choice.is_timed(), call.own.choice.between) {
             (true, false) => self.tracing.resume(),
-            (false, true) => return Some(Ticket::Untimed(Untimed::Unsampled)),
+            (false, true) => return None,
             _ => {}
         }
         // One that sampling skips is written too: it may be in a capture, or launch a replay.
-        let (opened, _) = self.books.journal.write(Event::Open(*call));
+        let (opened, _) = self.books.journal.write_call(Event::Open, call);
         let opened_ns = opened.ns;
         Some(Ticket::Traced { opened_ns })
     }
 
-    fn stop(&mut self, call: &Call, ticket: Ticket, _: Stop, totals: &mut Totals) {
+    fn stop(&mut self, call: &Call, ticket: Ticket, stop: Stop, totals: &mut Totals) {
         match ticket {
             Ticket::Untimed(why) => totals.count(call, &Err(why), None),
             _ if self.link.is_forgotten() => {
                 totals.count(call, &Err(self.link.refuse_forgotten().into()), None);
             }
-            _ if self.books.journal.write(Event::Close(*call)).1 >= FULL_JOURNAL => {
-                self.tracing.hurry();
+            _ => {
+                let (_, waiting) = match stop.is_changed {
+                    true => self.books.journal.write_call(Event::CloseChanged, call),
+                    false => self.books.journal.write(Event::Close(call.own.id)),
+                };
+                if waiting >= FULL_JOURNAL {
+                    self.tracing.hurry();
+                }
             }
-            _ => {}
         }
     }
 
