@@ -1,10 +1,15 @@
-//! What a region costs on the host backend, beside `Instant::now()` in the same run.
+//! What a region costs the host, beside `Instant::now()` in the same run.
+//!
+//! The track is on the host backend, or on all the queues of a mock. There a region reads the mock's
+//! clock, and the median leaves out the rounds in which the journal is read, as a tracer's thread
+//! mostly does that.
 //!
 //! `cargo bench -p timemark --bench host_cost`
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use timemark::mock::Mock;
 use timemark::{Profiler, Queue, Track};
 
 const ROUNDS: usize = 4001;
@@ -28,10 +33,29 @@ fn profiler(set_up: impl FnOnce(&Profiler)) -> (Profiler, Track) {
     (profiler, track)
 }
 
+fn traced(mock: &Mock) -> (Profiler, Track) {
+    let profiler = Profiler::new();
+    let track = profiler.track("gpu", &mock.all());
+    (profiler, track)
+}
+
+/// Its first burst was dear, and then the mock's clock stops, so the budget never earns another.
+fn between_bursts() -> (Profiler, Track) {
+    let mock = Mock::new();
+    let (profiler, track) = traced(&mock);
+    profiler.limit_cost(1e-6);
+    for ms in [20; 12].into_iter().chain([10; 28]) {
+        mock.advance(Duration::from_millis(ms));
+        profiler.step();
+    }
+    (profiler, track)
+}
+
 fn main() {
     let (on, chained) = (profiler(|_| {}), profiler(|_| {}));
     let skipping = profiler(|profiler| profiler.sample_every(u64::MAX));
     let off = profiler(|profiler| profiler.set_enabled(false));
+    let (all, resting) = (traced(&Mock::new()), between_bursts());
     let regions = |(profiler, track): &(Profiler, Track)| {
         round(profiler, || {
             drop(black_box(track).region(black_box("forces")))
@@ -42,7 +66,7 @@ fn main() {
             black_box(track).time(black_box("forces"), || {})
         })
     };
-    let cases: [(&str, &dyn Fn() -> f64); 8] = [
+    let cases: [(&str, &dyn Fn() -> f64); 10] = [
         ("Instant::now()", &|| {
             round(&off.0, || _ = black_box(Instant::now()))
         }),
@@ -52,6 +76,8 @@ fn main() {
             let mut region = chained.1.region("forces");
             round(&chained.0, || region.next(black_box("forces")))
         }),
+        ("`time` on all queues", &|| scopes(&all)),
+        ("`time` between bursts", &|| scopes(&resting)),
         ("`time` that sampling skips", &|| scopes(&skipping)),
         ("`time` with the profiler off", &|| scopes(&off)),
         ("`region` with the profiler off", &|| regions(&off)),
