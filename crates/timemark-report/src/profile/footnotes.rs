@@ -38,7 +38,8 @@ pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     }
     notes.extend(remainders(regions));
     notes.extend(marks(regions));
-    if regions.iter().any(|region| told_doubt(region).is_some()) {
+    let mut doubts = regions.iter().filter_map(|region| told_doubt(region));
+    if doubts.any(|share| share < 1.0) {
         notes.push("+- is the 95% interval of an estimate, where that is 2% or more.".to_owned());
     }
     notes.extend(unexplained(profile));

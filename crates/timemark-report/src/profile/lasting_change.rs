@@ -10,6 +10,8 @@ use crate::units::grouped;
 
 /// The least change that is told.
 const LEAST_FACTOR: f64 = 1.15;
+/// Beyond it one level is next to nothing, and the factor's digits tell only how near.
+const MOST_TOLD_FACTOR: f64 = 100.0;
 /// How many standard errors the levels must lie apart. It is high because the split is chosen.
 const STANDARD_ERRORS: f64 = 6.0;
 /// A level lasts at least this many blocks, and a twentieth of them: less is a warm-up or a stall.
@@ -105,10 +107,14 @@ impl fmt::Display for LastingChange {
             true => (self.factor, "slower"),
             false => (self.factor.recip(), "faster"),
         };
+        let times = match times > MOST_TOLD_FACTOR {
+            true => format!("over {MOST_TOLD_FACTOR}"),
+            false => format!("{times:.1}"),
+        };
         let step = grouped(self.step);
         match self.gradual {
-            true => write!(f, "{times:.1} times {way} by the end, gradually"),
-            false => write!(f, "{times:.1} times {way} from step {step}"),
+            true => write!(f, "{times} times {way} by the end, gradually"),
+            false => write!(f, "{times} times {way} from step {step}"),
         }
     }
 }
@@ -243,6 +249,12 @@ mod tests {
         for found in [change(1, (5000, 1), warming), change(1, (5000, 1), rare)] {
             assert!(found.unwrap().step().abs_diff(2000) <= 100, "{found:?}");
         }
+    }
+
+    #[test]
+    fn a_change_from_next_to_nothing_has_no_digits() {
+        let found = change(1, (5000, 1), jump(2000, 1e6)).unwrap().to_string();
+        assert!(found.starts_with("over 100 times slower from"), "{found}");
     }
 
     #[test]

@@ -22,9 +22,9 @@ pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<St
     let mut notes = Vec::new();
     let each = region
         .per_call_ns()
-        .filter(|_| region.is_rare() && region.is_region());
+        .filter(|&ns| ns > 0 && region.is_rare() && region.is_region());
     notes.extend(each.map(|ns| format!("{} a call", Scaled(Duration::from_nanos(ns)))));
-    notes.extend(told_doubt(region).map(|share| format!("+-{}", percent(share))));
+    notes.extend(told_doubt(region).map(doubt_note));
     notes.extend(region.lasting_change().map(|change| change.to_string()));
     // The idle share measures what this one guesses.
     if region.idle().is_none() {
@@ -79,6 +79,14 @@ pub(crate) fn region_notes(region: &RegionStats, has_neighbours: bool) -> Vec<St
 /// The doubt of an estimated total, if it is worth a note.
 pub(super) fn told_doubt(region: &RegionStats) -> Option<f64> {
     region.doubt().filter(|&share| share >= NOTED_DOUBT)
+}
+
+/// An interval that reaches below 0 has only an upper end.
+fn doubt_note(share: f64) -> String {
+    match share < 1.0 {
+        true => format!("+-{}", percent(share)),
+        false => format!("may be {:.1} times as long", 1.0 + share),
+    }
 }
 
 /// The share of `timed` calls for which the answer is yes, if that is worth telling. Where many

@@ -237,9 +237,10 @@ impl RegionStats {
     /// Where its [`history`](Self::history) moved by 15% or more, and stayed so to the end.
     ///
     /// Each level must last four blocks and a twentieth of the run, so a warm-up or a stall is no
-    /// such change. Only one is told.
+    /// such change. Only one is told, and none of the overlap or of tracing's own time.
     pub fn lasting_change(&self) -> Option<LastingChange> {
-        LastingChange::find(&self.history())
+        let is_the_programs = matches!(self.role, Role::Region | Role::Outside);
+        is_the_programs.then(|| LastingChange::find(&self.history()))?
     }
 
     fn call_times(&self) -> Option<&Histogram> {
@@ -272,6 +273,16 @@ impl RegionStats {
     /// The time of one call, as the total has it.
     pub(super) fn per_call_ns(&self) -> Option<u64> {
         Some(self.total_ns()? / self.timed().saturating_add(self.tally.unsampled))
+    }
+
+    /// The time of its calls that opened after the last step, or 0 if that is not on record.
+    pub(super) fn after_steps_ns(&self) -> u64 {
+        let is_on_record = self.window_steps > 0
+            && self.steps.covered() == self.window_steps
+            && self.tally.carried.calls == 0;
+        let in_steps_ns = self.steps.known_ns().fold(0, u64::saturating_add);
+        let total_ns = self.total_ns().filter(|_| is_on_record);
+        total_ns.unwrap_or(0).saturating_sub(in_steps_ns)
     }
 
     /// Whether sampling skipped calls, and not only the depth.

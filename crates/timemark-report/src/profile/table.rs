@@ -101,6 +101,12 @@ fn table(
     with_title(table, profile)
 }
 
+/// Whether a parent is known to have under a thousandth of its time to itself.
+fn is_negligible(self_ns: Option<u64>, parent: &RegionStats) -> bool {
+    let times = self_ns.zip(parent.total_ns());
+    times.is_some_and(|(self_ns, total_ns)| self_ns <= total_ns / 1000)
+}
+
 /// Lays out the rows of a profile's regions.
 struct Layout<'a> {
     profile: &'a Profile,
@@ -141,6 +147,9 @@ impl Layout<'_> {
                 } else {
                     region.self_kernels()
                 };
+                if own.is_empty() && is_negligible(self_ns, region) {
+                    continue;
+                }
                 let kernels = self.kernel_rows(&own, region).rev();
                 waiting.extend(kernels.map(|row| row.nested(region.depth + 1, indent + 1)));
                 let row = self.self_row(region, &children, self_ns);

@@ -1,13 +1,19 @@
 //! The sentence under a traced track: where the device waited for the host.
 
+use std::time::Duration;
+
 use super::RegionStats;
-use crate::units::{percent, ratio};
+use crate::units::{Scaled, percent, ratio};
 use crate::{Role, tree};
 
 /// A child is named in place of its parent from this share of all the waiting.
 const NAMED_SHARE: f64 = 0.25;
 /// With less waiting, no place is worth naming.
 const PLACED_SHARE: f64 = 0.01;
+/// What follows the last step is the program's teardown if this share of it is idle.
+const TEARDOWN_IDLE: f64 = 0.9;
+/// A teardown is left out from this share of the run on.
+const TEARDOWN_SHARE: f64 = 0.1;
 
 /// A time of each of `rows`, and at least that of its children: a call that is open has none.
 fn with_children(
@@ -25,6 +31,36 @@ fn with_children(
     times_ns
 }
 
+/// Each row's idle time in a long teardown, which would hide where the steps waited. All 0 if the
+/// run has none, or if the device went on working after the last step.
+fn teardown_ns(rows: &[RegionStats], parents: &[Option<usize>], run_ns: u64) -> Vec<u64> {
+    let (mut idle_ns, mut after_ns) = (vec![0_u64; rows.len()], vec![0_u64; rows.len()]);
+    let (mut all_idle_ns, mut all_ns) = (0_u64, 0_u64);
+    for (at, row) in rows.iter().enumerate().rev() {
+        if !matches!(row.role, Role::Region | Role::Outside) {
+            continue;
+        }
+        // Busy time is not kept by step, so all of it may lie there.
+        let own_ns = row.after_steps_ns();
+        let own_idle_ns = own_ns.saturating_sub(row.whole_busy_ns().unwrap_or(own_ns));
+        // A region around the whole program opened in the first step.
+        (idle_ns[at], after_ns[at]) = (idle_ns[at].max(own_idle_ns), after_ns[at].max(own_ns));
+        let (idle, after) = (idle_ns[at], after_ns[at]);
+        let (idle_sum, after_sum) = match parents[at] {
+            Some(parent) => (&mut idle_ns[parent], &mut after_ns[parent]),
+            None => (&mut all_idle_ns, &mut all_ns),
+        };
+        *idle_sum = idle_sum.saturating_add(idle);
+        *after_sum = after_sum.saturating_add(after);
+    }
+    let is_teardown = ratio(all_idle_ns, all_ns) >= Some(TEARDOWN_IDLE)
+        && ratio(all_idle_ns, run_ns).is_some_and(|it| (TEARDOWN_SHARE..1.0).contains(&it));
+    if !is_teardown {
+        idle_ns.fill(0);
+    }
+    idle_ns
+}
+
 /// The sentence on `device`, for the rows of one traced track. `None` if its records were lost.
 pub(super) fn sentence(rows: &[RegionStats], device: &str) -> Option<String> {
     let mut known = rows.iter().filter(|row| row.busy_calls() > 0).peekable();
@@ -36,7 +72,7 @@ pub(super) fn sentence(rows: &[RegionStats], device: &str) -> Option<String> {
     }
     let parents = tree::parents(rows.iter().map(RegionStats::depth));
     let total_ns = with_children(rows, &parents, RegionStats::total_ns);
-    let idle_ns = with_children(rows, &parents, RegionStats::idle_ns);
+    let mut idle_ns = with_children(rows, &parents, RegionStats::idle_ns);
     let under = |parent| {
         (0..rows.len())
             .filter(|&row| parents[row] == parent)
@@ -50,8 +86,17 @@ pub(super) fn sentence(rows: &[RegionStats], device: &str) -> Option<String> {
     let run_ns = sum(&total_ns, &choice, &programs)
         .saturating_add(sum(&total_ns, &choice, &[Role::Tracing]))
         .saturating_sub(sum(&total_ns, &choice, &[Role::Overlap]));
+    let teardown_ns = teardown_ns(rows, &parents, run_ns);
+    for (idle_ns, teardown_ns) in idle_ns.iter_mut().zip(&teardown_ns) {
+        *idle_ns = idle_ns.saturating_sub(*teardown_ns);
+    }
+    let teardown_ns = sum(&teardown_ns, &choice, &programs);
+    let teardown = match Duration::from_nanos(teardown_ns) {
+        Duration::ZERO => String::new(),
+        time => format!(" That leaves out {} after the last step.", Scaled(time)),
+    };
     let waited_ns = sum(&idle_ns, &choice, &programs);
-    let share = ratio(waited_ns, run_ns)?.min(1.0);
+    let share = ratio(waited_ns, run_ns - teardown_ns)?.min(1.0);
     let mut subject = device.to_owned();
     subject[..1].make_ascii_uppercase();
     let waited = format!(
@@ -59,7 +104,7 @@ pub(super) fn sentence(rows: &[RegionStats], device: &str) -> Option<String> {
         percent(share)
     );
     if share < PLACED_SHARE {
-        return Some(waited + ".");
+        return Some(format!("{waited}.{teardown}"));
     }
 
     choice.retain(|&row| programs.contains(&rows[row].role));
@@ -82,7 +127,10 @@ pub(super) fn sentence(rows: &[RegionStats], device: &str) -> Option<String> {
         part => percent(part),
     };
     Some(match rows[worst].role {
-        Role::Region => format!("{waited}, {part} of it in {}.", rows[worst].path()),
-        _ => format!("{waited}, {part} of it outside any region."),
+        Role::Region => format!(
+            "{waited}, {part} of it in {}.{teardown}",
+            rows[worst].path()
+        ),
+        _ => format!("{waited}, {part} of it outside any region.{teardown}"),
     })
 }

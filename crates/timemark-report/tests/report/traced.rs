@@ -270,3 +270,68 @@ fn a_long_start_or_end_is_told_from_the_steps() {
     assert!(table(700_000, 700_000).contains("After the first, a step took 700 us."));
     assert!(!table(1_900_000, 900_000).contains("After the first"));
 }
+
+/// A row all of whose calls came after the ten steps.
+fn after_the_steps(row: RowData) -> RowData {
+    let steps = StepTotals::new(0..10, []);
+    RowData { steps, ..row }
+}
+
+#[test]
+fn a_teardown_does_not_hide_where_the_steps_waited() {
+    let with = |last| {
+        let steps = traced_row("forward", 100, &[("gemm", 300)]);
+        Profile::from(traced(vec![steps, after_the_steps(last)])).table()
+    };
+    assert_shows(
+        &with(traced_row("destroy", 600, &[])),
+        &["25% of the run, all of it in forward. That leaves out 6.00 ms after the last step."],
+    );
+    let evaluating = with(traced_row("evaluate", 400, &[("gemm", 200)]));
+    assert_shows(&evaluating, &["50% of the run, 80% of it in evaluate."]);
+    assert!(!evaluating.to_string().contains("leaves out"));
+}
+
+#[test]
+fn a_rare_row_that_the_device_hid_has_no_time_a_call() {
+    let text = |idle_us| {
+        let mut data = traced(vec![after_the_steps(traced_row("finalize", idle_us, &[]))]);
+        data.steps = 100;
+        Profile::from(data).to_string()
+    };
+    assert!(text(5).contains("5.00 us a call"), "{}", text(5));
+    assert!(!text(0).contains("a call"), "{}", text(0));
+}
+
+#[test]
+fn a_parent_with_no_time_of_its_own_has_no_row_for_it() {
+    let text = |own_us: u64| {
+        let mut parent = traced_row("model", 2000 + own_us, &[]);
+        parent.tally.own_idle_ns = 10_000 * own_us;
+        let child = RowData {
+            parent: Some(0),
+            ..traced_row("layer", 2000, &[])
+        };
+        Profile::from(traced(vec![parent, child])).to_string()
+    };
+    assert_eq!(
+        [0, 1, 10].map(|us| text(us).contains("(self)")),
+        [false, false, true]
+    );
+}
+
+#[test]
+fn only_the_programs_rows_have_a_lasting_change() {
+    let change = |role| {
+        let mut row = remainder(role, traced_row("", 100, &[]));
+        row.history = Default::default();
+        for step in 0..100 {
+            let (ns, timed, untimed) = (if step < 50 { 1000 } else { 3000 }, 1, 0);
+            row.history.add(step, Block { ns, timed, untimed });
+        }
+        let mut data = traced(vec![row]);
+        data.steps = 100;
+        Profile::from(data).to_string().contains("times slower")
+    };
+    assert_eq!([Role::Outside, Role::Overlap].map(change), [true, false]);
+}
