@@ -91,7 +91,8 @@ impl Basis {
         reading: &Reading,
         pick: Pick,
     ) -> Option<Estimate> {
-        Some(pick(reading.figures?)?.times(self.share(process, reading)))
+        let figures = reading.figures?.doubted(reading.doubt);
+        Some(pick(figures)?.times(self.share(process, reading)))
     }
 
     /// A benchmark usually goes by its median, and a region by its mean.

@@ -76,6 +76,15 @@ impl Estimate {
         }
     }
 
+    /// With an error of at least this `share` of it.
+    pub(super) fn doubted(self, share: f64) -> Self {
+        Self {
+            error_ns: self.error_ns.max(share * self.ns),
+            error_down_ns: self.error_down_ns.max(share * self.ns),
+            ..self
+        }
+    }
+
     /// The sum of two independent figures.
     pub(super) fn plus(self, other: Self) -> Self {
         Self {

@@ -55,11 +55,14 @@ pub(super) fn read(profile: &Profile, path: Option<&Path>, any_device: bool) -> 
             };
             let method = if region.is_traced() { "traced" } else { method };
             let ns = figures.map_or(0.0, |figures| figures.mean.ns);
+            // The calls of one burst are alike, so their own scatter says too little.
+            let doubt = profile.budget().and_then(|_| region.doubt());
             readings.extend((work_calls(region) > 0).then(|| Reading {
                 track: Some(track.to_owned()),
                 key: vec![track.to_owned(), region.path().to_owned()],
                 setting: Setting::new(devices, any_device, "", method),
                 figures,
+                doubt: doubt.unwrap_or(0.0),
                 recurs: inside.recurs,
                 parent,
                 host_share,

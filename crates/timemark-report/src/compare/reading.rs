@@ -79,6 +79,9 @@ pub(super) struct Reading {
     pub(super) pending: u64,
     /// Whether sampling or the depth skipped calls.
     pub(super) sampled: bool,
+    /// The share by which a budget's bursts may miss the run. It is no part of the `figures`, since
+    /// the whole is timed in every step.
+    pub(super) doubt: f64,
     /// Whether it was called all through the steps. `None` if they are not on record.
     pub(super) recurs: Option<bool>,
     /// The nearest region around it that has a time, as an index into its process's readings.
@@ -114,6 +117,19 @@ pub(super) struct Figures {
     /// With each call taken at the median, which rare long calls do not move.
     pub(super) median: Estimate,
     pub(super) busy: Option<Estimate>,
+}
+
+impl Figures {
+    /// With spans that are known no better than to a share of `doubt`. The more of a span is idle,
+    /// the less its doubt says of the busy time.
+    pub(super) fn doubted(self, doubt: f64) -> Self {
+        let busy_share = |busy: Estimate| (busy.ns / self.mean.ns.max(1.0)).min(1.0);
+        Self {
+            mean: self.mean.doubted(doubt),
+            median: self.median.doubted(doubt),
+            busy: self.busy.map(|busy| busy.doubted(doubt * busy_share(busy))),
+        }
+    }
 }
 
 /// One of the [`Figures`].

@@ -1,7 +1,7 @@
 //! Sampled totals beside the wall times of the steps that were timed, and of the others.
 
-use timemark_report::raw::{ProfileData, RowData, Sum};
-use timemark_report::{Profile, Ranks, Role};
+use timemark_report::raw::{Block, BudgetData, ProfileData, RowData, Sum};
+use timemark_report::{Compare, Profile, Ranks, Role, Verdict};
 
 use crate::traced::{remainder, traced, traced_row};
 use crate::{assert_shows, data, row};
@@ -120,4 +120,42 @@ fn stalls_in_the_skipped_steps_show_as_unexplained() {
         &["work 100 ~3.000", "(unexplained) ~15.000 ~82.0", note],
     );
     assert_shows(&Ranks::from_iter([&profile]).table(), &[note]);
+}
+
+/// A run on a budget, in which each of four bursts has 250 calls of one length.
+fn in_bursts(bursts_us: [u64; 4]) -> Profile {
+    let mut row = RowData {
+        name: "solve".to_owned(),
+        ..RowData::default()
+    };
+    for step in 0..32_768 {
+        let timed = u64::from(step % 8192 < 250);
+        let (ns, untimed) = (timed * 1000 * bursts_us[step as usize / 8192], 1 - timed);
+        row.history.add(step, Block { ns, timed, untimed });
+        row.tally.unsampled += untimed;
+        (0..timed).for_each(|_| row.tally.times.record(ns));
+    }
+    let mut data = data(vec![row]);
+    (data.steps, data.wall_ns) = (32_768, 100_000_000_000);
+    data.budget = Some(BudgetData::default());
+    data.into()
+}
+
+#[test]
+fn bursts_that_disagree_fail_no_gate_and_bursts_that_agree_do() {
+    let verdict = |old, new| {
+        let comparison = Compare::new().profiles([&in_bursts(old)], [&in_bursts(new)]);
+        comparison.expect("they were measured alike").changes()[0].verdict()
+    };
+    let varied = verdict([800, 1200, 800, 1200], [1200, 1200, 800, 1400]);
+    assert_eq!(varied, Verdict::TooNoisy);
+    assert_eq!(verdict([1000; 4], [1150; 4]), Verdict::Slower);
+}
+
+#[test]
+fn an_interval_that_passes_zero_is_told_by_its_upper_end() {
+    assert_shows(&in_bursts([800, 1200, 800, 1200]).table(), &["+-36%"]);
+    let table = in_bursts([10, 10, 10, 4000]).table();
+    assert_shows(&table, &["may be 4.1 times as long"]);
+    assert!(!table.to_string().contains("+-"), "{table}");
 }
