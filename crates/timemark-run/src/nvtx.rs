@@ -223,9 +223,15 @@ unsafe extern "C" fn domain_wide(text: *const Wide) -> Handle {
 }
 
 fn push(domain: Handle, message: &str) -> c_int {
-    let level = match domain.is_none() && operators::is_ours(message) {
-        true => stack::push_operator(key(domain), || operators::row(message)),
-        false => stack::push(key(domain), &row(domain, message), |_| ()),
+    let level = match domain {
+        None if operators::is_ours(message) => {
+            stack::push_leaf(key(domain), || operators::row(message))
+        }
+        // The ranges of XLA's passes would fill the table, and say nothing of the device.
+        Some(name) if name == "TSL" && message.starts_with("XlaCompile") => {
+            stack::push_leaf(key(domain), || Some(row(domain, message).into_owned()))
+        }
+        _ => stack::push(key(domain), &row(domain, message), |_| ()),
     };
     level.map_or(FAILED, |level| level as c_int)
 }

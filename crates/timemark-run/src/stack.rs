@@ -13,8 +13,8 @@ struct Stack {
     /// `None` for a push that the session could not take, or that has no row.
     pushed: Vec<Option<Open>>,
     unkept: usize,
-    /// Whether the last of `pushed` is an operator of PyTorch's. What that calls gets no row.
-    is_in_operator: bool,
+    /// Whether the last of `pushed` is a leaf, in which the domain's ranges get no row.
+    is_in_leaf: bool,
 }
 
 thread_local!(static STACKS: RefCell<Vec<Stack>> = const { RefCell::new(Vec::new()) });
@@ -22,7 +22,7 @@ thread_local!(static STACKS: RefCell<Vec<Stack>> = const { RefCell::new(Vec::new
 /// Opens a region, lets `describe` add to it, and returns how many the domain had open before.
 pub(crate) fn push(domain: usize, name: &str, describe: impl FnMut(&mut Open)) -> Option<usize> {
     let has_room = with_stack(domain, |stack| {
-        stack.unkept += usize::from(stack.is_in_operator || stack.pushed.len() >= MOST_PUSHED);
+        stack.unkept += usize::from(stack.is_in_leaf || stack.pushed.len() >= MOST_PUSHED);
         stack.unkept == 0
     })?;
     let mut open = has_room.then(|| with_session(|session| session.open(name, Place::Nested)));
@@ -33,17 +33,15 @@ pub(crate) fn push(domain: usize, name: &str, describe: impl FnMut(&mut Open)) -
     })
 }
 
-/// As [`push`], of a range of PyTorch's. With no `name` it has no row.
-pub(crate) fn push_operator(domain: usize, name: impl FnOnce() -> Option<String>) -> Option<usize> {
-    let is_kept = with_stack(domain, |it| {
-        !it.is_in_operator && it.pushed.len() < MOST_PUSHED
-    })?;
+/// As [`push`], of a range whose inner ones get no row. With no `name` it has no row.
+pub(crate) fn push_leaf(domain: usize, name: impl FnOnce() -> Option<String>) -> Option<usize> {
+    let is_kept = with_stack(domain, |it| !it.is_in_leaf && it.pushed.len() < MOST_PUSHED)?;
     if !is_kept {
         return push(domain, "", |_| ());
     }
     let open = name().and_then(|name| with_session(|it| it.open(&name, Place::Nested)));
     with_stack(domain, |stack| {
-        stack.is_in_operator = open.is_some();
+        stack.is_in_leaf = open.is_some();
         stack.pushed.push(open);
         stack.pushed.len() - 1
     })
@@ -55,7 +53,7 @@ pub(crate) fn pop(domain: usize) -> Option<usize> {
     let (_open, left) = with_stack(domain, |stack| {
         let open = match &mut stack.unkept {
             0 => {
-                stack.is_in_operator = false;
+                stack.is_in_leaf = false;
                 stack.pushed.pop()?
             }
             unkept => {
@@ -78,7 +76,7 @@ fn with_stack<T>(domain: usize, work: impl FnOnce(&mut Stack) -> T) -> Option<T>
                 domain,
                 pushed: Vec::new(),
                 unkept: 0,
-                is_in_operator: false,
+                is_in_leaf: false,
             });
             stacks.len() - 1
         });

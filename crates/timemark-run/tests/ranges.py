@@ -35,6 +35,13 @@ def many_names() -> None:
                 time.sleep(0.05 if first + second == "jj" else 0)
 
 
+def xla() -> None:
+    module = "XlaModule:#hlo_module=jit_step#"
+    for outer, inner in [("XlaCompile:#module=jit_step#", "XlaPass"), (module, "Thunk")]:
+        with nvtx.annotate(outer, domain="TSL"), nvtx.annotate(inner, domain="TSL"):
+            pass
+
+
 def child() -> None:
     process = multiprocessing.get_context("fork").Process(target=work)
     process.start()

@@ -179,6 +179,10 @@ class Names(Case):
             },
         )
 
+    def test_xlas_compiler_has_one_row(self) -> None:
+        found = calls(self.profiled([], *RANGES, "xla"))
+        self.assertEqual(found, {"TSL:XlaCompile": 1, "TSL:jit_step": 1, "TSL:jit_step/TSL:Thunk": 1})
+
     def test_a_long_table_keeps_its_longest_rows(self) -> None:
         table = run(*RANGES, "many_names").stderr
         self.assertRegex(table, r"(?s)jj +1 .*Left out: 6\d shorter rows")
