@@ -18,7 +18,7 @@ use crate::{Outcome, output};
 
 /// The rows of a table that fits a screen.
 const MOST_ROWS: usize = 40;
-const SEEN: &str = "of HIP and the MLU, `run` sees only the host";
+const HOST_ONLY: &str = "of HIP and the MLU, `run` sees only the host";
 
 pub(crate) fn run(args: Args) -> Outcome {
     let mut command = Command::new(&args.command[0]);
@@ -91,7 +91,8 @@ fn summary(args: &Args, ended: &Ended, profiles: &Profiles) -> Result<Vec<String
     lines.extend(causes);
     let mut note = |note: String| lines.push(format!("timemark: {note}"));
     if with_devices.is_empty() {
-        note(format!("no work of CUDA or OpenCL was seen; {SEEN}"));
+        // The table says that it has no device's time.
+        note(format!("only CUDA and OpenCL are traced; {HOST_ONLY}"));
     }
     if !helpers.is_empty() {
         let count = helpers.len();
@@ -163,6 +164,6 @@ fn nothing(args: &Args, ended: &Ended) -> String {
         Some(signal) if !ended.was_stopped => {
             format!("timemark: signal {signal} ended the command after {wall}, with nothing saved")
         }
-        _ => format!("timemark: no work of CUDA or OpenCL and no region was seen {when}; {SEEN}"),
+        _ => format!("timemark: no work of CUDA or OpenCL and no region was seen {when}; {HOST_ONLY}"),
     }
 }
