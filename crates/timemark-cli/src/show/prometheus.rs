@@ -14,7 +14,7 @@ use crate::{inputs, output};
 /// A name after `timemark_`, its meaning, and how to read it.
 type Metric<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
-const OF_PROFILES: [Metric<Profile>; 6] = [
+const OF_PROFILES: [Metric<Profile>; 7] = [
     ("wall_seconds", "The profile's length.", |it| {
         seconds(Some(it.wall()))
     }),
@@ -23,6 +23,9 @@ const OF_PROFILES: [Metric<Profile>; 6] = [
     }),
     ("running", "1 until the run has ended.", |it| {
         Some(u8::from(it.is_interim()).into())
+    }),
+    ("failed", "1 if the run ended in a failure.", |it| {
+        Some(u8::from(it.failure().is_some()).into())
     }),
     ("errors", "The profiler's distinct errors.", |it| {
         Some(it.errors().count() as f64)

@@ -59,6 +59,26 @@ fn follow_waits_for_a_job_and_sets_its_latest_steps_beside_the_whole() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn follow_ends_when_the_job_is_killed() {
+    let mut job = std::process::Command::new("cat");
+    let mut job = job.stdin(Stdio::piped()).spawn().unwrap();
+    let (folder, mut profile) = (Folder::with([]), Profiler::new().finish());
+    profile.set_label("pid", job.id());
+    save(&folder, "run.json", &profile, true);
+    let mut command = folder.command("show --follow out");
+    let command = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("had not ended")));
+    job.kill().unwrap();
+    job.wait().unwrap();
+    let output = child.wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && said.contains("killed"), "{said}");
+}
+
+#[test]
 fn metrics_are_grouped_and_labelled_and_leave_out_what_is_unknown() {
     let (folder, mut odd) = (Folder::with([]), profile(1, 300));
     odd.set_label("host", "a\"b\\c\nd\x1b");
@@ -85,4 +105,17 @@ fn metrics_are_grouped_and_labelled_and_leave_out_what_is_unknown() {
         "{text}"
     );
     folder.refuses("show out --format prometheus --kernels", &["--depth"]);
+}
+
+#[test]
+fn metrics_tell_a_crash_from_an_end() {
+    let folder = Folder::with([]);
+    let mut file: serde_json::Value = serde_json::from_slice(&profile(0, 100).to_bytes()).unwrap();
+    for (failure, value) in [(None, "} 0"), (Some("exit status 1"), "} 1")] {
+        file["profile"]["failure"] = failure.into();
+        folder.write("run.json", file.to_string());
+        let text = folder.stdout("show run.json --format prometheus");
+        let line = text.lines().find(|it| it.starts_with("timemark_failed"));
+        assert!(line.unwrap().ends_with(value), "{text}");
+    }
 }
