@@ -144,6 +144,8 @@ def test_an_exception_opens_the_gate_and_comes_back(stream, bench, error):
 
 @pytest.mark.parametrize("racing", [False, True])
 def test_ctrl_c_ends_work_that_runs_no_python(bench, racing):
+    # A shell's background job starts with it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     endless = {"samples": (10**9, 10**9), "budget": 1e9}
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
