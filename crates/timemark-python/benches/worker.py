@@ -51,7 +51,7 @@ class Worker:
 
 def _serve(pipe: Connection, module: str, arguments: tuple[str, ...]) -> None:
     turns: Generator[object, object, None] = importlib.import_module(module).run(*arguments)
-    with contextlib.suppress(StopIteration):
+    with contextlib.suppress(StopIteration, EOFError):
         pipe.send(next(turns))
         while True:
             pipe.send(turns.send(pipe.recv()))
