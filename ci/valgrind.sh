@@ -7,9 +7,10 @@ source "$(dirname "$0")/environment.sh"
 ci/install.sh valgrind
 
 (($#)) || set -- cuda hip mlu
-# The harness starts each child through this. Drivers stay loaded, so only what is lost counts.
+# The harness starts each child through this, in tests/. Drivers stay loaded, so only what is lost counts.
 export TIMEMARK_TEST_RUNNER="valgrind --quiet --error-exitcode=99 --fair-sched=yes \
---leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite"
+--leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite \
+--suppressions=../ci/valgrind.supp"
 # The command would load the system's OpenCL drivers, which are not under test.
 export OCL_ICD_VENDORS=/dev/null
 

@@ -184,6 +184,7 @@ fn captured_and_destroyed_graphs_take_bounded_memory() {
         let before_mib = peak_memory_mib();
         (0..graphs).for_each(capture);
         assert_eq!(counts.captures.load(SeqCst), 0);
-        assert!(peak_memory_mib() - before_mib < 1.0);
+        // valgrind holds freed blocks back.
+        assert!(is_instrumented() || peak_memory_mib() - before_mib < 1.0);
     });
 }

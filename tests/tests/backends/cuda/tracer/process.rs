@@ -81,7 +81,9 @@ fn it_goes_on_through_a_reset() {
     let graph = gpu.capture(&queue, || gpu.spin(&queue, 50 * US)).unwrap();
     graph.launch(&queue, 1).unwrap();
     gpu.wait(&queue).unwrap();
-    std::mem::forget((graph, queue));
+    // The reset destroys the graph.
+    std::mem::forget(graph);
+    drop(queue);
     gpu.reset();
     assert_eq!(traced.told().dropped.len(), 1);
     let _gpu = Gpu::open(0);
