@@ -62,7 +62,7 @@ pub(crate) struct Recording {
     #[arg(long, conflicts_with_all = ["delay", "duration"])]
     pub(crate) on_request: bool,
 
-    /// Cost at most this share of the run, as in 1%, by timing only bursts of steps
+    /// Time only bursts of steps, as many as this share of the run pays for, as in 1%
     #[arg(long, value_name = "SHARE", value_parser = share)]
     pub(crate) budget: Option<f64>,
 
