@@ -10,7 +10,7 @@ use timemark_report::{BenchMethod, BenchWarning};
 use super::sampler::{Reach, Sampler};
 use super::series::{Plan, Sample, Series, finer};
 use super::warm_up::optional;
-use super::work::Own;
+use super::work::{Job, Own};
 
 const PLAN: Plan = Plan {
     budget: Duration::from_millis(50),
@@ -136,6 +136,21 @@ fn empty_kernel(sampler: &Sampler<'_>) -> Result<Option<Box<dyn EmptyKernel>>> {
 /// Times two marks with nothing between them.
 pub(super) fn bare_sample(sampler: &mut Sampler<'_>) -> Result<Sample> {
     sampler.take(&mut Own(|| Ok(())))
+}
+
+/// Whether the job reads longer than bare marks in two of three turns, so that both see the same
+/// spells of the machine. One empty job in a hundred does so by chance.
+pub(super) fn outlasts_bare<J: Job>(
+    sampler: &mut Sampler<'_>,
+    job: &mut J,
+) -> Result<bool, J::Error> {
+    const TURNS: usize = 42;
+    let mut wins = 0;
+    for _ in 0..TURNS {
+        let times = sampler.take(job)?.ns().zip(bare_sample(sampler)?.ns());
+        wins += usize::from(times.is_some_and(|(ns, bare_ns)| ns > bare_ns));
+    }
+    Ok(3 * wins > 2 * TURNS)
 }
 
 fn series_of(

@@ -123,7 +123,7 @@ impl Bench {
                 return Err(Error::new(ErrorKind::Misuse, message).into());
             }
             let calibration = session.calibration()?;
-            session.require_work(&series, &calibration)?;
+            session.require_work(job, &series, &calibration)?;
             let floor_ns = calibration.floor.map_or(0, |floor| floor.ns);
             let raw_ns: u64 = series.samples_ns.iter().sum();
             total_ns += raw_ns.saturating_sub(floor_ns * chunk);
@@ -153,7 +153,8 @@ fn measure<J: Job>(session: &mut Session<'_>, job: &mut J) -> Result<BenchData, 
             let circumstances = session.close(opening)?;
             if !(may_repeat && spent <= plan.budget / 2 && circumstances.floor_moved_under(&series))
             {
-                return Ok(session.describe(series, stop, &circumstances)?);
+                session.require_work(job, &series, &circumstances.calibration)?;
+                return Ok(session.describe(series, stop, &circumstances));
             }
             (plan.budget, may_repeat) = (plan.budget - spent, false);
         } else {

@@ -234,7 +234,8 @@ impl<J: Job<Error = BenchError<E, S>>, E, S> Contest<'_, J> {
             self.turn.set(index);
             let outcome = entry.and_then(|Entry { series, stop }| {
                 let stop = stop.expect("a race ends when every variant has stopped");
-                let mut data = self.session.describe(series, stop, &circumstances)?;
+                (self.session).require_work(&mut self.job, &series, &circumstances.calibration)?;
+                let mut data = self.session.describe(series, stop, &circumstances);
                 data.params.retain(|(name, _)| name != "variant");
                 data.params.push(("variant".into(), index.to_string()));
                 Ok(data)

@@ -6,7 +6,7 @@ use timemark_core::{Conditions, DeviceKind, Error, ErrorKind, Result, Scratch};
 use timemark_report::raw::{BenchData, Floor, Kernels, Median};
 use timemark_report::{BenchMethod, BenchStop, BenchWarning, CacheMode};
 
-use super::calibration::{Calibration, bare_sample};
+use super::calibration::{Calibration, bare_sample, outlasts_bare};
 use super::conditions::Watch;
 use super::kernels::KernelPass;
 use super::options::Options;
@@ -196,10 +196,25 @@ impl<'a> Session<'a> {
 
     /// Fails if the samples hold nothing, which would read as the shortest time of all. The host's
     /// work cannot go astray, so there it is only very short.
-    pub(super) fn require_work(&self, series: &Series, calibration: &Calibration) -> Result<()> {
+    pub(super) fn require_work<J: Job>(
+        &mut self,
+        job: &mut J,
+        series: &Series,
+        calibration: &Calibration,
+    ) -> Result<(), J::Error> {
         let device = self.sampler.queue.info().device();
         let is_bare = |median: Median| calibration.sees_no_work(median.ns);
-        if device.kind() == DeviceKind::Host || !series.median().is_some_and(is_bare) {
+        let is_empty = series.median().is_some_and(is_bare)
+            && match device.kind() {
+                DeviceKind::Host => false,
+                // A CPU's marks wander by more than a small kernel takes. A fixed count allows no
+                // further runs, so there the warning has to do.
+                DeviceKind::Cpu => {
+                    !self.options.plan.fixed && !outlasts_bare(&mut self.sampler, job)?
+                }
+                _ => true,
+            };
+        if !is_empty {
             return Ok(());
         }
         let place = if self.sampler.others.is_some() {
@@ -211,7 +226,7 @@ impl<'a> Session<'a> {
             "no work was seen on {device}: the reading is no longer than two bare marks; check \
              that the work launches on this {place}, or put more of it in a sample"
         );
-        Err(Error::new(ErrorKind::Misuse, message))
+        Err(Error::new(ErrorKind::Misuse, message).into())
     }
 
     /// Adds what the job executes to `data`.
@@ -239,8 +254,7 @@ impl<'a> Session<'a> {
         series: Series,
         stop: BenchStop,
         circumstances: &Circumstances,
-    ) -> Result<BenchData> {
-        self.require_work(&series, &circumstances.calibration)?;
+    ) -> BenchData {
         let (options, info) = (self.options, self.sampler.queue.info());
         let calibration = &circumstances.calibration;
         let floor_moved = circumstances.floor_moved_under(&series);
@@ -259,7 +273,7 @@ impl<'a> Session<'a> {
             error_ns: floor.error_ns + u64::from(floor_moved) * circumstances.shift_ns,
             ..floor
         });
-        Ok(BenchData {
+        BenchData {
             name: self.name.to_owned(),
             params: options.params.clone(),
             device: info.device().clone(),
@@ -283,6 +297,6 @@ impl<'a> Session<'a> {
             unknown_stop: None,
             warnings: warnings.into_iter().flatten().collect(),
             unknown_warnings: Vec::new(),
-        })
+        }
     }
 }
