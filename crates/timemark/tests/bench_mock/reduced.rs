@@ -6,8 +6,8 @@ use std::time::Duration;
 use timemark::backend::{Gate, HostClock, QueueBackend, Scratch};
 use timemark::mock::{MockMark, MockQueue};
 use timemark::{
-    Bench, BenchMethod, BenchWarning, CacheMode, Conditions, Error, ErrorKind, Queue, QueueInfo,
-    Result,
+    Bench, BenchMethod, BenchWarning, CacheMode, Conditions, DeviceInfo, DeviceKind, Error,
+    ErrorKind, Queue, QueueInfo, Result,
 };
 
 use crate::{MARK_COST, machine, us};
@@ -23,6 +23,7 @@ pub(crate) enum Gating {
 /// The mock with a busy clock, and with no scratch and no empty kernel.
 pub(crate) struct Reduced {
     pub(crate) stream: MockQueue,
+    pub(crate) kind: DeviceKind,
     pub(crate) gating: Gating,
     /// Whether it offers scratch memory, and then has no room for it.
     pub(crate) is_full: bool,
@@ -34,6 +35,7 @@ impl Reduced {
     pub(crate) fn of(stream: &MockQueue) -> Self {
         Self {
             stream: stream.clone(),
+            kind: DeviceKind::Accelerator,
             gating: Gating::Sound,
             is_full: false,
             conditions: None,
@@ -45,7 +47,13 @@ impl QueueBackend for Reduced {
     type Mark = MockMark;
 
     fn info(&self) -> QueueInfo {
-        self.stream.info().with_busy(true)
+        let info = self.stream.info();
+        let device = DeviceInfo::new(info.device().id(), info.device().name(), self.kind);
+        QueueInfo::new(device.with_cache_bytes(info.device().cache_bytes()))
+            .with_context(info.context())
+            .with_id(info.id())
+            .with_tick(info.tick())
+            .with_busy(true)
     }
 
     fn place(&self, slot: &mut Option<MockMark>) -> Result<()> {
@@ -166,4 +174,25 @@ fn a_device_whose_memory_is_full_is_measured_warm() {
         assert_eq!(warns, mode == CacheMode::Cold);
     }
     assert!(mock.now() > us(200_000), "the work itself warms the device");
+}
+
+#[test]
+fn work_within_the_wander_of_a_cpus_marks_is_told_from_none() {
+    let (_, stream, _) = machine();
+    let run = |kind, time| {
+        let backend = Reduced {
+            kind,
+            ..Reduced::of(&stream)
+        };
+        Bench::new(&Queue::from_backend(backend)).run("small", || stream.launch(time))
+    };
+    let small = MARK_COST / 20;
+    let result = run(DeviceKind::Cpu, small).unwrap();
+    assert_eq!(result.raw(), MARK_COST + small);
+    assert!(result.warnings().contains(&BenchWarning::NoWork));
+
+    for (kind, time) in [(DeviceKind::Cpu, us(0)), (DeviceKind::Accelerator, small)] {
+        let refusal = run(kind, time).unwrap_err().to_string();
+        assert!(refusal.contains("no work was seen"), "{refusal}");
+    }
 }
