@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Lints timemark-wgpu, and runs its tests, its examples and the command on Mesa's lavapipe.
 #
-# wgpu is slow to compile. So no other script of .ci/run builds it, and every command here shares
+# wgpu is slow to compile. So no other script of test.sh builds it, and every command here shares
 # one build. cross.sh checks the crate's docs.
 # shellcheck source=ci/environment.sh
 source "$(dirname "$0")/environment.sh"
