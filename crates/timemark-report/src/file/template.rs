@@ -71,12 +71,11 @@ fn map_text(path: &Path, change: impl Fn(&str) -> String) -> PathBuf {
         .map_or(path.to_owned(), |text| change(text).into())
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 
     #[test]
-    #[cfg(unix)]
     fn a_name_in_latin_1_gets_its_rank_in_any_letter_case() {
         use std::os::unix::ffi::OsStrExt;
         let path = |bytes: &[u8]| PathBuf::from(std::ffi::OsStr::from_bytes(bytes));

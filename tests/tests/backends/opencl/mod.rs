@@ -24,6 +24,7 @@ macro_rules! cases {
 mod hardware;
 #[cfg(target_os = "linux")]
 mod layer;
+#[cfg(target_os = "linux")]
 mod long_run;
 mod machine;
 mod marks;

@@ -11,8 +11,6 @@ use timemark::{Device, DeviceInfo, DeviceKind, ErrorKind, Queue};
 use timemark_tests::opencl::{POCL, Rig};
 use timemark_tests::{Process, is_child};
 
-use super::long_run;
-
 /// Runs the calling test again where the loader sees PoCL alone, with two devices.
 fn with_two_devices(process: Process) -> Process {
     process
@@ -163,7 +161,7 @@ fn many_regions_with_attached_commands_keep_flat_memory() {
         return;
     }
     let mut resident_kib = Vec::new();
-    long_run::record(400_000, |done| {
+    super::long_run::record(400_000, |done| {
         if done % 100_000 == 0 {
             let status = std::fs::read_to_string("/proc/self/status").unwrap();
             let mut words = status.split_once("VmRSS:").unwrap().1.split_whitespace();
