@@ -1,10 +1,6 @@
 //! The command's devices: the library's, and wgpu's, which the library does not know.
 
-use std::env;
-
 use timemark::{DeviceInfo, DeviceKind, Error, Queue, Result};
-
-const VARIABLE: &str = "TIMEMARK_DEVICE";
 
 pub(crate) enum Device {
     Library(timemark::Device),
@@ -27,7 +23,7 @@ impl Device {
 
     /// As [`timemark::Device::open`]. `auto` takes a GPU through wgpu if it finds no other.
     pub(crate) fn open(name: &str) -> Result<Self> {
-        let Some(chosen) = chosen(name) else {
+        let Some(chosen) = timemark::Device::chosen(name) else {
             let best = timemark::Device::open(name)?;
             let is_gpu = |device: &DeviceInfo| device.kind() == DeviceKind::Accelerator;
             let others = (!is_gpu(best.info())).then(wgpu::devices);
@@ -54,16 +50,6 @@ impl Device {
             Self::Wgpu(info) => wgpu::new_queue(info.id()),
         }
     }
-}
-
-/// The device that `name` or the environment asks for, unless both leave the choice to us.
-pub(crate) fn chosen(name: &str) -> Option<String> {
-    let is_auto = |name: &str| name.trim().eq_ignore_ascii_case("auto");
-    if !is_auto(name) {
-        return Some(name.to_owned());
-    }
-    let variable = env::var_os(VARIABLE)?.to_string_lossy().into_owned();
-    Some(variable).filter(|name| !name.trim().is_empty() && !is_auto(name))
 }
 
 #[cfg(feature = "wgpu")]

@@ -56,16 +56,23 @@ impl Device {
     /// If the name is not of that form, the backend is not compiled in or has no driver, or there
     /// is no such device.
     pub fn open(name: &str) -> Result<Self> {
+        match Self::chosen(name) {
+            None => Self::best(),
+            Some(chosen) if is_auto(name) => Self::named(&chosen)
+                .map_err(|error| error.with_context(format!("{VARIABLE} is {chosen:?}"))),
+            Some(chosen) => Self::named(&chosen),
+        }
+    }
+
+    /// The device that `name` or the environment asks for, unless both leave the choice to us. It
+    /// is not public API.
+    #[doc(hidden)]
+    pub fn chosen(name: &str) -> Option<String> {
         if !is_auto(name) {
-            return Self::named(name);
+            return Some(name.to_owned());
         }
-        let chosen = env::var_os(VARIABLE).unwrap_or_default();
-        let chosen = chosen.to_string_lossy();
-        if chosen.trim().is_empty() || is_auto(&chosen) {
-            return Self::best();
-        }
-        Self::named(&chosen)
-            .map_err(|error| error.with_context(format!("{VARIABLE} is {chosen:?}")))
+        let variable = env::var_os(VARIABLE)?.to_string_lossy().into_owned();
+        Some(variable).filter(|name| !name.trim().is_empty() && !is_auto(name))
     }
 
     /// The device's id, name, memory and driver.

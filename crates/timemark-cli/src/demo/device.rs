@@ -5,7 +5,7 @@ use timemark::{DeviceInfo, DeviceKind};
 use super::host::Host;
 use super::sea::Grid;
 use super::solver::{Result, Solver};
-use crate::catalog::{self, Device};
+use crate::catalog::Device;
 use crate::output;
 
 /// Makes a solver from a device's index and the largest grid that it must hold.
@@ -15,7 +15,7 @@ type NewSolver = fn(usize, Grid) -> Result<Box<dyn Solver>>;
 pub(super) fn choose(name: &str) -> Result<DeviceInfo> {
     let device = Device::open(name)?.info().clone();
     match kernels(&device) {
-        Err(why) if catalog::chosen(name).is_none() => {
+        Err(why) if timemark::Device::chosen(name).is_none() => {
             output::note(format_args!("Passing over {device}: {why}"));
             let (list, _) = Device::list();
             let devices = list.iter().map(Device::info);
