@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::env;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use timemark::lock::lock;
 use timemark::process::{PerProcess, run};
 
 /// A sequence that grows has new shapes at each token. Later ones share the operator's plain row.
@@ -21,10 +22,7 @@ pub(crate) fn is_ours(message: &str) -> bool {
 pub(crate) fn row(message: &str) -> Option<String> {
     static SEEN: PerProcess<Mutex<HashSet<String>>> = PerProcess::new();
     let seen = SEEN.get_or_init(Mutex::default);
-    bounded(
-        message,
-        &mut seen.lock().unwrap_or_else(PoisonError::into_inner),
-    )
+    bounded(message, &mut lock(seen))
 }
 
 fn bounded(message: &str, seen: &mut HashSet<String>) -> Option<String> {
