@@ -21,6 +21,8 @@ const PLAN: Plan = Plan {
 };
 /// Half of all bare samples are usual, so this many in a row are not unusual by chance.
 const TRIES_TO_CONFIRM: usize = 16;
+/// Bare marks wander by one part in this many, and an empty job's own call is lost in that.
+const WANDER_PARTS: u64 = 10;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Calibration {
@@ -91,8 +93,10 @@ impl Calibration {
 
     /// Whether a sample is no longer than two bare marks.
     pub(super) fn sees_no_work(&self, sample_ns: u64) -> bool {
-        // The margin is for the bare marks' wander since they were measured.
-        let most_ns = |bare: &Bare| bare.median.high_ns + bare.median.ns / 10;
+        // On a slow host there are so few bare samples that their interval ends at a stall.
+        let most_ns = |Bare { median, .. }: &Bare| {
+            median.high_ns.min(median.ns + median.ns / 2) + median.ns / WANDER_PARTS
+        };
         self.bare
             .as_ref()
             .is_some_and(|bare| sample_ns <= most_ns(bare))
@@ -145,10 +149,11 @@ pub(super) fn outlasts_bare<J: Job>(
     job: &mut J,
 ) -> Result<bool, J::Error> {
     const TURNS: usize = 42;
-    let mut wins = 0;
+    let (is_gated, mut wins) = (sampler.method() == BenchMethod::Gated, 0);
+    let margin_ns = |bare_ns| if is_gated { 0 } else { bare_ns / WANDER_PARTS };
     for _ in 0..TURNS {
         let times = sampler.take(job)?.ns().zip(bare_sample(sampler)?.ns());
-        wins += usize::from(times.is_some_and(|(ns, bare_ns)| ns > bare_ns));
+        wins += usize::from(times.is_some_and(|(ns, bare_ns)| ns > bare_ns + margin_ns(bare_ns)));
     }
     Ok(3 * wins > 2 * TURNS)
 }
@@ -173,4 +178,21 @@ fn floor(series: &Series, own_time: Duration) -> Option<Floor> {
         // On a noisy device the samples can fall short, which shows how far off they are.
         error_ns: median.error_ns().max(own_ns.saturating_sub(median.ns)),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stall_among_few_bare_samples_does_not_hide_work() {
+        let mut series = Series::default();
+        series.samples_ns = vec![580, 7000, 600, 620, 590];
+        let calibration = Calibration {
+            bare: Bare::of(&series),
+            ..Calibration::default()
+        };
+        assert!(calibration.sees_no_work(680));
+        assert!(!calibration.sees_no_work(1200));
+    }
 }

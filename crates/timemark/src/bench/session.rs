@@ -204,15 +204,16 @@ impl<'a> Session<'a> {
     ) -> Result<(), J::Error> {
         let device = self.sampler.queue.info().device();
         let is_bare = |median: Median| calibration.sees_no_work(median.ns);
+        let (fixed, method) = (self.options.plan.fixed, self.sampler.method());
         let is_empty = series.median().is_some_and(is_bare)
             && match device.kind() {
                 DeviceKind::Host => false,
                 // A CPU's marks wander by more than a small kernel takes. A fixed count allows no
                 // further runs, so there the warning has to do.
-                DeviceKind::Cpu => {
-                    !self.options.plan.fixed && !outlasts_bare(&mut self.sampler, job)?
-                }
-                _ => true,
+                DeviceKind::Cpu => !fixed && !outlasts_bare(&mut self.sampler, job)?,
+                _ if fixed || method == BenchMethod::Gated => true,
+                // The marks keep the host's pace, which may have slowed since the samples.
+                _ => !outlasts_bare(&mut self.sampler, job)?,
             };
         if !is_empty {
             return Ok(());

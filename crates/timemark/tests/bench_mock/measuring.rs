@@ -179,6 +179,25 @@ fn short_work_is_warned_of_and_unseen_work_has_no_time() {
 }
 
 #[test]
+fn ungated_work_is_not_refused_because_the_marks_slowed_after_it() {
+    let run = |time| {
+        let (mock, stream, bench) = machine();
+        let mut calls = 0;
+        let bench = bench.ungated().warm_up(us(0)).samples(9, 10);
+        bench.run("slows", || {
+            calls += 1;
+            stream.launch(time);
+            if calls == 9 {
+                mock.set_mark_cost(us(20));
+            }
+        })
+    };
+    assert_eq!(run(us(10)).unwrap().raw(), us(10) + MARK_COST);
+    let refusal = run(us(0)).unwrap_err();
+    assert!(refusal.to_string().contains("no work was seen"));
+}
+
+#[test]
 fn impossible_readings_are_counted_and_left_out() {
     let (_, stream, bench) = machine();
     let mut calls = 0;
