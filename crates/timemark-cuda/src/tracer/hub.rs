@@ -105,7 +105,10 @@ impl Hub {
             pthread_atfork(None, None, Some(disown));
         }
         let new = Box::into_raw(Box::default());
-        _ = CURRENT.compare_exchange(ptr::null_mut(), new, AcqRel, Relaxed);
+        if (CURRENT.compare_exchange(ptr::null_mut(), new, AcqRel, Relaxed)).is_err() {
+            // SAFETY: another thread was first, so no other has seen this box.
+            drop(unsafe { Box::from_raw(new) });
+        }
         Self::current()
     }
 

@@ -65,7 +65,10 @@ impl Hub {
             // SAFETY: the handler only stores to an atomic.
             WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget)) });
             let new = Box::into_raw(Box::default());
-            _ = HUB.compare_exchange(ptr::null_mut(), new, SeqCst, SeqCst);
+            if (HUB.compare_exchange(ptr::null_mut(), new, SeqCst, SeqCst)).is_err() {
+                // SAFETY: another thread was first, so no other has seen this box.
+                drop(unsafe { Box::from_raw(new) });
+            }
         }
     }
 

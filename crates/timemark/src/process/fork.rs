@@ -64,8 +64,11 @@ impl<T: 'static> PerProcess<T> {
             if let Some(cell) = Self::cell(seen) {
                 return cell.get_or_init(make);
             }
-            let new = Box::leak(Box::new((Birth::now(), OnceLock::new())));
-            _ = self.0.compare_exchange(seen, new, AcqRel, Acquire);
+            let new = Box::into_raw(Box::new((Birth::now(), OnceLock::new())));
+            if self.0.compare_exchange(seen, new, AcqRel, Acquire).is_err() {
+                // SAFETY: another thread was first, so no other has seen this box.
+                drop(unsafe { Box::from_raw(new) });
+            }
         }
     }
 
