@@ -207,7 +207,8 @@ fn poll_pending_marks_and_reset(gpu: Gpu) {
     while end.try_since(&start).unwrap().is_none() {}
     assert_eq!(profiler.finish().region("spin").unwrap().timed(), 1);
     let bench = Bench::new(&queue).warm_up(MS).samples(3, 3).ungated();
-    bench.run("spin", || gpu.spin(&queue, MS)).unwrap();
+    // Under valgrind, two ungated marks alone read about 1 ms.
+    bench.run("spin", || gpu.spin(&queue, 20 * MS)).unwrap();
     gpu.reset();
 }
 
