@@ -39,8 +39,7 @@ mod _native {
         bench::{_sample, Bench, bench_once},
         ending::{_before_hard_exit, _end},
         profiler::{
-            _begin, _found_step, _notify, Profiler, PyParent, Region, Track, global_profiler,
-            open_region, step,
+            _found_step, _notify, Hook, Profiler, Region, Track, global_profiler, open_region, step,
         },
         queue::{Mark, Queue},
         results::{

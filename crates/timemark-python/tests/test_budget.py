@@ -25,7 +25,7 @@ def test_between_bursts_the_modules_are_estimated_and_the_phases_counted(torch):
     profiler, model = timemark.global_profiler(), models.Net()
     optimizer = torch.optim.SGD(model.parameters())
     heard = []
-    model.head.register_forward_hook(lambda *_: heard.append(not watcher.is_quiet()))
+    model.head.register_forward_hook(lambda *_: heard.append(not watcher.threads.here.is_quiet))
     profiler.limit_cost(1e-9)
     profiler.reset()
     try:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import timemark
-from timemark import _native
 
 LIBRARY = """
 @timemark.region("solve")
@@ -65,14 +64,16 @@ def test_all_queues_take_no_marks():
 
 def test_a_hook_opens_under_a_parent_of_another_thread(track, calls):
     def hook(parent):
-        region = _native._begin(track, "hook", parent)
+        region = track._open("hook", parent, False)
         with track.region("inside"):
             pass
         return region
 
-    with track.region("backward") as outer, ThreadPoolExecutor(1) as pool:
-        pool.submit(hook, outer._as_parent()).result().close()
-        _native._begin(track, "here").close()
+    outer = track._open("backward", None, True)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(hook, outer).result().close()
+    track._open("here", None, False).close()
+    outer.close()
     expected = {"backward/hook": 1, "backward/hook/inside": 1, "backward/here": 1}
     assert calls() == {"backward": 1} | expected
 

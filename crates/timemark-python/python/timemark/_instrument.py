@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import MisuseError
-from ._native import Region, Track
+from ._native import Track, _Hook
 
 if TYPE_CHECKING:
     import torch
@@ -102,6 +102,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_watchers.clear)
 
 
+def follow_switches() -> None:
+    """After a profiler was turned on or off."""
+    for watcher in tuple(_watchers.values()):
+        watcher.may_be_on = watcher.recorder.is_on()
+
+
 def _watcher(track: Track | None) -> Modules:
     from ._torch.program import Modules, Program
 
@@ -111,6 +117,7 @@ def _watcher(track: Track | None) -> Modules:
             _watchers[track] = Program(_Recorder(program), takes_all=False)
         else:
             _watchers[track] = Modules(_Recorder(track))
+        follow_switches()
     return _watchers[track]
 
 
@@ -123,12 +130,6 @@ def _remove(track: Track | None, watcher: Modules, ours: dict[int, Any]) -> None
 
 
 class _Recorder:
-    close, cancel = staticmethod(Region.close), staticmethod(Region.cancel)
-    hide_inside = staticmethod(Region._hide_inside)
-    step = staticmethod(_native._found_step)
-
     def __init__(self, track: Track) -> None:
-        self.track, self.is_on = track, track._is_on
-
-    def open(self, name: str, parent: Region | None) -> Region:
-        return _native._begin(self.track, name, parent and parent._as_parent())
+        self.is_on, self.open, self.step = track._is_on, track._open, _native._found_step
+        self.close, self.cancel, self.hide_inside = _Hook.close, _Hook.cancel, _Hook.hide_inside

@@ -15,14 +15,17 @@ pub(super) struct Call {
     pub(super) number: u64,
     /// `None` once it has ended. It is taken out to place a mark, because `on_span` may then run.
     running: Unshared<Mutex<Running>>,
+    /// Counts it among the calls that their threads do not nest.
+    _apart: Option<Arc<()>>,
 }
 
 impl Call {
-    pub(super) fn new(running: Running) -> Arc<Self> {
+    pub(super) fn new(running: Running, apart: Option<Arc<()>>) -> Arc<Self> {
         static CALLS: AtomicU64 = AtomicU64::new(0);
         Arc::new(Self {
             number: CALLS.fetch_add(1, Relaxed),
             running: Unshared::new(Mutex::new(running)),
+            _apart: apart,
         })
     }
 
@@ -54,7 +57,3 @@ impl Call {
         self.running.get().map(lock)
     }
 }
-
-/// A call's place in the tree of regions. It may go to any thread, and outlive its call.
-#[pyclass(frozen, module = "timemark._native", name = "_Parent")]
-pub(crate) struct PyParent(pub(super) Parent);

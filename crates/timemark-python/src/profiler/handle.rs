@@ -129,8 +129,11 @@ impl Profiler {
     }
 
     /// Turns recording on or off. `TIMEMARK=off` overrides it.
-    fn set_enabled(&self, py: Python<'_>, enabled: bool) {
+    fn set_enabled(&self, py: Python<'_>, enabled: bool) -> PyResult<()> {
+        static FOLLOW: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         self.tell(py, |profiler| profiler.set_enabled(enabled));
+        let follow = FOLLOW.import(py, "timemark._instrument", "follow_switches")?;
+        follow.call0().map(drop)
     }
 
     /// Whether regions are being recorded.

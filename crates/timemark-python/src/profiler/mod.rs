@@ -5,14 +5,15 @@ mod call;
 mod callback;
 mod frames;
 mod handle;
+mod hook;
 mod nesting;
 mod program;
 mod recorder;
 mod region;
 mod track;
 
-pub(crate) use self::call::PyParent;
 pub(crate) use self::handle::{Profiler, global_profiler};
-pub(crate) use self::program::{_begin, _found_step, _notify, open_region, step};
+pub(crate) use self::hook::Hook;
+pub(crate) use self::program::{_found_step, _notify, open_region, step};
 pub(crate) use self::region::Region;
 pub(crate) use self::track::Track;

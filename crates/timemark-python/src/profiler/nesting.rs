@@ -30,6 +30,8 @@ pub(super) struct Nesting {
     generators: Mutex<HashMap<FrameId, Open>>,
     /// Each thread's calls as of its last opening, for autograd's threads.
     threads: Mutex<HashMap<u64, Open>>,
+    /// Each call of a task or a generator holds a share of it.
+    apart: Arc<()>,
 }
 
 /// The calls that a context or a generator has open, outermost first.
@@ -66,8 +68,12 @@ impl Open {
 pub(super) enum Place {
     Nested,
     Detached,
-    /// A hook's, whose frame says nothing of the code around it.
-    Hook(Option<Parent>),
+    /// A hook's, whose frame says nothing of the code around it. Autograd's threads look for one
+    /// that `is_awaited`.
+    Hook {
+        parent: Option<Parent>,
+        is_awaited: bool,
+    },
 }
 
 impl Nesting {
@@ -78,6 +84,7 @@ impl Nesting {
             track: Unshared::new(OnceLock::new()),
             generators: Mutex::default(),
             threads: Mutex::default(),
+            apart: Arc::default(),
         }
     }
 
@@ -89,9 +96,35 @@ impl Nesting {
         name: &str,
         place: Place,
     ) -> PyResult<Arc<Call>> {
+        // While no task or generator has a call open, the thread's nesting knows all.
+        if let Place::Hook {
+            parent,
+            is_awaited: false,
+        } = place
+            && Arc::strong_count(&self.apart) == 1
+            && let Some(track) = self.track.get().and_then(OnceLock::get)
+            && let parent = parent.or_else(|| track.current())
+            && (parent.is_some() || !frames::has_greenlets(py)?)
+            && let Some(queue) = queue
+        {
+            let on = queue.queue()?;
+            let region = queue.drive(py, || track.region_under(parent, on, name));
+            return Ok(Call::new(Some((region, queue)), None));
+        }
+        self.open_in_context(py, queue, name, place)
+    }
+
+    #[inline(never)]
+    fn open_in_context(
+        self: &Arc<Self>,
+        py: Python<'_>,
+        queue: Option<Arc<Wrapped>>,
+        name: &str,
+        place: Place,
+    ) -> PyResult<Arc<Call>> {
         let (context, within) = (context(py)?, self.running_generator(py));
         let kind = match place {
-            Place::Hook(_) => Kind::of_loop(py)?,
+            Place::Hook { .. } => Kind::of_loop(py)?,
             _ => Kind::of_caller(py)?,
         };
         let is_plain = kind == Kind::Plain && !matches!(place, Place::Detached);
@@ -101,7 +134,10 @@ impl Nesting {
             let track = (self.track.require("track")?).get_or_init_py_attached(py, create);
             let parent = match place {
                 Place::Detached => None,
-                Place::Hook(Some(parent)) => Some(parent),
+                Place::Hook {
+                    parent: parent @ Some(_),
+                    ..
+                } => parent,
                 _ => self.parent_in(py, &context, within.as_ref())?,
             };
             let region = queue.drive(py, || match is_plain {
@@ -112,7 +148,8 @@ impl Nesting {
         };
         let running = queue.map(open).transpose()?;
         let nests = running.is_some() && !matches!(place, Place::Detached);
-        let (call, thread) = (Call::new(running), frames::thread());
+        let apart = (nests && !is_plain).then(|| self.apart.clone());
+        let (call, thread) = (Call::new(running, apart), frames::thread());
         let entry = Entry {
             call: Arc::downgrade(&call),
             nesting: if nests {

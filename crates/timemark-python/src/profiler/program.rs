@@ -1,14 +1,12 @@
-//! The regions that need no profiler, track or queue, and those of hooks.
+//! The regions that need no profiler, track or queue, and what hooks tell of steps and tools.
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
 
-use super::call::PyParent;
 use super::nesting::Place;
 use super::recorder::Recorder;
 use super::region::Region;
-use super::track::Track;
 
 /// The names whose regions are kept while nothing records.
 const KEPT: usize = 4096;
@@ -59,21 +57,4 @@ pub(crate) fn _found_step(py: Python<'_>) {
 #[pyfunction]
 pub(crate) fn _notify(notice: u32) {
     timemark::process::notify(notice);
-}
-
-/// Opens a region under `parent`, or else where a `with` would. Any thread may close it.
-#[pyfunction]
-#[pyo3(signature = (track, name, parent=None))]
-pub(crate) fn _begin(
-    py: Python<'_>,
-    track: &Track,
-    name: Py<PyString>,
-    parent: Option<&PyParent>,
-) -> PyResult<Region> {
-    let region = Region::new(
-        Some(track.recorder.clone()),
-        name,
-        Place::Hook(parent.map(|it| it.0)),
-    );
-    region.enter(py, None).map(|()| region)
 }

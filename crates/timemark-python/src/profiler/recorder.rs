@@ -1,13 +1,15 @@
 use std::sync::Arc;
 
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use timemark::process::{Birth, PerProcess};
 use timemark::{Profiler, Queue};
 
-use super::nesting::Nesting;
+use super::call::Call;
+use super::nesting::{Nesting, Place};
 use crate::ending;
-use crate::fork::{FIRST_GLOBAL, Unshared};
+use crate::fork::{FIRST_GLOBAL, Unshared, is_forked};
 use crate::queue::{Choice, Wrapped};
 
 /// What a `Track` and its regions open calls through.
@@ -19,6 +21,17 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn is_enabled(&self) -> bool {
         (self.nesting.profiler.get()).is_some_and(Profiler::is_enabled)
+    }
+
+    /// Opens a call on the queue that it now means.
+    pub(super) fn open(&self, py: Python<'_>, name: &str, place: Place) -> PyResult<Arc<Call>> {
+        let open = |queue| self.nesting.open(py, queue, name, place);
+        let queue = self.is_enabled().then(|| self.queue.now(py)).transpose();
+        match queue.and_then(open) {
+            // A forked worker may run its parent's code, whose device it cannot use.
+            Err(error) if is_forked() && error.is_instance_of::<PyException>(py) => open(None),
+            call => call,
+        }
     }
 
     /// That of the global profiler's track `program`. It asks for a profile.

@@ -4,18 +4,18 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::call::{Call, PyParent};
+use super::call::Call;
 use super::callback::Listener;
 use super::nesting::Place;
 use super::recorder::Recorder;
 use crate::convert::count;
 use crate::error::misuse;
-use crate::fork::{is_forked, lock};
+use crate::fork::lock;
 
 /// A named part of a program, from `region` or `Track.region`: a context manager, and a decorator.
 ///
@@ -67,7 +67,7 @@ impl Region {
         }
     }
 
-    pub(super) fn enter(&self, py: Python<'_>, name: Option<&Bound<'_, PyString>>) -> PyResult<()> {
+    fn enter(&self, py: Python<'_>, name: Option<&Bound<'_, PyString>>) -> PyResult<()> {
         let track = self.track(py)?;
         self.has_opened.store(true, Relaxed);
         let Some(track) = track.filter(|it| it.is_enabled() || self.has_calls.load(Relaxed)) else {
@@ -75,13 +75,7 @@ impl Region {
             return Ok(());
         };
         let name = name.unwrap_or(self.name.bind(py)).to_string_lossy();
-        let open = |queue| track.nesting.open(py, queue, &name, self.place);
-        let queue = track.is_enabled().then(|| track.queue.now(py)).transpose();
-        let call = match queue.and_then(open) {
-            // A forked worker may run its parent's code, whose device it cannot use.
-            Err(error) if is_forked() && error.is_instance_of::<PyException>(py) => open(None)?,
-            call => call?,
-        };
+        let call = track.open(py, &name, self.place)?;
         lock(&self.calls).insert(call.number, call);
         self.has_calls.store(true, Relaxed);
         Ok(())
@@ -175,21 +169,6 @@ impl Region {
         // The stream has changed, or the profiler was turned off or on.
         self.close(py)?;
         self.enter(py, Some(name))
-    }
-
-    /// This call's place in the tree, for `_begin`. `None` if it is not being recorded.
-    fn _as_parent(&self, py: Python<'_>) -> PyResult<Option<PyParent>> {
-        Ok(self
-            .call(py)?
-            .and_then(|call| call.as_parent())
-            .map(PyParent))
-    }
-
-    /// Between a budget's bursts, leaves the calls inside it uncounted. Returns whether it does.
-    fn _hide_inside(&self, py: Python<'_>) -> PyResult<bool> {
-        let mut hides = false;
-        self.change(py, |region| hides = region.hide_inside())?;
-        Ok(hides)
     }
 
     /// Counts this call under `name`, for work whose kind is known only after it starts.

@@ -5,6 +5,7 @@ use pyo3::types::PyString;
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::callback::Listener;
+use super::hook::Hook;
 use super::nesting::Place;
 use super::recorder::Recorder;
 use super::region::Region;
@@ -56,6 +57,18 @@ impl Track {
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         self.listener.traverse(&visit)
+    }
+
+    /// Opens a call for a hook, under `parent` or else where a `with` would.
+    #[pyo3(signature = (name, parent, is_awaited, /))]
+    fn _open(
+        &self,
+        name: &Bound<'_, PyString>,
+        parent: Option<&Hook>,
+        is_awaited: bool,
+    ) -> PyResult<Hook> {
+        let (py, name) = (name.py(), name.to_string_lossy());
+        Hook::open(py, &self.recorder, &name, parent, is_awaited)
     }
 
     /// Whether its profiler records.

@@ -9,33 +9,30 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-import torch
-
 from . import private
+from .backward import Quiet
 
 
 class Watcher(Protocol):
     takes_all: bool
+    may_be_on: bool
+    quiet: Quiet
 
     def stop(self) -> None: ...
 
-    def is_on(self) -> bool: ...
-
-    def is_quiet(self) -> bool:
-        """Whether it skips this thread's calls for now. It is far cheaper than `is_on`."""
-
-    def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def run(self, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         """Makes the `call` of `module`."""
 
 
 _timemark_watchers: tuple[Watcher, ...] = ()
+_timemark_is_tracing = private.is_tracing
 
 
 def watch(watcher: Watcher) -> None:
     namespace = private.module_globals()
     # Every copy of this code in a process shares the first one's body.
     if "_timemark_watchers" not in namespace:
-        namespace["_timemark_watchers"] = ()
+        namespace.update(_timemark_watchers=(), _timemark_is_tracing=_timemark_is_tracing)
         private.replace_module_call(_wrapped_call_impl)
     namespace["_timemark_watchers"] += (watcher,)
 
@@ -53,8 +50,9 @@ def watchers() -> tuple[Watcher, ...]:
 def _wrapped_call_impl(self: Any, *args: Any, **kwargs: Any) -> Any:
     # This runs among the globals of PyTorch's module, so it names no others than these two.
     call = self._call_impl if self._compiled_call_impl is None else self._compiled_call_impl
-    if not torch.compiler.is_dynamo_compiling():
+    if not _timemark_is_tracing():
         for watcher in _timemark_watchers:
-            if not watcher.is_quiet() and watcher.is_on():
-                args, call = (self, call, *args), watcher.run
+            # The model's work has evicted our compiled code, so one call of it would take 1 us.
+            if watcher.may_be_on and not ((thread := watcher.quiet.get()) and thread.is_quiet):
+                call, args, kwargs = watcher.run, (self, call, args, kwargs), {}
     return call(*args, **kwargs)

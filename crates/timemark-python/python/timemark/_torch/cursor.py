@@ -6,14 +6,19 @@ from typing import Any, Protocol
 
 from .places import Path, Place
 
+BACKWARD = Place("backward")
+
 
 class Recorder(Protocol):
     """A track. A call is whatever `open` returns, and any thread may end it."""
 
     def is_on(self) -> bool: ...
 
-    def open(self, name: str, parent: Any) -> Any:
-        """Opens a call in `parent`, or with `None` in the thread's innermost one."""
+    def open(self, name: str, parent: Any, is_awaited: bool, /) -> Any:
+        """Opens a call in `parent`, or with `None` in the thread's innermost one.
+
+        Regions on autograd's threads nest in one that `is_awaited`, which costs more.
+        """
 
     def close(self, call: Any) -> None: ...
 
@@ -35,7 +40,7 @@ class Cursor:
         self.calls: list[Any] = []
 
     def push(self, place: Place, parent: Any = None) -> None:
-        self.calls.append(self.recorder.open(place.name, parent))
+        self.calls.append(self.recorder.open(place.name, parent, place is BACKWARD))
         self.places.append(place)
 
     def close_to(self, count: int) -> None:

@@ -14,12 +14,14 @@ from . import private
 class Place:
     """A module or a phase. Places of one name in one parent share a row."""
 
-    __slots__ = ("levels", "name", "parent")
+    __slots__ = ("has_parameters", "levels", "name", "parent")
 
     def __init__(self, name: str, parent: Place | None = None, levels: int | None = None) -> None:
         self.name, self.parent = name, parent
         self.levels = levels
         """How many levels below it have rows. `None` for all."""
+        self.has_parameters: bool | None = None
+        """`None` until it is called as a model."""
 
 
 Path = tuple[Place, ...]

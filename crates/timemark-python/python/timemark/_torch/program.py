@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import torch
@@ -14,14 +14,14 @@ from torch.optim.optimizer import (
 )
 
 from . import calls, private
-from .backward import RECOMPUTE, Pass, Thread, Threads, path_around
+from .backward import RECOMPUTE, Pass, Quiet, Thread, Threads, path_around
 from .compiled import Graphs
-from .cursor import Recorder
+from .cursor import BACKWARD, Recorder
 from .imports import when_imported
 from .places import Place, Places, name_modules
 from .steps import Steps, leave_failed_optimizer
 
-DATA, FORWARD, BACKWARD, COMPILE = map(Place, ("data", "forward", "backward", "compile"))
+DATA, FORWARD, COMPILE = map(Place, ("data", "forward", "compile"))
 
 
 class Modules:
@@ -31,13 +31,16 @@ class Modules:
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder, self.is_on = recorder, recorder.is_on
-        self.places, self.threads = Places(), Threads(recorder)
-        self.is_quiet = partial(attrgetter("here.is_quiet"), self.threads)
+        self.may_be_on = True
+        self.quiet: Quiet = ContextVar("timemark's quiet thread", default=None)
+        self.places, self.threads = Places(), Threads(recorder, self.quiet)
         calls.watch(self)
 
-    def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def run(self, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         place, thread = self.places.find(module), self.threads.here
         if place is None or private.backward_pass() != -1 or torch.compiler.is_compiling():
+            return call(*args, **kwargs)
+        if not thread.path and not self.is_on():
             return call(*args, **kwargs)
         return _within(thread, place, call, args, kwargs)
 
@@ -82,18 +85,15 @@ class Program(Modules):
         if not self.is_stopped:
             self.undo.append(private.wrap(module, path, around))
 
-    def run(self, module: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def run(self, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         thread = self.threads.here
-        if thread.is_quiet or thread.suspended or torch.compiler.is_compiling():
-            return call(*args, **kwargs)
+        place = self.places.by_id.get(id(module))
         # Most calls are these.
-        if thread.path and (known := self.places.by_id.get(id(module))):
-            return _within(thread, known, call, args, kwargs)
-        if isinstance(module, DistributedDataParallel):
-            thread.syncs = private.syncs_gradients(module)
-        place = self.places.find(module)
-        if self.takes_all and place is None:
-            place = self._adopt(module)
+        if thread.path and place and not thread.suspended:
+            return _within(thread, place, call, args, kwargs)
+        if thread.is_quiet or thread.suspended or torch.compiler.is_compiling() or not self.is_on():
+            return call(*args, **kwargs)
+        place = place or self._find(thread, module)
         if place is None:
             return call(*args, **kwargs)
         if thread.path:
@@ -103,15 +103,23 @@ class Program(Modules):
         if private.backward_pass() != -1:
             return call(*args, **kwargs)
         leave_failed_optimizer(thread)
-        if not thread.cursor.calls:
+        if self.steps.after_warm_up and not thread.cursor.calls:
             self.steps.before_step(torch.is_grad_enabled())
         if self.has_operators:
             call = partial(_with_operators, thread, call)
         result = _phase(thread, FORWARD, _within, thread, place, call, args, kwargs)
+        if place.has_parameters is None:
+            place.has_parameters = next(module.parameters(), None) is not None
         # A loss or a transform is a module too.
-        if not self.steps.optimizers and next(module.parameters(), None) is not None:
+        if place.has_parameters:
             self.steps.after_model(id(place))
         return result
+
+    def _find(self, thread: Thread, module: Any) -> Place | None:
+        """The place of a wrapper, or of a new model."""
+        if isinstance(module, DistributedDataParallel):
+            thread.syncs = private.syncs_gradients(module)
+        return self.places.find(module) or (self._adopt(module) if self.takes_all else None)
 
     def _adopt(self, model: Any) -> Place | None:
         if private.is_replica(model):
@@ -263,10 +271,11 @@ def _with_operators(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> 
 
 
 def _quietly(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> Any:
-    thread.is_quiet = True
+    thread.is_quiet, token = True, thread.quiet.set(thread)
     try:
         return call(*args, **kwargs)
     finally:
+        thread.quiet.reset(token)
         thread.is_quiet = False
 
 
