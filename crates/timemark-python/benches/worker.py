@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import multiprocessing
+import os
 import shlex
 import sys
 import tempfile
@@ -54,4 +55,13 @@ def _serve(pipe: Connection, module: str, arguments: tuple[str, ...]) -> None:
     with contextlib.suppress(StopIteration, EOFError):
         pipe.send(next(turns))
         while True:
-            pipe.send(turns.send(pipe.recv()))
+            order = pipe.recv()
+            _move_to_the_last_core()
+            pipe.send(turns.send(order))
+
+
+def _move_to_the_last_core() -> None:
+    """Virtual cores differ in speed, so rivals take their turns on one. Their threads are free."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    os.sched_setaffinity(0, cores)

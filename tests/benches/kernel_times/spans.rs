@@ -55,7 +55,7 @@ fn against_marks(gpu: &Gpu, queue: &Queue, bound: &str, (kernel, pace): (Duratio
 }
 
 fn against_the_wall(gpu: &Gpu, queues: &[Queue]) {
-    let (profiler, began) = (Profiler::new(), Instant::now());
+    let profiler = Profiler::new();
     let track = profiler.track("program", &Queue::all());
     for _ in 0..200 {
         track.time("data", || thread::sleep(200 * US));
@@ -67,7 +67,8 @@ fn against_the_wall(gpu: &Gpu, queues: &[Queue]) {
         queues.iter().for_each(|queue| gpu.wait(queue).unwrap());
         profiler.step();
     }
-    let (wall_ms, profile) = (ms(Some(began.elapsed())), finished(&profiler));
+    let profile = finished(&profiler);
+    let wall_ms = ms(Some(profile.wall()));
     let (mut sum_ms, mut overlap_ms) = (0.0, 0.0);
     for row in profile.regions().into_iter().chain(profile.remainders()) {
         match row.role() {

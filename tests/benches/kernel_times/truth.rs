@@ -45,7 +45,7 @@ pub(crate) fn print(gpu: &Gpu) {
         (rows.iter()).flat_map(move |(name, kernels, _)| vec![format!("{parent}/{name}"); *kernels])
     };
     let step = (0..LAYERS).flat_map(|_| paths("layer", &LAYER));
-    let step = Vec::from_iter(step.chain(paths("graph", &GRAPH)));
+    let step = Vec::from_iter(step.chain(["ahead".into()]).chain(paths("graph", &GRAPH)));
     assert_eq!(records.len(), STEPS * step.len());
 
     println!("\n| Track | Region | Kernels | Reference | Busy, ms | Reference | Error |");
@@ -99,8 +99,8 @@ fn run(gpu: &Gpu, queues: &[Queue; 2], track: Option<&Track>, in_graph: Option<&
                 }
             }
         }
-        // How far the branches overlap depends on the queue, so every run finds it dry.
-        gpu.wait(queue).unwrap();
+        // The branches then start together. Otherwise their overlap follows the host's pace.
+        launch(queue, 1, 1000);
         let _region = track.map(|track| track.region("graph"));
         graph.launch(queue, 1).unwrap();
     }

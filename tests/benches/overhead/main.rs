@@ -29,13 +29,14 @@ static GPU: LazyLock<Gpu> = LazyLock::new(|| {
     gpu
 });
 
-/// In the order that they run. Graphs come last, since CUPTI slows whatever follows it.
-const PARTS: [(&str, fn()); 6] = [
+/// In the order that they run. Graphs come last, since their CUPTI slows whatever follows it.
+const PARTS: [(&str, fn()); 7] = [
     ("host", || host_cost::run(&GPU)),
     ("model", || model::run(&GPU)),
     ("kernels", || kernels::run(&GPU)),
     ("opencl", || markers::run(NVIDIA)),
     ("pocl", || markers::run(POCL)),
+    ("budget", || model::run_on_a_budget(&GPU)),
     ("graphs", || graphs::run(&GPU)),
 ];
 

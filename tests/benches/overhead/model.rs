@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::CudaEvent;
-use timemark::{Profiler, TracingLayer};
+use timemark::{Profiler, Queue, TracingLayer};
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 use timemark_tests::cuda::{Gpu, driver};
 use tracing::span::Id;
@@ -93,6 +93,12 @@ impl<S: Subscriber> Layer<S> for BareRecords {
     }
 }
 
+fn launch(gpu: &Gpu, lane: &Lane) {
+    let ready = Instant::now() + DISPATCH;
+    while Instant::now() < ready {}
+    gpu.spin(&lane.queue, KERNEL).unwrap();
+}
+
 pub(crate) fn run(gpu: &Gpu) {
     let lane = Lane::on(|context| context.per_thread_stream());
     let profilers = [(); 3].map(|()| Profiler::new());
@@ -114,11 +120,7 @@ pub(crate) fn run(gpu: &Gpu) {
         ("timemark, `time_to_depth(2)`", shallow),
         ("timemark, `sample_every(10)`", sampled),
     ];
-    let launch = || {
-        let ready = Instant::now() + DISPATCH;
-        while Instant::now() < ready {}
-        gpu.spin(&lane.queue, KERNEL).unwrap();
-    };
+    let launch = || launch(gpu, &lane);
     let step = |rival: usize| {
         let started = Instant::now();
         match rival {
@@ -155,4 +157,39 @@ pub(crate) fn run(gpu: &Gpu) {
     let (told, added) = (told / profile.steps() as f64, ms[OURS] - ms[0]);
     let verdict = verdict((told / added - 1.0).abs() <= 0.25, "within 25%");
     println!("\nThe table tells {told:.3} ms a step of the {added:.3} added; {verdict}");
+}
+
+/// Traced on a budget of 1%, against the same spans with no layer.
+pub(crate) fn run_on_a_budget(gpu: &Gpu) {
+    // Long turns, so that few end within a burst. They come to 30 s.
+    const TURNS: usize = 60;
+    const TURN: Duration = Duration::from_millis(500);
+    let (lane, profiler) = (Lane::on(|it| it.per_thread_stream()), Profiler::new());
+    let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
+    let rivals = [Module::load_with(Identity::new()), Module::load_with(layer)];
+    let mut turns = 0;
+    let rounds = Rounds::take(TURNS, rivals.len(), |rival| {
+        // The first round does not count, and loads CUPTI.
+        turns += 1;
+        if turns == rivals.len() + 1 {
+            profiler.limit_cost(0.01);
+            profiler.reset();
+        }
+        profiler.set_enabled(rival == 1);
+        let (started, mut steps) = (Instant::now(), 0.0);
+        while started.elapsed() < TURN {
+            rivals[rival].forward(&|| launch(gpu, &lane), &|| {});
+            lane.drain();
+            profiler.step();
+            steps += 1.0;
+        }
+        started.elapsed().as_secs_f64() * 1e3 / steps
+    });
+    let (percent, doubt) = rounds.mean_and_doubt(|round| 100.0 * (round[1] / round[0] - 1.0));
+    let (ms, verdict) = (rounds.mean_of(0), at_most(percent, Some(1.5)));
+    println!(
+        "\n### The same on a budget of 1%\n\n```text\n{}```",
+        methods::finish(&profiler)
+    );
+    println!("\nA step of {ms:.3} ms is slower by {percent:.2}% +- {doubt:.2}; {verdict}");
 }

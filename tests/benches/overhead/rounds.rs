@@ -39,6 +39,18 @@ impl Rounds {
         self.quartiles(figure)[1]
     }
 
+    /// With half the width of its 95% interval.
+    pub(crate) fn mean_and_doubt(&self, figure: impl Fn(&[f64]) -> f64) -> (f64, f64) {
+        let (figures, count) = (
+            self.0.iter().map(|round| figure(round)),
+            self.0.len() as f64,
+        );
+        let figures = Vec::from_iter(figures);
+        let mean = figures.iter().sum::<f64>() / count;
+        let squares: f64 = figures.iter().map(|figure| (figure - mean).powi(2)).sum();
+        (mean, 2.0 * (squares / (count - 1.0) / count).sqrt())
+    }
+
     pub(crate) fn mean_of(&self, rival: usize) -> f64 {
         self.0.iter().map(|round| round[rival]).sum::<f64>() / self.0.len() as f64
     }
