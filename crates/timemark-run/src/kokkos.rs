@@ -1,6 +1,7 @@
 //! What Kokkos calls, by `KOKKOS_TOOLS_LIBS`. Its kernels, regions, copies and sections become
 //! regions. Each text is null or terminated.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Mutex, MutexGuard};
 
@@ -38,7 +39,8 @@ macro_rules! kernels {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $begin(name: *const c_char, _device: u32, _id: *mut u64) {
             // SAFETY: Kokkos' promise.
-            unsafe { push(KERNELS, name) };
+            let label = unsafe { names::read(name) };
+            stack::push(KERNELS, &row_of_kernel(&label), |_| ());
         }
 
         #[unsafe(no_mangle)]
@@ -57,7 +59,8 @@ kernels! {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_push_profile_region(name: *const c_char) {
     // SAFETY: Kokkos' promise.
-    unsafe { push(REGIONS, name) };
+    let name = unsafe { names::read(name) };
+    stack::push(REGIONS, &names::shared(&name), |_| ());
 }
 
 #[unsafe(no_mangle)]
@@ -121,17 +124,52 @@ extern "C" fn kokkosp_destroy_profile_section(id: u32) {
     sections().get_mut(id as usize).map(Option::take);
 }
 
-/// # Safety
-///
-/// `name` is null or terminated.
-unsafe fn push(domain: usize, name: *const c_char) {
-    // SAFETY: the caller's promise.
-    let name = unsafe { names::read(name) };
-    stack::push(domain, &names::shared(&name), |_| ());
+/// A kernel with no label comes under its functor's type, which may fill several lines.
+fn row_of_kernel(label: &str) -> Cow<'_, str> {
+    let reduced = label.strip_prefix("CombinedFunctorReducer<");
+    let functor = reduced.and_then(|it| arguments(it).next()).unwrap_or(label);
+    // nvcc's type of a lambda holds the function that it stands in, and its number there.
+    let lambda = functor.starts_with("__nv_").then(|| {
+        let mut tag = arguments(functor.split_once("__nv_dl_tag<")?.1).skip(1);
+        let function = tag.next()?.trim_matches(['&', '(', ')', ' ']);
+        Some(format!("{function} lambda {}", tag.next()?).into())
+    });
+    lambda.flatten().unwrap_or_else(|| names::shared(functor))
+}
+
+/// Those of a template, from the text after its `<`.
+fn arguments(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let ends_one = move |letter| {
+        depth += i32::from("<(".contains(letter)) - i32::from(">)".contains(letter));
+        letter == ',' && depth == 0 || depth < 0
+    };
+    text.split(ends_one).map(str::trim)
 }
 
 fn sections() -> MutexGuard<'static, Vec<Option<Section>>> {
     static SECTIONS: PerProcess<Mutex<Vec<Option<Section>>>> = PerProcess::new();
     let sections = SECTIONS.get_or_init(Mutex::default);
     lock(sections)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_with_no_label_goes_by_its_function_or_its_functor() {
+        let lambda = "__nv_hdl_wrapper_t<false, false, false, __nv_dl_tag<void (Grid<int, 2>::*)\
+                      (int, int), &Grid<int, 2>::relax, 3>, void(long int), Kokkos::View<double*> >";
+        let reduction = |it| format!("CombinedFunctorReducer<{it}, FunctorAnalysis<A, B>, void>");
+        for (label, row) in [
+            (lambda, "Grid<int, 2>::relax lambda 3"),
+            (&reduction(lambda), "Grid<int, 2>::relax lambda 3"),
+            (&reduction("Norm<float, long>"), "Norm<float, long>"),
+            ("sweep 12, red", "sweep *, red"),
+            ("__nv_dl_tag<", "__nv_dl_tag<"),
+        ] {
+            assert_eq!(row_of_kernel(label), row);
+        }
+    }
 }
