@@ -24,6 +24,8 @@ pub struct ProfileData {
     pub start_unix_ns: Option<u64>,
     /// The window's length.
     pub wall_ns: u64,
+    /// The part of it in which the profiler was off.
+    pub paused_ns: u64,
     /// The number of the window's first step, counted from the profiler's creation.
     pub first_step: u64,
     /// How many steps ended in the window.
@@ -59,6 +61,11 @@ pub struct ProfileData {
 }
 
 impl ProfileData {
+    /// The wall time in which the profiler was on.
+    pub(crate) fn recorded_ns(&self) -> u64 {
+        self.wall_ns.saturating_sub(self.paused_ns)
+    }
+
     /// The mean wall time of the steps that ended after the first.
     pub(crate) fn later_step_ns(&self) -> Option<u64> {
         let ended_ns = self.timed_steps.ns.saturating_add(self.skipped_steps.ns);

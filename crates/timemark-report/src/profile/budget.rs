@@ -97,18 +97,22 @@ pub(crate) fn notes(profile: &Profile) -> Vec<String> {
 /// What traced regions cost in every step, and so outside the budget. Other tracks tell their own.
 fn counting_note(data: &ProfileData) -> Option<String> {
     let traced = data.tracks.iter().find(|track| track.traced)?;
-    let share = ratio(data.devices[traced.device].mark_cost_ns?, data.wall_ns)?;
+    let share = ratio(
+        data.devices[traced.device].mark_cost_ns?,
+        data.recorded_ns(),
+    )?;
     let text = fixed(100.0 * share, 1);
     (share >= 0.001).then(|| format!(" Counting regions takes the host at least {text}% besides."))
 }
 
 fn cost_note(data: &ProfileData, budget: &BudgetData) -> String {
     let allowed = format!("{}%", (budget.share * 1e8).round() / 1e6);
-    let Some(share) = ratio(budget.cost_ns, data.wall_ns).filter(|_| budget.bursts > 0) else {
+    let Some(share) = ratio(budget.cost_ns, data.recorded_ns()).filter(|_| budget.bursts > 0)
+    else {
         return format!("The budget is {allowed}, and no burst's cost has been measured yet.");
     };
     let (share, bursts) = (fixed(100.0 * share, 2), counted(budget.bursts, "burst"));
-    let doubt = 100.0 * ratio(budget.cost_doubt_ns, data.wall_ns).unwrap_or(0.0);
+    let doubt = 100.0 * ratio(budget.cost_doubt_ns, data.recorded_ns()).unwrap_or(0.0);
     let (timed, share) = match budget.by_time {
         true => (
             "With no steps, the profiler timed slices of time".to_owned(),

@@ -146,7 +146,7 @@ impl Walls {
     fn of(data: &ProfileData) -> Option<Self> {
         let (timed, skipped) = (data.timed_steps, data.skipped_steps);
         Some(Self {
-            all: data.wall_ns as f64,
+            all: data.recorded_ns() as f64,
             timed: timed.ns as f64,
             skipped: skipped.ns as f64,
             weight: ratio(skipped.calls, timed.calls)?,

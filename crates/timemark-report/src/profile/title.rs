@@ -1,5 +1,7 @@
 //! What stands above a profile's table.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{DeviceStats, Profile};
@@ -32,12 +34,13 @@ pub(super) fn with_title(mut table: Table, profile: &Profile) -> Table {
         .map(|device| format!("{}   {}", device.info(), clock_text(device)));
     let mut window = format!("wall {}", Scaled(profile.wall()));
     if profile.steps() > 0 {
+        let recorded = Duration::from_nanos(profile.data.recorded_ns());
         let mut steps = counted(profile.steps(), "step");
         // It is what a traced track's column adds up to.
         if devices.iter().any(DeviceStats::is_traced) {
             steps = format!(
                 "{steps} of {}",
-                Scaled(profile.wall().div_f64(profile.steps() as f64))
+                Scaled(recorded.div_f64(profile.steps() as f64))
             );
         }
         window = format!("{steps}   {window}");

@@ -173,7 +173,7 @@ impl Profiler {
             for (_, lane) in self.0.devices.lanes() {
                 lane.follow_switch();
             }
-            self.0.reader.restart_step();
+            self.0.reader.follow_switch();
             self.0.devices.each_tracing(Tracing::follow);
         }
     }

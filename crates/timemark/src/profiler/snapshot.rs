@@ -32,6 +32,19 @@ struct Steps {
     /// The wall time of the window's steps that sampling skipped, and of those that it timed.
     sums: [Sum; 2],
     first_ns: Option<u64>,
+    /// The window's time in pauses that have ended, and when the profiler was last turned off.
+    paused_ns: i64,
+    off_since_ns: Option<i64>,
+}
+
+impl Steps {
+    fn paused_until(&self, now_ns: i64) -> i64 {
+        self.paused_ns + self.off_since_ns.map_or(0, |since_ns| now_ns - since_ns)
+    }
+
+    fn forget_pauses(&mut self, now_ns: i64) {
+        (self.paused_ns, self.off_since_ns) = (0, self.off_since_ns.and(Some(now_ns)));
+    }
 }
 
 /// The stretch of time that the next profile will cover.
@@ -59,11 +72,21 @@ impl Reader {
     pub(super) fn restart_clock(&self) {
         let (mut window, shared) = (lock(&self.window), &self.devices.shared);
         *window = Window::begin(shared, shared.sampler.step());
-        self.restart_step();
+        let steps = &mut *lock(&self.steps);
+        steps.began_ns = window.start_ns;
+        steps.forget_pauses(window.start_ns);
+    }
+
+    /// After the profiler was turned on or off.
+    pub(super) fn follow_switch(&self) {
+        let (shared, steps) = (&self.devices.shared, &mut *lock(&self.steps));
+        steps.began_ns = shared.now_ns();
+        steps.paused_ns = steps.paused_until(steps.began_ns);
+        steps.off_since_ns = (!shared.settings.is_enabled()).then_some(steps.began_ns);
     }
 
     /// Leaves the time so far out of the current step.
-    pub(super) fn restart_step(&self) {
+    fn restart_step(&self) {
         lock(&self.steps).began_ns = self.devices.shared.now_ns();
     }
 
@@ -99,8 +122,11 @@ impl Reader {
         let (mut steps, capacity) = (lock(&self.steps), shared.settings.timeline_spans());
         let (step, sums, first_ns) = (shared.sampler.step(), steps.sums, steps.first_ns);
         window.step_ends.append(&mut steps.ends);
+        let now_ns = shared.now_ns();
+        let paused_ns = steps.paused_until(now_ns);
         if ends {
             (steps.sums, steps.first_ns) = Default::default();
+            steps.forget_pauses(now_ns);
         }
         let budget = shared.sampler.tell_budget(ends);
         drop(steps);
@@ -124,6 +150,7 @@ impl Reader {
         }
         let mut data = window.number(shared, gathered, step);
         [data.skipped_steps, data.timed_steps] = sums;
+        data.paused_ns = paused_ns.max(0) as u64;
         (data.first_step_ns, data.budget) = (first_ns, budget);
         data.timeline.take_if(|_| capacity == 0);
         data.errors = shared.problems.errors(ends);

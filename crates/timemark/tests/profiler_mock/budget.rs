@@ -179,6 +179,31 @@ fn calls_that_nothing_counted_are_estimated_and_survive_a_file() {
 }
 
 #[test]
+fn a_pause_is_no_room_for_estimates() {
+    let mut rig = budgeted(0.01, Duration::ZERO);
+    rig.track = rig.profiler.track("program", &rig.mock.all());
+    for _ in 0..1000 {
+        let mut work = rig.track.region("work");
+        rig.kernel("kernel", us(100));
+        // Being timed makes it half as long again.
+        rig.mock.advance(ms(if work.hide_inside() { 2 } else { 3 }));
+        drop(work);
+        rig.profiler.step();
+        rig.profiler.set_enabled(false);
+        rig.mock.advance(ms(2));
+        rig.profiler.set_enabled(true);
+    }
+    let profile = rig.profiler.finish();
+    let total = row(&profile, "work").total().unwrap();
+    assert!(
+        total.abs_diff(profile.wall() - ms(2000)) < ms(5),
+        "{profile}"
+    );
+    assert!(profile.to_string().contains("steps of 2.0"), "{profile}");
+    assert!(Profile::from_bytes(&profile.to_bytes()).unwrap() == profile);
+}
+
+#[test]
 fn a_share_that_is_none_is_ignored_and_one_lifts_the_limit() {
     let rig = budgeted(0.001, us(100));
     rig.profiler.limit_cost(5.0);

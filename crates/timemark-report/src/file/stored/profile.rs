@@ -30,6 +30,8 @@ pub(crate) struct Profile {
     /// Seconds and nanoseconds. As one number, a tool that reads numbers as doubles would round it.
     start_unix: Option<(u64, u32)>,
     wall_ns: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    paused_ns: u64,
     first_step: u64,
     steps: u64,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -110,6 +112,7 @@ impl From<&ProfileData> for Profile {
                 .start_unix_ns
                 .map(|ns| (ns / NS_PER_S, (ns % NS_PER_S) as u32)),
             wall_ns: data.wall_ns,
+            paused_ns: data.paused_ns,
             first_step: data.first_step,
             steps: data.steps,
             first_step_ns: data.first_step_ns,
@@ -170,6 +173,7 @@ impl Profile {
             labels: self.labels,
             start_unix_ns,
             wall_ns: self.wall_ns,
+            paused_ns: self.paused_ns,
             first_step: self.first_step,
             steps: self.steps,
             first_step_ns: self.first_step_ns,

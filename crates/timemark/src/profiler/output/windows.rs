@@ -53,6 +53,7 @@ impl Windows {
         }
         all.labels = window.labels;
         all.steps += window.steps;
+        all.paused_ns += window.paused_ns;
         all.first_step_ns = all.first_step_ns.or(window.first_step_ns);
         all.timed_steps.merge(window.timed_steps);
         all.skipped_steps.merge(window.skipped_steps);
