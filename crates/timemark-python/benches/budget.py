@@ -7,6 +7,7 @@ for SECONDS each, 30 by default, while one has the budget. The other is timed wh
 busy times to hold the first's against.
 """
 
+import re
 import statistics
 import sys
 import time
@@ -102,7 +103,8 @@ def run(load: str) -> Generator[Any, object, None]:
         for _ in range(WHOLE_STEPS):
             once(step, region)
     profile = profiler.finish()
-    yield busy(profile), profile.cost, str(profile)
+    counting = re.search(r"takes the host at least ([\d.]+)%", str(profile))
+    yield busy(profile), profile.cost, float(counting[1]) if counting else 0, str(profile)
 
 
 def ratios(turns: list[Any], of: Callable[[list[float]], float]) -> list[float]:
@@ -117,9 +119,9 @@ def slower(before: list[float], after: list[float], of: Callable[[list[float]], 
 
 def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
     mean, median, count = statistics.mean, statistics.median, max(4, round(seconds / TURN_S))
-    alike = [(plain.turn(), budget.turn()) for _ in range(count // 2)]
+    alike = [(plain.turn(), budget.turn()) for _ in range(count // 3)]
     turns = [(plain.turn(), budget.turn(None if index else "start")) for index in range(count)]
-    (whole, _, _), (sampled, cost, table) = plain.finish("end"), budget.finish("end")
+    (whole, *_), (sampled, cost, counting, table) = plain.finish("end"), budget.finish("end")
     ours = [step for _, turn in turns for step in turn]
     usual, wall = median(ours), sum(ours)
     own_ratio = mean(ratios(alike, mean))
@@ -132,7 +134,8 @@ def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
         f"  slower by {slower(ratios(alike, mean), ratios(turns, mean), mean)}, "
         f"in the usual step by {slower(ratios(alike, median), ratios(turns, median), median)}; "
         f"the processes differ by {own_ratio - 1:+.1%}\n"
-        f"  cost: {excess * 1e3:.0f} ms measured, {cost and round(cost * 1e3)} ms stated; "
+        f"  cost: {excess * 1e3:.0f} ms measured, {cost and round(cost * 1e3)} ms stated "
+        f"and {counting * wall * 10:.0f} ms for counting; "
         f"longest step held for {(max(ours) - usual) * 1e3:.0f} ms\n"
         f"  widest gap in busy time of {len(large)} rows: {gap and format(gap, '.1%')}\n{table}",
         flush=True,

@@ -43,6 +43,22 @@ def test_between_bursts_the_modules_are_estimated_and_the_phases_counted(torch):
 
 
 @pytest.mark.torch
+def test_the_hooks_tell_what_they_cost_between_bursts(python):
+    python("""
+        import json, time, torch
+        profiler, model = timemark.global_profiler(), torch.nn.Linear(1, 1)
+        profiler.limit_cost(1e-9)
+        timemark.instrument(model)
+        timemark._torch.calls.watchers()[0].steps.end = lambda: (time.sleep(0.005), timemark.step())
+        for _ in range(60):
+            model(torch.ones(1))
+        profile = profiler.finish()
+        (device,) = json.loads(profile.to_bytes())["profile"]["devices"]
+        assert device["mark_cost_ns"] > profile.region("forward").skipped * 5e6 > 0, profile
+    """)
+
+
+@pytest.mark.torch
 def test_the_tracer_makes_way_for_torch_profiler(torch, monkeypatch):
     from timemark._torch import notices
 

@@ -1,5 +1,6 @@
 """A model's modules, on the CPU."""
 
+import asyncio
 import gc
 
 import pytest
@@ -41,6 +42,32 @@ def test_layers_can_be_kept_apart_to_a_depth(model, batch, track, calls):
     timemark.instrument(model, track, depth=1, fold=False)
     model(batch)
     assert calls() == {"Net": 1, "Net/layers.0": 1, "Net/layers.1": 1, "Net/head": 1}
+
+
+def test_the_switch_holds_from_the_next_module_on(model, batch, profiler, track, calls):
+    profiler.set_enabled(False)
+    timemark.instrument(model, track, depth=1)
+    model(batch)
+    model.layers[1].register_forward_hook(lambda *_: profiler.set_enabled(True))
+    model(batch)
+    assert calls() == {"head": 1}
+
+
+def test_modules_nest_with_the_regions_of_their_task(model, batch, track, calls):
+    async def request(name):
+        with track.region(name):
+            await asyncio.sleep(0)
+            model(batch)
+
+    async def serve():
+        model(batch)
+        await asyncio.gather(request("a"), request("b"))
+
+    timemark.instrument(model, track, depth=1)
+    model.forward = track.region("own")(model.forward)
+    asyncio.run(serve())
+    paths = [path for path in calls() if path.endswith("head")]
+    assert paths == [f"{task}Net/own/head" for task in ("", "a/", "b/")]
 
 
 def test_it_can_be_undone_and_done_again(model, batch, track, calls):

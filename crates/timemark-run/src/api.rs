@@ -8,6 +8,7 @@
 //! void timemark_run_rename(void *region, const char *name, size_t bytes);
 //! bool timemark_run_hide_inside(void *region);
 //! void timemark_run_parent(const void *region, void *parent);   // 128 bytes
+//! void timemark_run_add_cost(uint64_t ns);
 //! void timemark_run_begin_steps(uint64_t source);
 //! void timemark_run_step(uint64_t source);
 //! bool timemark_run_is_recording(void);
@@ -114,6 +115,12 @@ unsafe extern "C" fn timemark_run_parent(region: Option<&Open>, parent: *mut Sto
     };
     // SAFETY: the caller gives room for it.
     unsafe { parent.write_unaligned(stored) };
+}
+
+/// Counts time that the caller spent on its regions.
+#[unsafe(no_mangle)]
+extern "C" fn timemark_run_add_cost(ns: u64) {
+    with_session(|session| session.track.add_cost(ns));
 }
 
 /// Says that the steps begin, or begin again after a warm-up. All before is start-up, and leaves the

@@ -1,4 +1,6 @@
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -21,6 +23,28 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn is_enabled(&self) -> bool {
         (self.nesting.profiler.get()).is_some_and(Profiler::is_enabled)
+    }
+
+    pub(super) fn add_cost(&self, ns: u64) {
+        let track = self.nesting.track.get().and_then(OnceLock::get);
+        track.inspect(|track| track.add_cost(ns));
+    }
+
+    /// Runs an entry or an exit of a region. On all queues this layer is nearly all of its cost, so
+    /// one in a few is timed, and stands for the others.
+    pub(super) fn metered<T>(&self, work: impl FnOnce() -> T) -> T {
+        /// A prime, so that it does not fall in with a program's own period.
+        const PERIOD: u64 = 31;
+        /// One that took longer was put aside, or did work that the library has counted.
+        const LONGEST: Duration = Duration::from_micros(200);
+        static TURNS: AtomicU64 = AtomicU64::new(1);
+        let is_all = matches!(&self.queue, Choice::Fixed(it) if matches!(**it, Wrapped::All(_)));
+        let is_timed = is_all && TURNS.fetch_add(1, Relaxed).is_multiple_of(PERIOD);
+        let (began, result) = (is_timed.then(Instant::now), work());
+        if let Some(time) = began.map(|it| it.elapsed()).filter(|&it| it < LONGEST) {
+            self.add_cost(PERIOD * time.as_nanos() as u64);
+        }
+        result
     }
 
     /// Opens a call on the queue that it now means.

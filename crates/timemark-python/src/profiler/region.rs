@@ -74,11 +74,13 @@ impl Region {
             self.unrecorded.store(self.unrecorded() + 1, Relaxed);
             return Ok(());
         };
-        let name = name.unwrap_or(self.name.bind(py)).to_string_lossy();
-        let call = track.open(py, &name, self.place)?;
-        lock(&self.calls).insert(call.number, call);
-        self.has_calls.store(true, Relaxed);
-        Ok(())
+        track.metered(|| {
+            let name = name.unwrap_or(self.name.bind(py)).to_string_lossy();
+            let call = track.open(py, &name, self.place)?;
+            lock(&self.calls).insert(call.number, call);
+            self.has_calls.store(true, Relaxed);
+            Ok(())
+        })
     }
 
     fn unrecorded(&self) -> usize {
@@ -141,13 +143,17 @@ impl Region {
                 misuse("this region never opened; use it in a `with`, or call its `open` first")
             });
         };
-        let mut calls = lock(&self.calls);
-        calls.remove(&call.number);
-        self.has_calls.store(!calls.is_empty(), Relaxed);
-        drop(calls);
-        call.end(py, timemark::Region::close);
-        drop(call);
-        self.track(py)?.inspect(|track| track.nesting.tidy());
+        if let Some(track) = self.track(py)? {
+            track.metered(|| {
+                let mut calls = lock(&self.calls);
+                calls.remove(&call.number);
+                self.has_calls.store(!calls.is_empty(), Relaxed);
+                drop(calls);
+                call.end(py, timemark::Region::close);
+                drop(call);
+                track.nesting.tidy();
+            });
+        }
         Ok(())
     }
 

@@ -71,6 +71,11 @@ impl Track {
         Hook::open(py, &self.recorder, &name, parent, is_awaited)
     }
 
+    /// Counts time that hooks spent on its regions.
+    fn _add_cost(&self, ns: u64) {
+        self.recorder.add_cost(ns);
+    }
+
     /// Whether its profiler records.
     fn _is_on(&self) -> bool {
         self.recorder.is_enabled()

@@ -133,6 +133,13 @@ impl Track {
         }
     }
 
+    /// Counts time that another language's layer spent on its regions. It is not public API.
+    #[doc(hidden)]
+    pub fn add_cost(&self, ns: u64) {
+        let lane = self.0.routes.home.lane(thread::slot());
+        lane.add_upkeep(ns.try_into().unwrap_or(i64::MAX));
+    }
+
     /// The queue that it was created on.
     pub fn queue(&self) -> &Queue {
         &self.0.routes.queue

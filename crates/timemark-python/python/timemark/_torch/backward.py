@@ -67,6 +67,8 @@ class Thread:
         self.is_quiet = False
         """Whether modules that it calls are no part of the model's work."""
         self.quiet = quiet
+        self.hidden_ns: int | None = None
+        """The program's own time in its last phase, if that lay between a budget's bursts."""
 
 
 Quiet = ContextVar["Thread | None"]

@@ -27,6 +27,9 @@ class Recorder(Protocol):
     def hide_inside(self, call: Any) -> bool:
         """Between a budget's bursts, has the calls in `call` estimated. Returns whether it has."""
 
+    def add_cost(self, ns: int, /) -> None:
+        """Counts time that the hooks took."""
+
     def step(self) -> None:
         """Ends a step, unless the program ends its own."""
 

@@ -64,6 +64,9 @@ class _Recorder:
     def hide_inside(self, call: _Call) -> bool:
         return bool(self.library.timemark_run_hide_inside(call))
 
+    def add_cost(self, ns: int) -> None:
+        self.library.timemark_run_add_cost(c_uint64(ns))
+
     def begin_steps(self) -> None:
         self.has_begun = True
         self.slow.timemark_run_begin_steps(_HOOKS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from functools import partial
+from time import perf_counter_ns
 from typing import Any
 
 import torch
@@ -91,6 +92,7 @@ class Program(Modules):
         # Most calls are these.
         if thread.path and place and not thread.suspended:
             return _within(thread, place, call, args, kwargs)
+        began_ns = perf_counter_ns()
         if thread.is_quiet or thread.suspended or torch.compiler.is_compiling() or not self.is_on():
             return call(*args, **kwargs)
         place = place or self._find(thread, module)
@@ -107,12 +109,15 @@ class Program(Modules):
             self.steps.before_step(torch.is_grad_enabled())
         if self.has_operators:
             call = partial(_with_operators, thread, call)
+        thread.hidden_ns = None
         result = _phase(thread, FORWARD, _within, thread, place, call, args, kwargs)
         if place.has_parameters is None:
             place.has_parameters = next(module.parameters(), None) is not None
         # A loss or a transform is a module too.
         if place.has_parameters:
             self.steps.after_model(id(place))
+        if thread.hidden_ns is not None:
+            self.recorder.add_cost(perf_counter_ns() - began_ns - thread.hidden_ns)
         return result
 
     def _find(self, thread: Thread, module: Any) -> Place | None:
@@ -204,9 +209,11 @@ def _phase(thread: Thread, place: Place, call: Any, /, *args: Any, **kwargs: Any
     here, count = thread.cursor, len(thread.cursor.calls)
     try:
         here.push(place)
-        if not count and here.recorder.hide_inside(here.calls[0]):
-            return _quietly(thread, call, *args, **kwargs)
-        return call(*args, **kwargs)
+        if count or not here.recorder.hide_inside(here.calls[0]):
+            return call(*args, **kwargs)
+        began_ns, result = perf_counter_ns(), _quietly(thread, call, *args, **kwargs)
+        thread.hidden_ns = perf_counter_ns() - began_ns
+        return result
     except (KeyboardInterrupt, StopIteration):
         here.cancel_to(count)
         raise

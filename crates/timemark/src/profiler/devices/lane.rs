@@ -270,7 +270,7 @@ impl Lane {
         spans.append(&mut lock(&self.recorder).totals.outbox);
     }
 
-    pub(super) fn add_upkeep(&self, ns: i64) {
+    pub(crate) fn add_upkeep(&self, ns: i64) {
         lock(&self.recorder).cost.add_upkeep(ns);
     }
 
