@@ -64,6 +64,8 @@ pub(super) struct Sampler<'a> {
 /// A run of the work that has finished.
 struct Run {
     start: Mark,
+    /// The known queue's own. How soon it follows `start` depends on the other queues that wait.
+    known_start: Option<Mark>,
     /// By reach: on the queue, on the known one, and behind them all.
     ends: [Option<Mark>; 3],
     host_time: Option<Duration>,
@@ -202,11 +204,15 @@ impl<'a> Sampler<'a> {
         let is_host = queue.info().device().kind() == DeviceKind::Host;
         let asks_why = self.has_blocked && self.watchdog.is_some() && !queue.info().is_per_thread();
         // Declared before the gate, and so dropped after it opens: freeing memory would block.
-        let (start, launched, filled, mut ends);
+        let (start, known_start, launched, filled, mut ends);
         let closed = self.watchdog.as_ref().map(|gate| gate.close(patience));
         let closed = closed.transpose()?;
         start = queue.mark()?;
         order(|fence| fence.fork())?;
+        let known = self
+            .known()
+            .filter(|_| reaches.last() == Some(&Reach::Known));
+        known_start = known.map(Queue::mark).transpose()?;
         let began = (!is_host).then(|| queue.now());
         (launched, filled) = match asks_why {
             true => blockage::fills(queue, patience, || job.launch()),
@@ -230,6 +236,7 @@ impl<'a> Sampler<'a> {
             (self.has_blocked, self.has_filled) = (blocked, self.has_filled || blocked && filled);
             Ok(Run {
                 start,
+                known_start,
                 ends,
                 host_time,
                 blocked,
@@ -336,11 +343,12 @@ impl Run {
             return Ok(None);
         }
         let mut ends_ns = [0; 3];
-        for (ns, end) in ends_ns.iter_mut().zip(&self.ends) {
+        let starts = [None, self.known_start.as_ref(), None].map(|it| it.unwrap_or(&self.start));
+        for ((ns, end), start) in ends_ns.iter_mut().zip(&self.ends).zip(starts) {
             let Some(end) = end else { continue };
-            let time = match end.try_since(&self.start)? {
+            let time = match end.try_since(start)? {
                 Some(time) => time,
-                None => end.since(&self.start)?,
+                None => end.since(start)?,
             };
             *ns = time.as_nanos() as u64;
         }
