@@ -79,7 +79,7 @@ unsafe extern "C" fn timemark_run_open(
 
 /// Closes a region, once, in any order and on any thread. One that `is_cancelled` is not counted.
 #[unsafe(no_mangle)]
-extern "C" fn timemark_run_close(region: Option<Box<Open>>, is_cancelled: bool) {
+pub(crate) extern "C" fn timemark_run_close(region: Option<Box<Open>>, is_cancelled: bool) {
     if let Some(region) = region.filter(|_| is_cancelled) {
         with_session(|_| region.cancel());
     }

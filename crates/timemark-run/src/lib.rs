@@ -7,6 +7,7 @@
 //! ```text
 //! cuda, nvtx, kokkos   what each of them calls, and `opencl` too
 //! api                  what Python's hooks and a program's own copies of timemark call
+//! python               the part of that which hooks call for each module
 //!   names              makes one name of those that differ only by a counter
 //!   stack              the ranges that a thread has pushed
 //!   session            opens regions, and counts steps
@@ -23,6 +24,7 @@ mod nvtx;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod operators;
+mod python;
 mod session;
 mod stack;
 mod window;

@@ -6,7 +6,7 @@ import atexit
 import ctypes
 import os
 from collections.abc import Callable
-from ctypes import c_bool, c_size_t, c_uint64, c_void_p
+from ctypes import c_bool, c_uint64, c_void_p
 from typing import Any
 
 import torch
@@ -15,60 +15,38 @@ from . import notices, private
 from .program import Program
 
 _VERSION = 1
-_PARENT = ctypes.c_char * 128
 _HOOKS = c_uint64(1)
 """Our number among those that may end steps."""
-
-
-class _Call(c_void_p):
-    """ctypes would make an `int` of a plain pointer, and cut that to 32 bits on the way back."""
 
 
 class _Recorder:
     def __init__(self, path: str) -> None:
         # Only a step is long enough to let go of the GIL for.
         self.library, self.slow = ctypes.PyDLL(path), ctypes.CDLL(path)
-        # The two that each call makes have no `argtypes`, whose checks would double their cost.
-        self._open, self._close = self.library.timemark_run_open, self.library.timemark_run_close
-        self._open.restype, self._close.restype = _Call, None
         self.library.timemark_run_hide_inside.restype = c_bool
         self.library.timemark_run_is_recording.restype = c_bool
-        self.names: dict[str, tuple[bytes, c_size_t]] = {}
-        self.has_begun = False
+        make = self.library.timemark_run_python_function
+        make.restype = ctypes.py_object
+        self._open, self.close, self.cancel = map(make, range(3))
+        self.open: Any = self._open_the_first
 
     def is_on(self) -> bool:
         # Asking would start a profile in each of a loader's workers.
         is_worker = torch.utils.data.get_worker_info() is not None
         return not is_worker and bool(self.library.timemark_run_is_recording())
 
-    def open(self, name: str, parent: _Call | None, _is_awaited: bool) -> Any:
-        text, size = self.names.get(name) or self._encode(name)
-        place = None
-        if parent is not None:
-            place = _PARENT()
-            self.library.timemark_run_parent(parent, place)
-        return self._open(text, size, place, False)
+    def _open_the_first(self, *call: Any) -> Any:
+        self.begin_steps()
+        return self._open(*call)
 
-    def _encode(self, name: str) -> tuple[bytes, c_size_t]:
-        if not self.has_begun:
-            self.begin_steps()
-        text = name.encode(errors="replace")
-        return self.names.setdefault(name, (text, c_size_t(len(text))))
-
-    def close(self, call: _Call) -> None:
-        self._close(call, False)
-
-    def cancel(self, call: _Call) -> None:
-        self._close(call, True)
-
-    def hide_inside(self, call: _Call) -> bool:
-        return bool(self.library.timemark_run_hide_inside(call))
+    def hide_inside(self, call: int) -> bool:
+        return bool(self.library.timemark_run_hide_inside(c_void_p(call)))
 
     def add_cost(self, ns: int) -> None:
         self.library.timemark_run_add_cost(c_uint64(ns))
 
     def begin_steps(self) -> None:
-        self.has_begun = True
+        self.open = self._open
         self.slow.timemark_run_begin_steps(_HOOKS)
 
     def step(self) -> None:
