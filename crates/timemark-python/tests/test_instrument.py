@@ -70,6 +70,13 @@ def test_modules_nest_with_the_regions_of_their_task(model, batch, track, calls)
     assert paths == [f"{task}Net/own/head" for task in ("", "a/", "b/")]
 
 
+def test_a_model_on_another_thread_nests_in_the_context_that_it_got(model, batch, track, calls):
+    timemark.instrument(model, track, depth=0)
+    with track.region("serve"):
+        asyncio.run(asyncio.to_thread(model, batch))
+    assert calls() == {"serve": 1, "serve/Net": 1}
+
+
 def test_it_can_be_undone_and_done_again(model, batch, track, calls):
     with timemark.instrument(model, track, depth=0):
         model(batch)

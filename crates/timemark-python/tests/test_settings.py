@@ -144,3 +144,13 @@ def test_a_forked_child_calls_no_driver(python):
                 os._exit(cuda.count("calls") - before)
             os._exit(99)
     """)
+
+
+def test_the_switch_works_while_python_shuts_down(python):
+    done = python("""
+        class Owner:
+            def __del__(self, profiler=timemark.Profiler()):
+                profiler.set_enabled(False)
+        owner = Owner()
+    """)
+    assert done.stderr == ""

@@ -72,23 +72,15 @@ impl Kind {
 
     /// A plain function is a task's under asyncio's loop, and may be one with greenlets.
     pub(super) fn of_loop(py: Python<'_>) -> PyResult<Self> {
+        static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+        let modules = MODULES.import(py, "sys", "modules")?;
         let running = |module: Bound<'_, PyAny>| {
             (module.call_method0(intern!(py, "_get_running_loop"))).is_ok_and(|it| !it.is_none())
         };
-        let asyncio = modules(py)?.get_item(intern!(py, "asyncio"))?;
-        let is_task = asyncio.is_some_and(running) || has_greenlets(py)?;
+        let asyncio = modules.get_item(intern!(py, "asyncio"))?;
+        let is_task = asyncio.is_some_and(running) || modules.contains(intern!(py, "greenlet"))?;
         Ok(if is_task { Self::Task } else { Self::Plain })
     }
-}
-
-/// Whether a plain function may give up its thread before it returns.
-pub(super) fn has_greenlets(py: Python<'_>) -> PyResult<bool> {
-    modules(py)?.contains(intern!(py, "greenlet"))
-}
-
-fn modules(py: Python<'_>) -> PyResult<&Bound<'_, PyDict>> {
-    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    MODULES.import(py, "sys", "modules")
 }
 
 /// `threading.get_ident()`.

@@ -132,8 +132,9 @@ impl Profiler {
     fn set_enabled(&self, py: Python<'_>, enabled: bool) -> PyResult<()> {
         static FOLLOW: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         self.tell(py, |profiler| profiler.set_enabled(enabled));
-        let follow = FOLLOW.import(py, "timemark._instrument", "follow_switches")?;
-        follow.call0().map(drop)
+        // Nothing can be imported while Python shuts down, and no model runs then.
+        let follow = FOLLOW.import(py, "timemark._instrument", "follow_switches");
+        follow.map_or(Ok(()), |follow| follow.call0().map(drop))
     }
 
     /// Whether regions are being recorded.

@@ -96,15 +96,15 @@ impl Nesting {
         name: &str,
         place: Place,
     ) -> PyResult<Arc<Call>> {
-        // While no task or generator has a call open, the thread's nesting knows all.
+        // While no task or generator has a call open, a thread's innermost call is the right parent.
+        // One with none may have been given a context by another thread.
         if let Place::Hook {
             parent,
             is_awaited: false,
         } = place
             && Arc::strong_count(&self.apart) == 1
             && let Some(track) = self.track.get().and_then(OnceLock::get)
-            && let parent = parent.or_else(|| track.current())
-            && (parent.is_some() || !frames::has_greenlets(py)?)
+            && let parent @ Some(_) = parent.or_else(|| track.current())
             && let Some(queue) = queue
         {
             let on = queue.queue()?;

@@ -14,6 +14,8 @@ from .backward import Quiet
 
 
 class Watcher(Protocol):
+    """The command's copy and the package's share their watchers, and may be of two releases."""
+
     takes_all: bool
     may_be_on: bool
     quiet: Quiet

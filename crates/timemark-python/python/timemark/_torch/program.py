@@ -278,12 +278,14 @@ def _with_operators(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> 
 
 
 def _quietly(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> Any:
-    thread.is_quiet, token = True, thread.quiet.set(thread)
+    # Ctrl-C can strike after any call, so none stands between a change of the flag and the `try`.
+    token = thread.quiet.set(thread)
+    thread.is_quiet = True
     try:
         return call(*args, **kwargs)
     finally:
-        thread.quiet.reset(token)
         thread.is_quiet = False
+        thread.quiet.reset(token)
 
 
 _PARTS = ("backward", "calls", "compiled", "cursor", "places", "private", "program", "steps")
