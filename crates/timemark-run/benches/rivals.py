@@ -1,8 +1,8 @@
 """`timemark run` beside other tracers, on one NVIDIA GPU that nothing else is using.
 
-    python crates/timemark-run/benches/peers.py busy COMMAND...    a CUDA program's counts and times
-    python crates/timemark-run/benches/peers.py cost               a million launches
-    python crates/timemark-run/benches/peers.py gate [ROUNDS]      `compare --run`
+    python crates/timemark-run/benches/rivals.py busy COMMAND...    a CUDA program's counts and times
+    python crates/timemark-run/benches/rivals.py cost               a million launches
+    python crates/timemark-run/benches/rivals.py gate [ROUNDS]      `compare --run`
 
 It needs the Python package, nvcc and CUPTI, and builds what it lacks in the current folder. `cost`
 also runs the `nsys` on the PATH, if there is one.
