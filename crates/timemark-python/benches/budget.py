@@ -117,10 +117,18 @@ def slower(before: list[float], after: list[float], of: Callable[[list[float]], 
     return f"{of(after) / of(before) - 1:+.1%} +- {2 * variance**0.5 / of(before):.1%}"
 
 
+def take_turns(plain: Worker, budget: Worker, seconds: float, order: str | None) -> list[Any]:
+    turns: list[Any] = []
+    while seconds > 0 or len(turns) < 2:
+        turns.append((plain.turn(), budget.turn(None if turns else order)))
+        seconds -= sum(turns[-1][1])
+    return turns
+
+
 def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
-    mean, median, count = statistics.mean, statistics.median, max(4, round(seconds / TURN_S))
-    alike = [(plain.turn(), budget.turn()) for _ in range(count // 3)]
-    turns = [(plain.turn(), budget.turn(None if index else "start")) for index in range(count)]
+    mean, median = statistics.mean, statistics.median
+    alike = take_turns(plain, budget, seconds / 5, None)
+    turns = take_turns(plain, budget, seconds, "start")
     (whole, *_), (sampled, cost, counting, table) = plain.finish("end"), budget.finish("end")
     ours = [step for _, turn in turns for step in turn]
     usual, wall = median(ours), sum(ours)
