@@ -2,7 +2,8 @@
 
     python crates/timemark-python/benches/bursts.py PART [SECONDS]
 
-The budget is large, so that CUPTI comes and goes several times a second. The parts:
+The budget is large, so bursts come several times a second. CUPTI goes between them while only one
+thread launches. The parts:
 
     eager      two threads launch kernels
     train      a forward and a backward pass

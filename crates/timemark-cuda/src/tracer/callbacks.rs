@@ -90,7 +90,7 @@ unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
     // SAFETY: it is ours while the call lasts. It says whether the entry was logged.
     let note = unsafe { &mut *data.note };
     let Some(status) = status else {
-        leaving::note_context(hub, data.context);
+        leaving::note_launch(hub, data.context);
         // A capture's replays are counted even with no records.
         let is_counted = || call.action == Action::Replay && !hub.awaits_driver.load(SeqCst);
         let is_logged = hub.is_logging.load(SeqCst) || is_counted();

@@ -1,8 +1,9 @@
 //! What makes it unsafe to leave CUPTI.
 //!
 //! A recorded graph writes to CUPTI's memory, and goes on doing so with records off. If that memory
-//! goes at the wrong moment, the program's context is destroyed. So anything not known to be safe
-//! is a reason to stay.
+//! goes at the wrong moment, the program's context is destroyed. And of about 900 leavings beside a
+//! thread that launched kernels, one crashed the process. So anything not known to be safe is a
+//! reason to stay.
 
 use timemark_core::thread_number;
 
@@ -13,15 +14,17 @@ pub(super) const OTHER_USER: &str = "another profiler or benchmark uses it";
 pub(super) const NOT_IDLE: &str = "the device did not catch up with the host";
 pub(super) const CONTEXTS: &str = "the program uses several contexts or devices";
 pub(super) const FAILED: &str = "it refused to end";
-const THREADS: &str = "several threads use graphs";
+const THREADS: &str = "several threads launch work";
 const UNRECORDED: &str = "a graph has run while its records were off";
 
 #[derive(Default)]
 pub(super) struct Hazards {
     /// Why CUPTI must stay for good.
     lasting: Option<&'static str>,
-    /// The one thread that captures and launches graphs. No other may leave.
-    graph_thread: Option<u64>,
+    /// The first thread that launched or captured, and whether another has.
+    thread: Option<u64>,
+    has_threads: bool,
+    has_graphs: bool,
     /// CUPTI has been in the process while we heard nothing.
     was_unwatched: bool,
     /// A capture is in progress that began before we listened.
@@ -34,23 +37,23 @@ pub(super) struct Hazards {
 
 impl Hazards {
     pub(super) fn lasting(&self) -> Option<&'static str> {
-        let unwatched = (self.was_unwatched && self.has_graphs()).then_some(UNRECORDED);
-        self.lasting.or(unwatched)
+        let unwatched = (self.was_unwatched && self.has_graphs).then_some(UNRECORDED);
+        (self.lasting.or(unwatched)).or(self.has_threads.then_some(THREADS))
     }
 
     pub(super) fn stay(&mut self, why: &'static str) {
         self.lasting.get_or_insert(why);
     }
 
-    pub(super) fn has_graphs(&self) -> bool {
-        self.graph_thread.is_some()
+    /// Notes that the calling thread launches work.
+    pub(super) fn launch(&mut self) {
+        self.has_threads |= *self.thread.get_or_insert(thread_number()) != thread_number();
     }
 
-    /// Notes that the calling thread captures or launches a graph.
+    /// Notes that it captures or launches a graph.
     pub(super) fn use_graph(&mut self) {
-        if *self.graph_thread.get_or_insert(thread_number()) != thread_number() {
-            self.stay(THREADS);
-        }
+        self.has_graphs = true;
+        self.launch();
     }
 
     pub(super) fn replay_unrecorded(&mut self) {
@@ -65,9 +68,13 @@ impl Hazards {
         self.has_stray_capture || self.announced > 0
     }
 
-    /// Whether the calling thread may leave now.
+    /// Whether the one thread that launches may leave now.
     pub(super) fn allow_leaving(&self) -> bool {
-        let is_the_one = (self.graph_thread).is_none_or(|thread| thread == thread_number());
-        is_the_one && self.lasting().is_none() && !self.is_capturing()
+        self.lasting().is_none() && !self.is_capturing()
+    }
+
+    /// Whether another tool's CUPTI may be ended, by a caller that keeps other threads from launching.
+    pub(super) fn allow_clearing(&self) -> bool {
+        self.lasting.is_none() && !self.has_graphs && !self.is_capturing()
     }
 }

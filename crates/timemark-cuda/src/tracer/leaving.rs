@@ -1,9 +1,10 @@
 //! Takes CUPTI out of the process, which is the only way to end what it costs.
 //!
-//! It is done inside the exit callback of one of the program's launches, on the one thread that
-//! uses graphs, outside any capture: wait for the device, turn records off, flush, finalize. No
+//! It is done inside the exit callback of one of the program's launches, if only one thread
+//! launches, outside any capture: wait for the device, turn records off, flush, finalize. No
 //! graph may be launched between the last three, so records stay on until then.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
@@ -26,9 +27,13 @@ const PATIENCE: Duration = Duration::from_millis(20);
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
 const NAP: Duration = Duration::from_micros(50);
 
-/// Notes the context of a launch. Only one can be waited for.
+/// Notes the thread and the context of a launch. Only one context can be waited for.
 #[inline]
-pub(super) fn note_context(hub: &Hub, context: CUcontext) {
+pub(super) fn note_launch(hub: &Hub, context: CUcontext) {
+    thread_local!(static NOTED_IN: Cell<*const Hub> = const { Cell::new(ptr::null()) });
+    if !ptr::eq(NOTED_IN.replace(hub), hub) {
+        lock(&hub.hazards).launch();
+    }
     let address = context.addr();
     if hub.context.load(Relaxed) != address
         && address != 0
@@ -61,12 +66,10 @@ pub(super) fn after_launch(hub: &Hub, cupti: &Cupti, context: CUcontext) {
     if !hub.wants_to_leave.load(SeqCst) || lock(&hub.graphs).is_capturing() {
         return;
     }
-    // Another thread's launch from the burst may not have reached the device yet.
-    let is_settled = !lock(&hub.log).is_launching_wanted();
     {
         let mut hazards = lock(&hub.hazards);
         users.has_had_a_chance |= !hazards.is_capturing();
-        if !is_settled || !hazards.allow_leaving() || !hub.is_logging.load(SeqCst) {
+        if !hazards.allow_leaving() || !hub.is_logging.load(SeqCst) {
             return;
         }
         hazards.is_leaving = true;

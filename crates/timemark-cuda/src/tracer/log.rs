@@ -159,12 +159,8 @@ impl Log {
     /// writes its end over that of the last recorded one, until CUPTI has handed that back.
     pub(super) fn needs_records(&self) -> bool {
         self.is_wanted
-            || self.is_launching_wanted()
+            || self.in_progress.iter().any(|heard| heard.is_wanted)
             || self.last_wanted_replay >= Some(self.delivered_before())
-    }
-
-    pub(super) fn is_launching_wanted(&self) -> bool {
-        self.in_progress.iter().any(|heard| heard.is_wanted)
     }
 
     /// Swaps the launches that have returned for `empty`. Gives the numbers of those in progress.

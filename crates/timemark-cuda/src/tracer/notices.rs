@@ -61,10 +61,7 @@ pub fn await_injection(is_awaited: bool) {
 fn clear_after_tool(hub: &Hub, cupti: &Cupti) {
     // CUPTI may borrow one after the last flush, which would hold up all later launches.
     lock(&hub.log).give_up_buffers();
-    let is_safe = {
-        let hazards = lock(&hub.hazards);
-        !hazards.has_graphs() && hazards.allow_leaving()
-    };
+    let is_safe = lock(&hub.hazards).allow_clearing();
     let current = timemark_cuda_sys::driver().ok().map(context::current);
     let is_heard =
         |address: usize| address != 0 && [0, address].contains(&hub.context.load(SeqCst));

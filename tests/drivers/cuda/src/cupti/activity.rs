@@ -61,6 +61,7 @@ pub(crate) fn replaying(node: u64, launch: impl FnOnce()) {
 pub(crate) fn traced(steps: &Queue, work: Work, enqueue: impl FnOnce()) {
     let ((device, stream), node) = (LAUNCH.get(), NODE.get());
     let is_recorded = lock(&KINDS).contains(&work.kind());
+    super::leaving::launched();
     if node != 0 {
         super::leaving::replayed(is_recorded, || steps.stamp());
     }

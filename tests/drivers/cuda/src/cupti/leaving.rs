@@ -15,7 +15,7 @@ use crate::stream;
 struct Stay {
     /// The one that has CUPTI's thread.
     process: u32,
-    replayers: Vec<ThreadId>,
+    launchers: Vec<ThreadId>,
     has_unrecorded_replay: bool,
     last_replay: Option<Stamp>,
 }
@@ -39,12 +39,17 @@ pub(super) fn is_inherited() -> bool {
         .is_some_and(|stay| stay.process != process::id())
 }
 
-pub(super) fn replayed(is_recorded: bool, stamp: impl FnOnce() -> Stamp) {
+pub(super) fn launched() {
     if let Some(stay) = &mut *lock(&STAY) {
         let thread = thread::current().id();
-        if !stay.replayers.contains(&thread) {
-            stay.replayers.push(thread);
+        if !stay.launchers.contains(&thread) {
+            stay.launchers.push(thread);
         }
+    }
+}
+
+pub(super) fn replayed(is_recorded: bool, stamp: impl FnOnce() -> Stamp) {
+    if let Some(stay) = &mut *lock(&STAY) {
         stay.has_unrecorded_replay |= !is_recorded;
         stay.last_replay = Some(stamp());
     }
@@ -61,19 +66,22 @@ exports! {
         if setting("OTHER_TOOL") > Some(1.0) {
             activity::lose_a_buffer();
         }
+        let is_subscribers = callbacks::is_subscribed();
         let is_in_place = callbacks::finalize();
         let is_flushed = activity::finalize();
         let stay = lock(&STAY).take().unwrap_or_default();
         add("cupti", -1);
         let is_capturing = stream::all().iter().any(|stream| lock(&stream.capture).is_some());
-        let is_shared = stay.replayers.iter().any(|&other| other != thread::current().id());
+        let is_shared = stay.launchers.iter().any(|&other| other != thread::current().id());
+        // After another tool, the framework keeps its threads from launching kernels.
+        let is_shared = is_shared && (is_subscribers || stay.last_replay.is_some());
         let is_running = stay.last_replay.is_some_and(|stamp| stamp.times().is_none());
         let faults = [
             (!cfg!(feature = "recent"), "an old CUPTI is finalized"),
             (!is_in_place, "CUPTI is finalized outside an exit callback"),
             (!is_flushed, "CUPTI is finalized with records on, or not flushed"),
             (is_capturing, "CUPTI is finalized during a capture"),
-            (is_shared, "CUPTI is finalized, and another thread launches graphs"),
+            (is_shared, "CUPTI is finalized, and another thread launches"),
             (stay.has_unrecorded_replay, "CUPTI is finalized after a replay with records off"),
             (is_running, "CUPTI is finalized under a running graph"),
         ];

@@ -1,6 +1,5 @@
 //! Leaving CUPTI between bursts. The stand-in blames any order that has lost a job.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
 
 use timemark::Profiler;
@@ -13,8 +12,8 @@ use super::*;
 use crate::conformance::assert_no_errors;
 
 processes!(
-    it_comes_and_goes_beside_a_second_thread,
     it_comes_and_goes_among_replays_and_captures,
+    it_stays_once_a_second_thread_launches_kernels,
     it_stays_once_a_second_thread_launches_graphs,
     it_stays_after_a_replay_with_records_off,
     it_waits_out_a_capture_that_began_while_it_was_away,
@@ -85,41 +84,6 @@ fn replay(gpu: &Gpu, queue: &Queue, graph: &Graph) {
     gpu.wait(queue).unwrap();
 }
 
-fn it_comes_and_goes_beside_a_second_thread() {
-    struct Ending<'a>(&'a AtomicBool);
-    impl Drop for Ending<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, SeqCst);
-        }
-    }
-    let gpu = Gpu::open(0);
-    let (queues, traced) = ([gpu.queue(), gpu.queue()], Traced::start());
-    let (step, is_over) = (spinner(&gpu, &queues[0]), AtomicBool::new(false));
-    thread::scope(|scope| {
-        let _ending = Ending(&is_over);
-        scope.spawn(|| {
-            while !is_over.load(SeqCst) {
-                spinner(&gpu, &queues[1])();
-                thread::sleep(100 * US);
-            }
-        });
-        bursts(|| {
-            traced.tracer.set_recording(true).unwrap();
-            (0..3).for_each(|_| step());
-            // A loaded machine may keep the device from catching up.
-            while rest(&traced, step) != Rest::Free {
-                assert_eq!(traced.told().losses, []);
-                traced.tracer.set_recording(true).unwrap();
-            }
-            let activities = std::mem::take(&mut traced.told().activities);
-            let is_own =
-                |it: &&Activity| it.launch.thread == thread_number() && it.time_ns.is_some();
-            assert_eq!(activities.iter().filter(is_own).count(), 3);
-        });
-    });
-    assert_eq!(traced.told().losses, []);
-}
-
 fn it_comes_and_goes_among_replays_and_captures() {
     let gpu = Gpu::open(0);
     let (queue, traced) = (gpu.queue(), Traced::start());
@@ -142,6 +106,19 @@ fn it_comes_and_goes_among_replays_and_captures() {
             6
         );
     });
+}
+
+fn it_stays_once_a_second_thread_launches_kernels() {
+    let gpu = Gpu::open(0);
+    let (queue, traced) = (gpu.queue(), Traced::start());
+    let step = spinner(&gpu, &queue);
+    leave(&traced, step);
+    traced.tracer.set_recording(true).unwrap();
+    thread::scope(|scope| _ = scope.spawn(step));
+    stay(&traced, step, "several threads");
+    traced.tracer.set_recording(true).unwrap();
+    step();
+    assert_eq!(traced.take().len(), 2);
 }
 
 fn it_stays_once_a_second_thread_launches_graphs() {
@@ -290,7 +267,10 @@ fn it_makes_way_for_another_profiler_and_goes_on_after_it() {
     in_child(&["recent"], &[], || {
         let gpu = Gpu::open(0);
         let queue = gpu.queue();
-        let profile = gpu.bound(|| Ok(around_another_tool(spinner(&gpu, &queue))));
+        // On two threads, as with autograd.
+        let spin = spinner(&gpu, &queue);
+        let work = || (spin(), thread::scope(|scope| _ = scope.spawn(spin))).1;
+        let profile = gpu.bound(|| Ok(around_another_tool(work)));
         assert!(profile.unwrap().region("after").unwrap().busy() >= Some(20 * US));
     });
 }
