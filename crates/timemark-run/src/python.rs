@@ -1,5 +1,5 @@
 //! What PyTorch's hooks call for each module, as functions of Python's own. Through ctypes they
-//! would cost twice as much.
+//! would add about 5 us to each.
 //!
 //! The library also loads where there is no Python, so it looks up the few calls that it needs.
 //! All are of the stable ABI.
