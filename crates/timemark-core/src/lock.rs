@@ -2,6 +2,50 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::Duration;
+use std::{hint, thread};
+
+use spin::mutex::SpinMutex;
+pub use spin::mutex::SpinMutexGuard as HotGuard;
+
+/// For what every region or launch takes. It is released by a plain store, so it costs half of
+/// what a `Mutex` does. Nothing wakes a waiter, which naps if the wait is long.
+#[derive(Debug, Default)]
+pub struct HotLock<T>(SpinMutex<T>);
+
+impl<T> HotLock<T> {
+    pub fn new(value: T) -> Self {
+        Self(SpinMutex::new(value))
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> HotGuard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.wait())
+    }
+
+    #[inline(always)]
+    pub fn try_lock(&self) -> Option<HotGuard<'_, T>> {
+        self.0.try_lock()
+    }
+
+    #[cold]
+    fn wait(&self) -> HotGuard<'_, T> {
+        // In rounds, since a holder that is busy leaves it free only for moments.
+        let try_a_while = || {
+            (0..200).find_map(|_| {
+                hint::spin_loop();
+                (!self.0.is_locked()).then(|| self.try_lock())?
+            })
+        };
+        loop {
+            if let Some(guard) = try_a_while() {
+                return guard;
+            }
+            // A yield would not let a holder of lower priority run.
+            thread::sleep(Duration::from_micros(20));
+        }
+    }
+}
 
 #[inline]
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -15,10 +15,10 @@ pub(crate) const JOB_ID: &str = "job_id";
 /// Adds `host`, `pid` and, under a launcher, `rank`, `world_size` and `job_id`, where the user has
 /// not set them.
 pub fn add_process(labels: &mut BTreeMap<String, String>) {
-    #[cfg(any(unix, windows))]
-    let host = gethostname::gethostname().to_string_lossy().into_owned();
-    #[cfg(not(any(unix, windows)))]
-    let host = String::new();
+    #[cfg(unix)]
+    let host = rustix::system::uname().nodename().to_string_lossy().into();
+    #[cfg(not(unix))]
+    let host = env::var("COMPUTERNAME").unwrap_or_default();
     let mut found = vec![("host", host), ("pid", std::process::id().to_string())];
     if let Some(place) = Place::read(|name| env::var(name).ok()) {
         found.push(("rank", place.rank()));

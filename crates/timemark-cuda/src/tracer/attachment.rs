@@ -35,7 +35,7 @@ pub(super) fn attach(hub: &Hub, library: &Library) -> Result<()> {
         return Ok(());
     }
     take_over(library.cupti)?;
-    lock(&hub.log).is_open = true;
+    hub.log.lock().is_open = true;
     subscribe(hub, library).inspect_err(|_| {
         unsubscribe(library.cupti);
         lock(&hub.hazards).set_unwatched(true);
@@ -75,7 +75,7 @@ pub(super) fn forget(hub: &Hub, users: &mut Users) {
     lock(&hub.hazards).has_stray_capture = false;
     hub.change_graphs(Graphs::end_all);
     lock(&hub.reader).forget_launches();
-    lock(&hub.log).forget_launches();
+    hub.log.lock().forget_launches();
 }
 
 /// It comes before any other call, so that a tool which holds CUPTI is left as it was.

@@ -1,6 +1,5 @@
 //! Lends CUPTI its buffers, and takes them back.
 
-use timemark_core::lock::lock;
 use timemark_cuda_sys::CUcontext;
 
 use super::hub::guarded;
@@ -20,10 +19,10 @@ pub(super) unsafe extern "system" fn lend(
 ) {
     // It never refuses: CUPTI before 12.9 crashes if it gets no buffer.
     let mut spare = None;
-    guarded(|hub, _| spare = lock(&hub.log).spare.pop());
+    guarded(|hub, _| spare = hub.log.lock().spare.pop());
     let make = || Box::into_raw(Box::<Buffer>::new_zeroed()).cast::<u8>();
     let new = spare.map_or_else(make, std::ptr::with_exposed_provenance_mut);
-    guarded(|hub, _| lock(&hub.log).lend(new.expose_provenance()));
+    guarded(|hub, _| hub.log.lock().lend(new.expose_provenance()));
     // SAFETY: the caller's promise. 0 records means as many as fit.
     unsafe { (*buffer, *bytes, *most_records) = (new, BUFFER_BYTES, 0) };
 }
@@ -46,7 +45,7 @@ pub(super) unsafe extern "system" fn take_back(
         }
     });
     guarded(|hub, library| {
-        let is_ours = lock(&hub.log).take_back(buffer.addr());
+        let is_ours = hub.log.lock().take_back(buffer.addr());
         if is_ours {
             // SAFETY: `lend` made it, and CUPTI is done with it.
             drop(unsafe { Box::from_raw(buffer.cast::<Buffer>()) });

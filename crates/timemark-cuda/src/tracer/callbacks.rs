@@ -101,7 +101,12 @@ unsafe fn on_call(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
         }
         return;
     };
-    if *note != 0 && lock(&hub.log).exit(data.correlation, status == CUDA_SUCCESS) {
+    if *note != 0
+        && hub
+            .log
+            .lock()
+            .exit(data.correlation, status == CUDA_SUCCESS)
+    {
         hub.flush(cupti, false).unwrap_or_else(|why| hub.lose(&why));
     }
     if hub.wants_to_leave.load(Relaxed) && *note != 0 && status == CUDA_SUCCESS {
@@ -151,7 +156,9 @@ unsafe fn enter(hub: &Hub, cupti: &Cupti, call: Call, data: &CallbackData) {
             Err(why) => hub.lose(&why),
         }
     }
-    lock(&hub.log).enter(data.correlation, call.action, queue, replayed);
+    hub.log
+        .lock()
+        .enter(data.correlation, call.action, queue, replayed);
 }
 
 /// # Safety
@@ -244,7 +251,7 @@ unsafe fn on_resource(hub: &Hub, library: &Library, id: u32, data: &ResourceData
             let is_known = unsafe { cupti.cuptiGetGraphNodeId(graph().node, &mut node) }.is_ok();
             let index = is_known.then_some(node as u32);
             hub.change_graphs(|graphs| graphs.add_node(graph().graph.addr(), index));
-            let is_captured = lock(&hub.log).captured();
+            let is_captured = hub.log.lock().captured();
             if is_captured && !lock(&hub.graphs).is_capturing() {
                 let mut hazards = lock(&hub.hazards);
                 hazards.has_stray_capture = true;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock, RwLock, TryLockError};
 use std::{mem, ptr};
 
-use timemark_core::lock::lock;
+use timemark_core::lock::{HotLock, lock};
 use timemark_core::{Error, Moment, Result};
 use timemark_cuda_sys::cupti::{self as sys, Cupti};
 
@@ -46,6 +46,8 @@ pub(super) struct Users {
     pub(super) has_had_a_chance: bool,
     /// We have made way for another tool.
     pub(super) is_aside: bool,
+    /// Records are wanted and cannot be had. The reader knows why.
+    pub(super) is_refused: bool,
     /// Whether CUPTI has our callbacks for buffers.
     pub(super) is_registered: bool,
 }
@@ -54,7 +56,7 @@ pub(super) struct Users {
 pub(super) struct Hub {
     pub(super) reader: Mutex<Reader>,
     pub(super) graphs: Mutex<Graphs>,
-    pub(super) log: Mutex<Log>,
+    pub(super) log: HotLock<Log>,
     /// Whether CUPTI may make a record of a launch that begins now.
     pub(super) is_logging: AtomicBool,
     /// Set while records must wait for the driver to start.
@@ -171,7 +173,7 @@ impl Hub {
     /// Hands the sinks what was read and what was lost, and tells them how far that is complete.
     pub(super) fn settle(&self, cupti: &Cupti) {
         // Taken first: whatever was launched before it is by now in a buffer, or counted as dropped.
-        let returned = lock(&self.log).returned_before();
+        let returned = self.log.lock().returned_before();
         let loss = self.count_dropped(cupti);
         let mut reader = lock(&self.reader);
         loss.inspect_err(|why| reader.lose(why)).ok();
@@ -182,7 +184,7 @@ impl Hub {
         };
         reader.sinks.announce(news);
         let delivered = {
-            let mut log = lock(&self.log);
+            let mut log = self.log.lock();
             reader.take(&mut log);
             log.delivered_before().min(returned)
         };
@@ -223,7 +225,7 @@ impl Hub {
     /// For one who holds the attachment's lock.
     pub(super) fn flush_held(&self, cupti: &Cupti, forced: bool) -> Result<()> {
         let (returned, has_lent) = {
-            let log = lock(&self.log);
+            let log = self.log.lock();
             (log.returned_before(), log.has_lent())
         };
         let flags = if forced {
@@ -239,7 +241,7 @@ impl Hub {
         };
         if forced && flushed.is_ok() {
             lock(&self.graphs).pass_open_captures();
-            lock(&self.log).write_off(returned);
+            self.log.lock().write_off(returned);
         }
         self.settle(cupti);
         flushed

@@ -101,7 +101,7 @@ fn leave(hub: &Hub, cupti: &Cupti, users: &mut Users) -> Result<()> {
 pub(super) fn finalize(hub: &Hub, cupti: &Cupti) -> Result<()> {
     // SAFETY: the call takes nothing, and its callers have kept to a safe order.
     checked(cupti, unsafe { cupti.cuptiFinalize() })?;
-    lock(&hub.log).recall_buffers();
+    hub.log.lock().recall_buffers();
     lock(&hub.hazards).set_unwatched(false);
     Ok(())
 }

@@ -20,8 +20,8 @@
 //!
 //! CUPTI calls back on any thread, with locks of its own held. So only the locks on the users and
 //! on the attachment are held across a call that may call back. The others are taken in the order
-//! reader, graphs, log, and a launch takes only the last two, which are never held while records are
-//! read. That on the hazards is held alone.
+//! reader, graphs, log, and a launch or a step takes only the last two, which are never held while
+//! records are read. That on the hazards is held alone.
 
 mod attachment;
 mod buffers;

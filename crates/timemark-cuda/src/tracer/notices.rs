@@ -60,7 +60,7 @@ pub fn await_injection(is_awaited: bool) {
 /// have heard nothing meanwhile, so that is done only in a program with no graphs.
 fn clear_after_tool(hub: &Hub, cupti: &Cupti) {
     // CUPTI may borrow one after the last flush, which would hold up all later launches.
-    lock(&hub.log).give_up_buffers();
+    hub.log.lock().give_up_buffers();
     let is_safe = lock(&hub.hazards).allow_clearing();
     let current = timemark_cuda_sys::driver().ok().map(context::current);
     let is_heard =

@@ -4,7 +4,7 @@
 //! that is forked without it hangs when CUPTI waits for it.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread;
+use std::{mem, thread};
 
 use timemark_core::Result;
 use timemark_core::lock::{lock, try_lock};
@@ -32,7 +32,11 @@ pub(super) fn update(hub: &Hub, library: &Library, users: &mut Users) -> Result<
         false => Ok(()),
     };
     // It lasts, so the sinks lose every call until it ends.
-    lock(&hub.reader).set_refusal(attached.err().filter(|_| is_wanted));
+    let refusal = attached.err().filter(|_| is_wanted);
+    // Each step comes here, and must not wait while records are read.
+    if mem::replace(&mut users.is_refused, refusal.is_some()) || refusal.is_some() {
+        lock(&hub.reader).set_refusal(refusal);
+    }
     if is_wanted || is_capturing {
         users.tries = TRIES;
     }
@@ -49,7 +53,7 @@ pub(super) fn update(hub: &Hub, library: &Library, users: &mut Users) -> Result<
     if (is_wanted || is_leaving) && !hub.is_logging.load(SeqCst) {
         turn_on(hub, cupti).inspect_err(|_| _ = turn_off(hub, cupti))?;
     }
-    let mut log = lock(&hub.log);
+    let mut log = hub.log.lock();
     log.is_wanted = is_wanted;
     let is_needed = is_leaving || log.needs_records();
     drop(log);
@@ -63,7 +67,7 @@ pub(super) fn update(hub: &Hub, library: &Library, users: &mut Users) -> Result<
 fn register(hub: &Hub, cupti: &Cupti) -> Result<()> {
     let reading = Reading::take(cupti)?;
     lock(&hub.reader).clock.follow(reading);
-    lock(&hub.log).reserve();
+    hub.log.lock().reserve();
     // SAFETY: the two make and free buffers as CUPTI asks.
     checked(cupti, unsafe {
         cupti.cuptiActivityRegisterCallbacks(buffers::lend, buffers::take_back)

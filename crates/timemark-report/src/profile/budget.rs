@@ -94,7 +94,7 @@ pub(crate) fn notes(profile: &Profile) -> Vec<String> {
     all.into_iter().flatten().collect()
 }
 
-/// What traced regions cost in every step, and so outside the budget. Other tracks tell their own.
+/// What traced regions cost in every step, beside the bursts. Other tracks tell their own.
 fn counting_note(data: &ProfileData) -> Option<String> {
     let traced = data.tracks.iter().find(|track| track.traced)?;
     let share = ratio(

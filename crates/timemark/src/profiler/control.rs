@@ -133,7 +133,7 @@ impl Profiler {
         self.0.output().inspect(|output| output.visit());
         Track(Arc::new(TrackState {
             routes: Routes::new(&self.0.devices, name, queue),
-            nesting: Nesting::default(),
+            nesting: Nesting::new(),
         }))
     }
 

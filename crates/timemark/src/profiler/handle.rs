@@ -2,15 +2,54 @@
 
 use std::sync::Arc;
 
-use super::calls::{Nesting, Parent};
-use super::devices::{Lane, OpenCall, Request};
+use super::calls::{Nesting, Parent, Parents, Stack};
+use super::devices::{Lane, OpenCall, Ready, Request};
 use super::route::{Route, Routes};
+use crate::lock::HotGuard;
 use crate::thread;
 
 /// What the handles of one track, and its open regions, share.
 pub(super) struct TrackState {
     pub(super) routes: Routes,
     pub(super) nesting: Nesting<Handle>,
+}
+
+impl TrackState {
+    /// Opens a call that has no guard, unless too many are open. One with a `key` is ended by that.
+    #[inline]
+    pub(super) fn begin(&self, key: Option<u64>, away: Option<Arc<Route>>, name: &str) {
+        let slot = thread::slot();
+        let mut stack = self.nesting.of(slot);
+        if key.is_some() || stack.admit() {
+            let (handle, parents) = stack.begin(key);
+            (handle.away, handle.slot) = (away, slot);
+            handle.mode = key.map_or(Mode::Begun, |_| Mode::Nested);
+            if self.routes.shared.settings.is_enabled() {
+                handle.open_on(parents, self, name);
+            }
+        }
+    }
+
+    /// Closes the latest call of `stack` that was begun under `key`, and returns whether it had one.
+    #[inline(always)]
+    pub(super) fn end(&self, mut stack: HotGuard<Stack<Handle>>, key: Option<u64>) -> bool {
+        let ended = stack.end(key, |handle, parents| {
+            handle.open.iter().for_each(|open| parents.remove(open.id));
+            let ready = handle.stop(self, false);
+            (handle.away.take(), handle.slot, ready)
+        });
+        let Some((away, slot, ready)) = ended else {
+            return key.is_none() && stack.end_unkept();
+        };
+        drop(stack);
+        ready.inspect(|&ready| self.route(&away).pass_on(slot, ready));
+        true
+    }
+
+    #[inline(always)]
+    fn route<'a>(&'a self, away: &'a Option<Arc<Route>>) -> &'a Route {
+        away.as_deref().unwrap_or(&self.routes.home)
+    }
 }
 
 /// A region without its track, which each method is given.
@@ -59,11 +98,14 @@ impl Handle {
     pub(super) fn open(&mut self, track: &TrackState, name: &str) {
         if track.routes.shared.settings.is_enabled() {
             self.slot = thread::slot();
-            let mut stack = track.nesting.of(self.slot);
-            let (parent, nested) = (stack.innermost(), Some(stack.len()));
-            if let Some(own) = self.start(track, name, parent, nested) {
-                stack.push(own);
-            }
+            self.open_on(&mut track.nesting.of(self.slot).parents, track, name);
+        }
+    }
+
+    #[inline(always)]
+    fn open_on(&mut self, parents: &mut Parents, track: &TrackState, name: &str) {
+        if let Some(own) = self.start(track, name, parents.innermost(), Some(parents.len())) {
+            parents.push(own);
         }
     }
 
@@ -77,7 +119,9 @@ impl Handle {
             own = self.start(track, name, parent.as_ref(), None);
         }
         match own {
-            Some(own) if self.mode != Mode::Detached => track.nesting.of(self.slot).push(own),
+            Some(own) if self.mode != Mode::Detached => {
+                track.nesting.of(self.slot).parents.push(own)
+            }
             Some(_) => {}
             None => self.parent = parent.map(Box::new),
         }
@@ -91,27 +135,32 @@ impl Handle {
         parent: Option<&Parent>,
         nested: Option<usize>,
     ) -> Option<Parent> {
-        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let route = track.route(&self.away);
         let request = request(route, name, self.mode, nested);
         (route.lane(self.slot)).open(&mut self.open, request, parent)
     }
 
     #[inline(always)]
     pub(super) fn close(&mut self, track: &TrackState, is_cancelled: bool) {
-        let Some(open) = &self.open else { return };
-        if self.mode != Mode::Detached {
-            track.nesting.of(self.slot).remove(open.id);
+        if let Some(open) = self.open.as_ref().filter(|_| self.mode != Mode::Detached) {
+            track.nesting.of(self.slot).parents.remove(open.id);
         }
-        let route = self.away.as_deref().unwrap_or(&track.routes.home);
-        let lane = route.lane(self.slot);
-        let ready = lane.close(&mut self.open, is_cancelled);
-        route.device.pass_on(lane, ready);
+        if let Some(ready) = self.stop(track, is_cancelled) {
+            track.route(&self.away).pass_on(self.slot, ready);
+        }
+    }
+
+    /// Closes its call in the lane, if it is open.
+    #[inline(always)]
+    fn stop(&mut self, track: &TrackState, is_cancelled: bool) -> Option<Ready> {
+        let lane = || track.route(&self.away).lane(self.slot);
+        (self.open.is_some()).then(|| lane().close(&mut self.open, is_cancelled))
     }
 
     /// Closes its call and opens the sibling `name`, with the same mark where it can.
     #[inline(always)]
     pub(super) fn next(&mut self, track: &TrackState, name: &str) {
-        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let route = track.route(&self.away);
         let stays = |open: &&OpenCall| open.thread == thread::id();
         let is_enabled = track.routes.shared.settings.is_enabled();
         let Some(id) =
@@ -122,11 +171,11 @@ impl Handle {
         let lane = route.lane(self.slot);
         let (own, ready) = lane.next(&mut self.open, request(route, name, self.mode, None));
         if self.mode != Mode::Detached {
-            let mut stack = track.nesting.of(self.slot);
-            stack.remove(id);
-            own.into_iter().for_each(|own| stack.push(own));
+            let parents = &mut track.nesting.of(self.slot).parents;
+            parents.remove(id);
+            own.into_iter().for_each(|own| parents.push(own));
         }
-        route.device.pass_on(lane, ready);
+        route.pass_on(self.slot, ready);
     }
 
     #[cold]
@@ -148,13 +197,13 @@ impl Handle {
         track: &TrackState,
         job: impl FnOnce(&Lane, &mut OpenCall) -> T,
     ) -> Option<T> {
-        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let route = track.route(&self.away);
         let open = self.open.as_mut()?;
         Some(job(route.lane(self.slot), open))
     }
 
     pub(super) fn as_parent(&self, track: &TrackState) -> Option<Parent> {
-        let route = self.away.as_deref().unwrap_or(&track.routes.home);
+        let route = track.route(&self.away);
         let open = self.open.as_ref()?;
         Some(route.lane(self.slot).change(open, |call| call.own))
     }
@@ -168,12 +217,12 @@ impl Handle {
         if let Some(own) = self.with_lane(track, change)
             && self.mode != Mode::Detached
         {
-            track.nesting.of(self.slot).update(own);
+            track.nesting.of(self.slot).parents.update(own);
         }
     }
 
     pub(super) fn rename(&mut self, track: &TrackState, name: &str) {
-        let root = self.away.as_deref().unwrap_or(&track.routes.home).root;
+        let root = track.route(&self.away).root;
         self.hand_down(track, |lane, open| lane.rename(open, root, name));
     }
 }

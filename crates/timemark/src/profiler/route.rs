@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::calls::{OTHER, RowId};
-use super::devices::{Device, Devices, Lane};
+use super::devices::{Device, Devices, Lane, Ready};
 use super::link::{Kind, Link};
 use super::problems::Limit;
 use super::shared::Shared;
@@ -32,7 +32,7 @@ pub(super) struct Routes {
 /// One track on one queue.
 pub(super) struct Route {
     lanes: Lanes,
-    pub(super) device: Arc<Device>,
+    device: Arc<Device>,
     link: Arc<Link>,
     pub(super) root: RowId,
     pub(super) family: (u32, u32),
@@ -126,6 +126,12 @@ impl Route {
             track: shared.next_route.fetch_add(1, Relaxed),
             is_refused,
         }
+    }
+
+    /// Sees to what a lane has ready. The caller holds no lock.
+    #[inline(always)]
+    pub(super) fn pass_on(&self, slot: u32, ready: Ready) {
+        self.device.pass_on(self.lane(slot), ready);
     }
 
     /// The lane for the calls that the thread with that `slot` opens.

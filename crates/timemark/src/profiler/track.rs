@@ -80,7 +80,8 @@ impl Track {
 
     /// The innermost region that this thread has open on this track.
     pub fn current(&self) -> Option<Parent> {
-        self.0.nesting.of(thread::slot()).innermost().copied()
+        let stack = self.0.nesting.of(thread::slot());
+        stack.parents.innermost().copied()
     }
 
     /// Opens a region that stays open until this thread's matching [`end`](Self::end), for callbacks
@@ -89,30 +90,23 @@ impl Track {
     /// The profile says so if one is never ended.
     #[inline]
     pub fn begin(&self, queue: Option<&Queue>, name: &str) {
-        if self.0.nesting.of(thread::slot()).admit() {
-            self.keep(None, queue, name);
-        }
+        self.keep(None, queue, name);
     }
 
     /// Closes the latest region that this thread has begun, and returns whether there was one.
     #[inline]
     pub fn end(&self) -> bool {
-        let mut stack = self.0.nesting.of(thread::slot());
-        let Some(mut handle) = stack.take() else {
-            return stack.end_unkept();
-        };
-        drop(stack);
-        handle.close(&self.0, false);
-        true
+        self.0.end(self.0.nesting.of(thread::slot()), None)
     }
 
     /// Lends `job` the latest region that this thread has begun, if there is one.
     pub fn with_begun<T>(&self, job: impl FnOnce(&mut Region) -> T) -> Option<T> {
-        let handle = self.0.nesting.of(thread::slot()).take()?;
+        let stack = || self.0.nesting.of(thread::slot());
+        let handle = stack().end(None, |handle, _| std::mem::take(handle))?;
         let mut region = Region::new(&self.0, handle, |_| ());
         let result = job(&mut region);
         let handle = region.into_handle(&self.0);
-        self.0.nesting.of(thread::slot()).keep(None, handle);
+        *stack().begin(None).0 = handle;
         Some(result)
     }
 
@@ -120,23 +114,21 @@ impl Track {
     #[inline]
     pub(crate) fn keep(&self, key: Option<u64>, queue: Option<&Queue>, name: &str) {
         let away = queue.and_then(|queue| self.0.routes.away(queue));
-        let mut handle = Handle::new(away, key.map_or(Mode::Begun, |_| Mode::Nested));
-        handle.open(&self.0, name);
-        self.0.nesting.of(thread::slot()).keep(key, handle);
+        self.0.begin(key, away, name);
     }
 
     /// Closes the latest region that was kept under `key`, in any order and on any thread.
     #[cfg(feature = "tracing")]
     pub(crate) fn end_keyed(&self, key: u64) {
-        if let Some(mut handle) = self.0.nesting.take_keyed(key) {
-            handle.close(&self.0, false);
-        }
+        let (nesting, end) = (&self.0.nesting, |stack| self.0.end(stack, Some(key)));
+        _ = end(nesting.of(thread::slot())) || nesting.of_all().any(end);
     }
 
     /// Counts time that another language's layer spent on its regions. It is not public API.
     #[doc(hidden)]
     pub fn add_cost(&self, ns: u64) {
         let lane = self.0.routes.home.lane(thread::slot());
+        self.0.routes.shared.sampler.add_cost(ns);
         lane.add_upkeep(ns.try_into().unwrap_or(i64::MAX));
     }
 

@@ -51,6 +51,22 @@ fn it_keeps_to_the_budget_and_states_what_it_cost() {
 }
 
 #[test]
+fn bursts_get_what_counting_leaves_and_never_nothing() {
+    // Of the budget's 20 us a step, counting takes twice what is told.
+    for (told_us, left) in [(0, 1.0), (5, 0.5), (100, 0.2)] {
+        let rig = budgeted(0.01, us(100));
+        for _ in 0..60_000 {
+            rig.track.add_cost(told_us * 1000);
+            step(&rig);
+        }
+        let profile = rig.profiler.finish();
+        let allowed = profile.wall().mul_f64(0.01 * left);
+        let spent = profile.cost().unwrap().div_duration_f64(allowed);
+        assert!((0.5..1.15).contains(&spent), "{spent}\n{profile}");
+    }
+}
+
+#[test]
 fn a_short_run_is_timed_whole_and_its_warm_up_stands_for_no_other_step() {
     let rig = budgeted(0.01, us(100));
     rig.kernel("work", ms(900));

@@ -1,7 +1,8 @@
 //! Times short bursts of steps, as rarely as a budget needs.
 //!
 //! A burst's cost is the time by which it outlasted as many usual steps. That holds all that timing
-//! does to a program, whoever does it: marks, hooks, a tracer, and its coming and going.
+//! does to a program, whoever does it: marks, hooks, a tracer, and its coming and going. Counting
+//! regions slows the usual step too, so its cost is told, and comes out of the budget first.
 
 use timemark_report::raw::{BudgetData, Sum};
 
@@ -18,8 +19,14 @@ const MOST_BURST_STEPS: u64 = 256;
 const LEAD_OUT_STEPS: std::ops::RangeInclusive<u64> = 2..=8;
 /// The steps between two bursts, at least. They tell what is usual.
 const GAP_STEPS: u64 = 8;
-/// How many steps the usual time, and how many bursts the usual cost, are a mean of.
-const MEMORY: (u64, u64) = (16, 4);
+/// How many steps the usual time, how many bursts the usual cost, and how many steps the cost of
+/// counting are a mean of.
+const MEMORY: (u64, u64, u64) = (16, 4, 256);
+/// Counting costs about this many times what is told of it. The rest is in the layers above a
+/// lane, and in the program's caches.
+const UNTOLD: f64 = 2.0;
+/// The part of the budget that bursts get however much counting takes, or nothing would be timed.
+const LEAST_FOR_BURSTS: f64 = 0.2;
 /// A step that takes this many times the usual is a stall, and its time is not believed whole.
 const STALL: f64 = 3.0;
 /// What starting or stopping a tracer may add to one step, at most.
@@ -48,6 +55,8 @@ pub(super) struct Budget {
     /// Of a usual step, in square nanoseconds.
     variance: Mean,
     cost_ns: Mean,
+    /// Of one step in a gap.
+    counting_ns: Mean,
     /// The last step of the warm-up, and later the usual time at the last burst.
     reference_ns: f64,
     /// What has been spent beyond the budget. Below 0, what may still be.
@@ -98,6 +107,7 @@ impl Budget {
             usual_ns: Mean::default(),
             variance: Mean::default(),
             cost_ns: Mean::default(),
+            counting_ns: Mean::default(),
             reference_ns: 0.0,
             debt_ns: 0.0,
             slower_steps: 0,
@@ -140,13 +150,26 @@ impl Budget {
         }
     }
 
+    /// Learns what counting its regions cost the step that is about to end.
+    pub(super) fn note_counting(&mut self, ns: u64) {
+        if self.is_in_gap() {
+            self.counting_ns.add(ns as f64, MEMORY.2);
+        }
+    }
+
+    /// The share of the time that is left for bursts.
+    fn spare_share(&self) -> f64 {
+        let counting = UNTOLD * self.counting_ns.value / self.usual_ns.value.max(1.0);
+        (self.share - counting).max(LEAST_FOR_BURSTS * self.share)
+    }
+
     /// Ends the step `number`, which took `ns`.
     pub(super) fn advance(&mut self, number: u64, ns: u64) {
         self.steps.record(ns);
         self.told.untimed_steps += u64::from(self.phase().is_between());
         let believed_ns = (ns as f64).min(STALL * self.reference_ns + LONGEST_SWITCH_NS);
         if self.stage != Stage::WarmUp {
-            self.debt_ns -= self.share * ns as f64;
+            self.debt_ns -= self.spare_share() * ns as f64;
         }
         if matches!(self.stage, Stage::LeadIn | Stage::Burst | Stage::LeadOut) {
             self.burst.record(believed_ns as u64);
@@ -223,7 +246,7 @@ impl Budget {
         if !self.by_time {
             (self.told).add_doubt((2.0 * (weight * self.variance.value).sqrt()) as u64);
         }
-        let is_cheap = self.cost_ns.value <= self.share * (burst.ns as f64);
+        let is_cheap = self.cost_ns.value <= self.spare_share() * (burst.ns as f64);
         self.burst_steps = match is_cheap {
             true => (2 * self.burst_steps).min(MOST_BURST_STEPS),
             false => (self.burst_steps / 4).max(1),
@@ -231,7 +254,7 @@ impl Budget {
     }
 
     fn is_due(&mut self, step: u64) -> bool {
-        let (cost_ns, earned_ns) = (self.cost_ns.value, self.share * self.usual_ns.value);
+        let (cost_ns, earned_ns) = (self.cost_ns.value, self.spare_share() * self.usual_ns.value);
         // A quiet hour must not pay for a loud one.
         self.debt_ns = self.debt_ns.max(-2.0 * cost_ns);
         let least_gap_s =

@@ -23,6 +23,8 @@ pub(crate) struct Sampler {
     plan: Mutex<Plan>,
     /// The step that each thread's last call of `step()` began.
     stepped_to: ByThread<AtomicU64>,
+    /// What counting regions has cost in this step.
+    counting_ns: AtomicU64,
 }
 
 #[derive(Default)]
@@ -96,6 +98,7 @@ impl Sampler {
             if budget.is_by_time() {
                 budget.restart(false);
             }
+            budget.note_counting(self.counting_ns.swap(0, Relaxed));
             budget.advance(ended, ns);
         }
         self.enter(ended + 1, plan);
@@ -112,10 +115,18 @@ impl Sampler {
         if !budget.is_by_time() {
             budget.restart(true);
         }
+        budget.note_counting(self.counting_ns.swap(0, Relaxed));
         budget.advance(plan.slices, ns);
         plan.slices += 1;
         self.enter(step, plan);
         Some(phase == Phase::Timed)
+    }
+
+    /// Learns what some regions cost the host.
+    pub(crate) fn add_cost(&self, ns: u64) {
+        if self.phase() == Phase::Rest {
+            self.counting_ns.fetch_add(ns, Relaxed);
+        }
     }
 
     pub(crate) fn has_budget(&self) -> bool {

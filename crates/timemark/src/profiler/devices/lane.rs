@@ -1,13 +1,13 @@
 //! One queue's lock, and what is done outside it: placing marks and fetching records.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use timemark_core::{AsCommand, Command, PassStamps, Unstamped};
 use timemark_report::Loss;
 
 use super::recorder::{OpenCall, Recorder, Request};
-use crate::lock::{lock, try_lock};
+use crate::lock::HotLock;
 use crate::profiler::calls::{Call, Parent, RowId};
 use crate::profiler::link::{Kind, Link};
 use crate::profiler::shared::Shared;
@@ -22,7 +22,7 @@ const BATCH: usize = 256;
 // A cache line of its own, so that threads on neighbouring lanes do not slow each other.
 #[repr(align(128))]
 pub(crate) struct Lane {
-    recorder: Mutex<Recorder>,
+    recorder: HotLock<Recorder>,
     turns: Turns,
     /// Its id and its `earliest` as of its last batch, which hold while it is too busy to ask.
     earliest: (AtomicU64, AtomicI64),
@@ -50,7 +50,7 @@ impl Lane {
     ) -> Self {
         Self {
             earliest: (id.into(), link.now_ns().into()),
-            recorder: Mutex::new(Recorder::new(id, shared, link, timers)),
+            recorder: HotLock::new(Recorder::new(id, shared, link, timers)),
             turns: Turns::default(),
             tracing,
             link: link.clone(),
@@ -67,7 +67,7 @@ impl Lane {
     ) -> Option<Parent> {
         self.tracing.prepare(&self.link.queue);
         let meter = self.start_meter();
-        let mut recorder = lock(&self.recorder);
+        let mut recorder = self.recorder.lock();
         let own = recorder.open(open, request, parent, None);
         let operation = kind_of(open, Operation::Open);
         recorder.cost.count(operation);
@@ -81,7 +81,7 @@ impl Lane {
     pub(crate) fn close(&self, open: &mut Option<OpenCall>, is_cancelled: bool) -> Ready {
         let (meter, operation) = (self.start_meter(), kind_of(open, Operation::Close));
         let closed_ns = (open.as_mut().filter(|_| !is_cancelled)).and_then(|it| self.place_end(it));
-        let mut recorder = lock(&self.recorder);
+        let mut recorder = self.recorder.lock();
         if let Some(open) = open.take() {
             recorder.close(open, is_cancelled, false);
         }
@@ -102,7 +102,7 @@ impl Lane {
         self.tracing.prepare(&self.link.queue);
         let (meter, operation) = (self.start_meter(), kind_of(open, Operation::Next));
         let closed_ns = open.as_mut().and_then(|open| self.place_end(open));
-        let mut recorder = lock(&self.recorder);
+        let mut recorder = self.recorder.lock();
         let own = open.take().and_then(|closed| {
             let (timer, parent) = (closed.timer, recorder.parent_of(&closed));
             recorder.close(closed, false, true);
@@ -152,22 +152,22 @@ impl Lane {
     fn stop_meter(&self, started_ns: Option<i64>, operation: Operation) {
         if let Some(started_ns) = started_ns {
             let ns = self.link.now_ns() - started_ns;
-            lock(&self.recorder).cost.sample(operation, ns);
+            self.recorder.lock().sample_cost(operation, ns);
         }
     }
 
     // What a program tells or asks of an open call.
 
     pub(crate) fn change<T>(&self, open: &OpenCall, job: impl FnOnce(&mut Call) -> T) -> T {
-        job(lock(&self.recorder).call(open))
+        job(self.recorder.lock().call(open))
     }
 
     pub(crate) fn rename(&self, open: &OpenCall, root: RowId, name: &str) -> Parent {
-        lock(&self.recorder).rename(open, root, name)
+        self.recorder.lock().rename(open, root, name)
     }
 
     pub(crate) fn parent_of(&self, open: &OpenCall) -> Option<Parent> {
-        lock(&self.recorder).parent_of(open)
+        self.recorder.lock().parent_of(open)
     }
 
     #[inline]
@@ -188,12 +188,12 @@ impl Lane {
     // For its tracks, its device and its profiler. None waits for the device.
 
     pub(super) fn attach(&self) {
-        lock(&self.recorder).attach();
+        self.recorder.lock().attach();
         self.tracing.set_unused(false);
     }
 
     pub(crate) fn detach(&self, track: u64) {
-        lock(&self.recorder).detach(track);
+        self.recorder.lock().detach(track);
     }
 
     /// Counts all the calls that have finished.
@@ -208,14 +208,14 @@ impl Lane {
     }
 
     fn poll(&self, reach: Reach) -> Ready {
-        let mut recorder = lock(&self.recorder);
+        let mut recorder = self.recorder.lock();
         recorder.poll(self.link.now_ns(), reach);
         ready(&recorder)
     }
 
     /// Reads its graphs' replays, unless another thread is in the lane.
     pub(crate) fn try_collect_replays(&self) -> Ready {
-        let Some(mut recorder) = try_lock(&self.recorder) else {
+        let Some(mut recorder) = self.recorder.try_lock() else {
             return Ready::default();
         };
         if recorder.backlog().has_graphs {
@@ -225,19 +225,19 @@ impl Lane {
     }
 
     pub(super) fn hand_in(&self, batch: &mut Batch) {
-        self.hand_in_from(&mut lock(&self.recorder), batch);
+        self.hand_in_from(&mut self.recorder.lock(), batch);
     }
 
     /// A lane that is busy keeps its last `earliest`, and hands in by itself.
     pub(super) fn try_hand_in(&self, batch: &mut Batch) {
-        if let Some(mut recorder) = try_lock(&self.recorder) {
+        if let Some(mut recorder) = self.recorder.try_lock() {
             recorder.poll_if_quiet(self.link.now_ns());
             self.hand_in_from(&mut recorder, batch);
         }
     }
 
     pub(super) fn hand_over(&self, is_reset: bool, batch: &mut Batch) -> Handover {
-        let mut recorder = lock(&self.recorder);
+        let mut recorder = self.recorder.lock();
         let handover = recorder.hand_over(is_reset);
         self.hand_in_from(&mut recorder, batch);
         handover
@@ -245,7 +245,7 @@ impl Lane {
 
     /// Hands over for the last time, if it has no track and nothing left to count.
     pub(super) fn retire(&self, batch: &mut Batch) -> Option<Handover> {
-        let mut recorder = lock(&self.recorder);
+        let mut recorder = self.recorder.lock();
         if self.link.kind == Kind::All && recorder.is_unused() {
             self.tracing.set_unused(true);
             self.tracing.flush(Flush::Ready);
@@ -267,34 +267,34 @@ impl Lane {
     }
 
     pub(super) fn take_spans(&self, spans: &mut Vec<Span>) {
-        spans.append(&mut lock(&self.recorder).totals.outbox);
+        spans.append(&mut self.recorder.lock().totals.outbox);
     }
 
     pub(crate) fn add_upkeep(&self, ns: i64) {
-        lock(&self.recorder).cost.add_upkeep(ns);
+        self.recorder.lock().cost.add_upkeep(ns);
     }
 
     pub(super) fn note_company(&self) {
-        lock(&self.recorder).totals.has_company = true;
+        self.recorder.lock().totals.has_company = true;
     }
 
     /// Tells its timers that the profiler was turned on or off.
     pub(crate) fn follow_switch(&self) {
-        let timers = &mut lock(&self.recorder).timers;
+        let timers = &mut self.recorder.lock().timers;
         timers.iter_mut().for_each(|timer| timer.follow_switch());
     }
 
     pub(crate) fn abandon_pending(&self, reason: Loss) {
-        lock(&self.recorder).abandon_pending(reason);
+        self.recorder.lock().abandon_pending(reason);
     }
 
     pub(crate) fn backlog(&self) -> Backlog {
-        lock(&self.recorder).backlog()
+        self.recorder.lock().backlog()
     }
 
     /// The rows of the calls that were begun and have not been ended.
     pub(crate) fn unended(&self) -> Vec<RowId> {
-        lock(&self.recorder).unended()
+        self.recorder.lock().unended()
     }
 }
 

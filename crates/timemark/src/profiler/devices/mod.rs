@@ -9,5 +9,5 @@ mod overlap;
 mod recorder;
 
 pub(super) use self::device::{Device, Devices, Gathered, Reading};
-pub(super) use self::lane::Lane;
+pub(super) use self::lane::{Lane, Ready};
 pub(super) use self::recorder::{OpenCall, Request};

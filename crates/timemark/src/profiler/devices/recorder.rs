@@ -15,7 +15,7 @@ use crate::profiler::link::Link;
 use crate::profiler::problems::Limit;
 use crate::profiler::shared::Shared;
 use crate::profiler::timers::{Backlog, Reach, Start, Stop, Ticket, Timer};
-use crate::profiler::totals::{Cost, Handover, Totals, Untimed};
+use crate::profiler::totals::{Cost, Handover, Operation, Totals, Untimed};
 use crate::thread;
 
 /// A failed poll is not free, so regions that close faster than this share one.
@@ -248,6 +248,10 @@ impl Recorder {
         let call = self.call(open);
         call.own.row = row;
         call.own
+    }
+
+    pub(super) fn sample_cost(&mut self, operation: Operation, ns: i64) {
+        (self.shared.sampler).add_cost(self.cost.sample(operation, ns));
     }
 
     pub(super) fn attach(&mut self) {

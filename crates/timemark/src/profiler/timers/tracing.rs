@@ -201,7 +201,11 @@ impl Tracing {
     pub(crate) fn flush_if_due(&self, now_ns: i64) -> Option<i64> {
         let next = |at_ns| (now_ns >= at_ns).then_some(now_ns + FLUSH_EVERY_NS);
         let due_ns = (self.flush_at_ns.fetch_update(Relaxed, Relaxed, next)).ok()?;
-        if due_ns > i64::MIN && self.listener.has_news_since(now_ns - FLUSH_EVERY_NS / 2) {
+        if due_ns > i64::MIN
+            && self
+                .listener
+                .has_news_since(now_ns - FLUSH_EVERY_NS * 9 / 10)
+        {
             return None;
         }
         let started_ns = self.shared.now_ns();

@@ -57,13 +57,16 @@ impl Cost {
         self.operations[operation as usize].0 += 1;
     }
 
-    /// Leaves out waits, which the next launch would have had in its place.
-    pub(crate) fn sample(&mut self, operation: Operation, ns: i64) {
+    /// Leaves out waits, which the next launch would have had in its place. Returns the time of the
+    /// operations that it stands for.
+    pub(crate) fn sample(&mut self, operation: Operation, ns: i64) -> u64 {
         let (ns, least_ns) = (ns.max(0) as u64, &mut self.least_ns[operation as usize]);
         let least_ns = *least_ns.insert(least_ns.map_or(ns, |least_ns| least_ns.min(ns)));
-        if ns <= WAIT_NS.max(WAIT_FACTOR * least_ns) {
-            self.operations[operation as usize].1.record(ns);
+        if ns > WAIT_NS.max(WAIT_FACTOR * least_ns) {
+            return 0;
         }
+        self.operations[operation as usize].1.record(ns);
+        ns * u64::from(PERIOD)
     }
 
     pub(crate) fn add_upkeep(&mut self, ns: i64) {

@@ -1,6 +1,7 @@
 //! Where CUPTI is absent, taken, failing or flooded, which takes the stand-in.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use timemark_tests::{Sim, is_instrumented, peak_memory_mib};
 
@@ -186,5 +187,35 @@ fn captured_and_destroyed_graphs_take_bounded_memory() {
         assert_eq!(counts.captures.load(SeqCst), 0);
         // valgrind holds freed blocks back.
         assert!(is_instrumented() || peak_memory_mib() - before_mib < 1.0);
+    });
+}
+
+#[test]
+fn a_step_does_not_wait_while_records_are_read() {
+    /// Tells that it is being told, and returns when it is let go.
+    struct Slow(Sender<()>, Mutex<Receiver<()>>);
+    impl TraceSink for Slow {
+        fn add(&self, _: &[Activity]) {
+            self.0.send(()).unwrap();
+            _ = self.1.lock().unwrap().recv();
+        }
+        fn complete_before(&self, _: Moment) {}
+        fn lose(&self, _: Error) {}
+    }
+    in_child(NEW, &[], || {
+        let (gpu, (tell, told), (let_go, held)) = (Gpu::open(0), channel(), channel());
+        let sink = Arc::new(Slow(tell, Mutex::new(held)));
+        let (queue, tracer) = (gpu.queue(), timemark::cuda::trace(sink).unwrap());
+        gpu.spin(&queue, US).unwrap();
+        gpu.wait(&queue).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| tracer.flush().unwrap());
+            told.recv().unwrap();
+            let (tracer, (done, is_done)) = (&tracer, channel());
+            scope.spawn(move || done.send(tracer.set_recording(true)));
+            let outcome = is_done.recv_timeout(Duration::from_secs(20));
+            drop::<Sender<()>>(let_go);
+            assert!(matches!(outcome, Ok(Ok(()))), "{outcome:?}");
+        });
     });
 }

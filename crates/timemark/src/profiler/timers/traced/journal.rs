@@ -1,12 +1,12 @@
 //! What the host did, in order. It is all that a region writes, so that it never waits while
 //! activities are joined to calls.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use timemark_core::Moment;
 
-use crate::lock::lock;
+use crate::lock::HotLock;
 use crate::profiler::calls::{Call, Source};
 use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
@@ -38,7 +38,7 @@ pub(super) struct Page {
 }
 
 pub(super) struct Journal {
-    page: Mutex<Page>,
+    page: HotLock<Page>,
     is_recording: AtomicBool,
     /// Whether the profiler was off at the last cut.
     was_off: AtomicBool,
@@ -49,7 +49,7 @@ pub(super) struct Journal {
 impl Journal {
     pub(super) fn new(shared: Arc<Shared>, link: Arc<Link>) -> Self {
         Self {
-            page: Mutex::default(),
+            page: HotLock::default(),
             is_recording: true.into(),
             was_off: false.into(),
             shared,
@@ -60,13 +60,13 @@ impl Journal {
     /// Returns the event's moment, and how many events wait.
     #[inline(always)]
     pub(super) fn write(&self, event: Event) -> (Moment, usize) {
-        self.append(&mut lock(&self.page), event)
+        self.append(&mut self.page.lock(), event)
     }
 
     /// As `write`, for an event that bears a call.
     #[inline(always)]
     pub(super) fn write_call(&self, event: fn(usize) -> Event, call: &Call) -> (Moment, usize) {
-        let page = &mut *lock(&self.page);
+        let page = &mut *self.page.lock();
         page.calls.push(*call);
         self.append(page, event(page.calls.len() - 1))
     }
@@ -106,6 +106,6 @@ impl Journal {
     pub(super) fn turn(&self, page: &mut Page) {
         page.events.clear();
         page.calls.clear();
-        std::mem::swap(&mut *lock(&self.page), page);
+        std::mem::swap(&mut *self.page.lock(), page);
     }
 }
