@@ -96,7 +96,8 @@ step clang-format, clang-tidy and fortitude
 cd "$crate"
 mapfile -t sources < <(find . -name '*.c' -o -name '*.cpp' -o -name '*.cu')
 mapfile -t headers < <(find . \( -name '*.h' -o -name '*.hpp' -o -name '*.cuh' \) ! -name timemark.h)
-clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}"
+clang-format --style=file:.clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}" \
+    ../timemark-run/benches/*.{cpp,cu}
 fortitude check
 for source in "${sources[@]}"; do
     case $source in

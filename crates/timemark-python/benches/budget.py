@@ -19,7 +19,7 @@ from worker import Worker
 
 LOADS = ("graph", "decode", "regions", "train")
 TURN_S = 0.05
-WHOLE_STEPS = 20
+WHOLE_S = 1
 
 
 def prepare(load: str) -> tuple[Any, Callable[[], Any]]:
@@ -100,8 +100,9 @@ def run(load: str) -> Generator[Any, object, None]:
         step = make()
         once(step, region)
         profiler.reset()
-        for _ in range(WHOLE_STEPS):
-            once(step, region)
+        whole_s = 0.0
+        while whole_s < WHOLE_S:
+            whole_s += once(step, region)
     profile = profiler.finish()
     counting = re.search(r"takes the host at least ([\d.]+)%", str(profile))
     yield busy(profile), profile.cost, float(counting[1]) if counting else 0, str(profile)
@@ -136,7 +137,7 @@ def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
     excess = sum(sum(turn) - len(turn) * mean(theirs) * own_ratio for theirs, turn in turns)
     # A row that we lack is wholly wrong.
     large = [path for path in whole if whole[path] > 0.05 * max(whole.values())]
-    gap = max((abs(sampled.get(path, 0) / whole[path] - 1) for path in large), default=None)
+    gap = max((sampled.get(path, 0) / whole[path] - 1 for path in large), key=abs, default=None)
     print(
         f"{load}: {len(ours)} steps of {usual * 1e3:.2f} ms in {wall:.1f} s\n"
         f"  slower by {slower(ratios(alike, mean), ratios(turns, mean), mean)}, "
@@ -145,7 +146,7 @@ def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
         f"  cost: {excess * 1e3:.0f} ms measured, {cost and round(cost * 1e3)} ms stated "
         f"and {counting * wall * 10:.0f} ms for counting; "
         f"longest step held for {(max(ours) - usual) * 1e3:.0f} ms\n"
-        f"  widest gap in busy time of {len(large)} rows: {gap and format(gap, '.1%')}\n{table}",
+        f"  widest gap in busy time of {len(large)} rows: {gap and format(gap, '+.1%')}\n{table}",
         flush=True,
     )
 

@@ -20,7 +20,9 @@ from worker import Worker
 
 import timemark
 
-STEPS = {"llama": 5, "resnet": 5, "decode": 15}
+STEPS = {"llama": 7, "resnet": 7, "decode": 15}
+# The third shows how far two processes differ by themselves.
+ROW_TOOLS = ("rows", "torch.profiler", "torch.profiler again")
 MODELS = ("llama", "resnet")
 MODES = ("graph", "default", "warmed", "reduce-overhead")
 
@@ -38,7 +40,7 @@ def take_turns(load: str, workers: dict[str, Worker]) -> dict[str, list[Any]]:
 
 def eager(load: str, workers: dict[str, Worker]) -> Report:
     # A row that we lack is wholly wrong.
-    ours, theirs = (
+    ours, theirs, again = (
         {path: statistics.median(step.get(path, 0) for step in steps) for path in steps[0]}
         for steps in take_turns(load, workers).values()
     )
@@ -48,6 +50,10 @@ def eager(load: str, workers: dict[str, Worker]) -> Report:
     report.table(
         [f"The widest gaps of {len(gaps)} rows", "torch.profiler, us a step", "Ours against it"],
         ([it, f"{theirs[it] * 1e6:.1f}", f"{gaps[it]:+.1%}"] for it in widest[:8]),
+    )
+    own = max(gaps, key=lambda path: abs(again[path] / theirs[path] - 1))
+    report.lines.append(
+        f"- torch.profiler's own widest: {again[own] / theirs[own] - 1:+.1%}, {own}"
     )
     report.target("the median gap, %", 100 * statistics.median(map(abs, gaps.values())), 2)
     report.target("the widest gap, %", 100 * abs(gaps[widest[0]]), 2)
@@ -103,7 +109,7 @@ def parts(names: Sequence[str]) -> tuple[list[Part], list[Worker]]:
         found.append(partial(cost, "decode", start("decode", *tools, "tracing alone", "off")))
         found += [partial(cost, load, start(load, *tools)) for load in MODELS]
     if "eager" in names:
-        found += [partial(eager, load, start(load, "rows", "torch.profiler")) for load in MODELS]
+        found += [partial(eager, load, start(load, *ROW_TOOLS)) for load in MODELS]
     if "compiled" in names:
         keys = [(load, mode) for mode in MODES for load in MODELS]
         found += [partial(compiled, *key, Worker("networks", *key)) for key in keys]

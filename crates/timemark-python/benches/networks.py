@@ -1,5 +1,6 @@
 """One process of `modules`: a network with random weights, under one tool or none."""
 
+import fcntl
 import json
 import os
 import tempfile
@@ -11,7 +12,7 @@ from typing import Any
 
 import torch
 import transformers
-from modules import MODES, STEPS, busy_of
+from modules import MODES, ROW_TOOLS, STEPS, busy_of
 from reference import torch_profiler
 from torch.profiler import record_function
 
@@ -22,28 +23,34 @@ Step = Callable[[], object]
 
 
 def build(load: str, is_small: bool) -> tuple[Any, dict[str, Any]]:
+    """Training is large enough for the device to be its limit, even on a slow host."""
     torch.manual_seed(0)
     torch.set_default_dtype(torch.bfloat16)
     with torch.device("cuda"):
         if load == "resnet":
             small = {"depths": [1, 1], "hidden_sizes": [64, 128], "layer_type": "basic"}
             config = transformers.ResNetConfig(**(small if is_small else {}))
-            images, labels = torch.randn(96, 3, 224, 224), torch.zeros(96, dtype=torch.long)
+            count = 96 if is_small else 256
+            images, labels = torch.randn(count, 3, 224, 224), torch.zeros(count, dtype=torch.long)
             model = transformers.ResNetForImageClassification(config)
             return model, {"pixel_values": images, "labels": labels}
         sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_key_value_heads": 4}
-        layers = 1 if is_small else 8 if load == "decode" else 4
+        layers = 1 if is_small else 8 if load == "decode" else 2
         sizes |= {"num_hidden_layers": layers, "num_attention_heads": 16}
         # The loss is the root's own, and keeps the share that it has in a model of 32 layers.
         sizes["vocab_size"] = 1024 * layers
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
-        tokens = torch.randint(1024, (1, 128) if load == "decode" else (8, 1024))
+        tokens = torch.randint(
+            1024, (1, 128) if load == "decode" else (8 if is_small else 32, 1024)
+        )
         return model, {"input_ids": tokens, "labels": tokens, "use_cache": False}
 
 
 def step_of(load: str, model: Any, batch: dict[str, Any]) -> Step:
     if load == "decode":
-        model.eval().requires_grad_(False)
+        # As `generate` does.
+        model.eval()
+        torch.set_grad_enabled(False)
         cache, token = model(batch["input_ids"]).past_key_values, batch["input_ids"][:, -1:]
         # Every step is the same, since it gives its token back.
         return lambda: (model(token, past_key_values=cache).logits.argmax(-1), cache.crop(-1))
@@ -141,6 +148,7 @@ def compiled(load: str, mode: str) -> Iterator[timemark.Profile | None]:
 
 
 def rows_of(step: Step, tool: str) -> dict[str, float]:
+    timed(step)
     if tool == "rows":
         timemark.global_profiler().reset()
         timed(step)
@@ -158,7 +166,7 @@ def run(load: str, tool: str) -> Iterator[Any]:
     body = torch.nn.Module.__call__.__code__
     if tool == "off":
         timemark.global_profiler().set_enabled(False)
-    if tool == "torch.profiler":
+    if tool.startswith("torch.profiler"):
         label_modules(model)
     elif tool not in ("none", "run", "tracing alone"):
         timemark.instrument(model)
@@ -166,8 +174,12 @@ def run(load: str, tool: str) -> Iterator[Any]:
     if tool == "tracing alone":
         timemark.global_profiler()
         step = timemark.region("step")(step)
-    for _ in range(3):
-        timed(step)
+    # One at a time, and each gives its memory back, or they would not all fit.
+    with Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], load).open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for _ in range(3):
+            timed(step)
+        torch.cuda.empty_cache()
     yield None
 
     if tool == "off":
@@ -181,4 +193,6 @@ def run(load: str, tool: str) -> Iterator[Any]:
             ratios.append(times[1] / times[0])
         yield ratios
     while True:
-        yield rows_of(step, tool) if tool in ("rows", "torch.profiler") else turn(step)
+        result = rows_of(step, tool) if tool in ROW_TOOLS else turn(step)
+        torch.cuda.empty_cache()
+        yield result

@@ -9,6 +9,8 @@ import timemark
 CALLS = 500
 
 if __name__ == "__main__":
-    for code in ("pass", "timemark.step()", "with timemark.region('forces'): pass"):
-        rounds = timeit.repeat(code, globals={"timemark": timemark}, number=CALLS, repeat=2001)
+    # The view's is about the cheapest `with` that Python has.
+    names = {"timemark": timemark, "view": memoryview(b"")}
+    for code in ("timemark.step()", "with timemark.region('forces'): pass", "with view[:]: pass"):
+        rounds = timeit.repeat(code, globals=names, number=CALLS, repeat=2001)
         print(f"{code}: {statistics.median(rounds) / CALLS * 1e9:.0f} ns")

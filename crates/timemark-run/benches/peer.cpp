@@ -1,5 +1,6 @@
 // The least that a tracer can do. The driver injects it, and it takes CUPTI's records with empty
-// launch callbacks. At exit it prints how many kernels, copies and fills ran, and their nanoseconds.
+// launch callbacks. At exit it prints how many kernels, copies and fills ran, their nanoseconds,
+// and how many ends of NVTX ranges it got.
 #include <atomic>
 #include <cinttypes>
 #include <cstdio>
@@ -10,7 +11,7 @@
 namespace {
 
 constexpr size_t buffer_bytes = 512 << 10;
-std::atomic<uint64_t> count, total_ns;
+std::atomic<uint64_t> count, total_ns, markers;
 
 void check(CUptiResult status) {
     if (status != CUPTI_SUCCESS) {
@@ -40,6 +41,8 @@ void take_back(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t valid_bytes)
             add<CUpti_ActivityMemcpy6>(activity);
         } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
             add<CUpti_ActivityMemset4>(activity);
+        } else if (activity->kind == CUPTI_ACTIVITY_KIND_MARKER) {
+            markers += 1;
         }
     }
     std::free(buffer);
@@ -49,7 +52,8 @@ void ignore(void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *) {}
 
 void report() {
     check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
-    std::fprintf(stderr, "peer: %" PRIu64 " %" PRIu64 "\n", count.load(), total_ns.load());
+    std::fprintf(stderr, "peer: %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", count.load(),
+                 total_ns.load(), markers.load());
 }
 
 } // namespace
@@ -57,7 +61,8 @@ void report() {
 extern "C" int InitializeInjection() {
     CUpti_SubscriberHandle subscriber = nullptr;
     check(cuptiSubscribe(&subscriber, ignore, nullptr));
-    for (auto call : {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch}) {
+    for (auto call :
+         {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch}) {
         check(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, call));
     }
     check(cuptiActivityRegisterCallbacks(lend, take_back));

@@ -42,7 +42,7 @@ fn it_keeps_to_the_budget_and_states_what_it_cost() {
             profile.wall().mul_f64(share),
         );
         let spent = cost.div_duration_f64(allowed);
-        assert!((0.4..1.15).contains(&spent), "{spent}\n{profile}");
+        assert!((0.2..0.7).contains(&spent), "{spent}\n{profile}");
         let stated = profile.cost().unwrap().div_duration_f64(cost);
         assert!((0.75..=1.0).contains(&stated), "{stated}\n{profile}");
         assert_eq!(row(&profile, "work").calls(), 40_000);
@@ -52,8 +52,8 @@ fn it_keeps_to_the_budget_and_states_what_it_cost() {
 
 #[test]
 fn bursts_get_what_counting_leaves_and_never_nothing() {
-    // Of the budget's 20 us a step, counting takes twice what is told.
-    for (told_us, left) in [(0, 1.0), (5, 0.5), (100, 0.2)] {
+    // The budget is 20 us a step.
+    for (told_us, left) in [(0, 0.5), (4, 0.3), (100, 0.2)] {
         let rig = budgeted(0.01, us(100));
         for _ in 0..60_000 {
             rig.track.add_cost(told_us * 1000);

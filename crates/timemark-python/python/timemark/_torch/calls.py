@@ -56,5 +56,7 @@ def _wrapped_call_impl(self: Any, *args: Any, **kwargs: Any) -> Any:
         for watcher in _timemark_watchers:
             # The model's work has evicted our compiled code, so one call of it would take 1 us.
             if watcher.may_be_on and not ((thread := watcher.quiet.get()) and thread.is_quiet):
+                if watcher is _timemark_watchers[-1]:
+                    return watcher.run(self, call, args, kwargs)
                 call, args, kwargs = watcher.run, (self, call, args, kwargs), {}
     return call(*args, **kwargs)

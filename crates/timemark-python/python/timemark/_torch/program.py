@@ -89,13 +89,33 @@ class Program(Modules):
     def run(self, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         thread = self.threads.here
         place = self.places.by_id.get(id(module))
-        # Most calls are these.
-        if thread.path and place and not thread.suspended:
-            return _within(thread, place, call, args, kwargs)
+        outer = thread.path
+        if not outer or place is None or outer[-1] is place or thread.suspended or thread.is_quiet:
+            return self._run_any(thread, module, call, args, kwargs)
+        # Most calls are these. It is `_within` written out, which saves a tenth of their cost.
+        here = thread.cursor
+        count = len(here.calls)
+        try:
+            thread.path = (*outer, place)
+            if thread.makes_nodes:
+                thread.history.note(thread.path)
+            here.calls.append(self.recorder.open(place.name, None, False))
+            here.places.append(place)
+            return call(*args, **kwargs)
+        except KeyboardInterrupt:
+            here.cancel_to(count)
+            raise
+        finally:
+            thread.path = outer
+            here.close_to(count)
+            if thread.makes_nodes:
+                thread.history.note(outer)
+
+    def _run_any(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         began_ns = perf_counter_ns()
         if thread.is_quiet or thread.suspended or torch.compiler.is_compiling() or not self.is_on():
             return call(*args, **kwargs)
-        place = place or self._find(thread, module)
+        place = self.places.by_id.get(id(module)) or self._find(thread, module)
         if place is None:
             return call(*args, **kwargs)
         if thread.path:

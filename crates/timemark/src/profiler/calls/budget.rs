@@ -22,11 +22,10 @@ const GAP_STEPS: u64 = 8;
 /// How many steps the usual time, how many bursts the usual cost, and how many steps the cost of
 /// counting are a mean of.
 const MEMORY: (u64, u64, u64) = (16, 4, 256);
-/// Counting costs about this many times what is told of it. The rest is in the layers above a
-/// lane, and in the program's caches.
-const UNTOLD: f64 = 2.0;
-/// The part of the budget that bursts get however much counting takes, or nothing would be timed.
-const LEAST_FOR_BURSTS: f64 = 0.2;
+/// The part of the budget that bursts get. The rest is for what slows the usual step unseen: hooks,
+/// the program's caches, and a driver that has had a tracer. Counting takes from their part, down to
+/// the least, or nothing would be timed.
+const FOR_BURSTS: std::ops::RangeInclusive<f64> = 0.2..=0.5;
 /// A step that takes this many times the usual is a stall, and its time is not believed whole.
 const STALL: f64 = 3.0;
 /// What starting or stopping a tracer may add to one step, at most.
@@ -159,8 +158,8 @@ impl Budget {
 
     /// The share of the time that is left for bursts.
     fn spare_share(&self) -> f64 {
-        let counting = UNTOLD * self.counting_ns.value / self.usual_ns.value.max(1.0);
-        (self.share - counting).max(LEAST_FOR_BURSTS * self.share)
+        let counting = self.counting_ns.value / self.usual_ns.value.max(1.0);
+        (FOR_BURSTS.end() * self.share - counting).max(FOR_BURSTS.start() * self.share)
     }
 
     /// Ends the step `number`, which took `ns`.
@@ -330,6 +329,6 @@ mod tests {
             awake += u64::from(budget.stage != Stage::Gap);
             budget.advance(budget.told.untimed_steps, 25_000_000);
         }
-        assert!((400..=1010).contains(&awake), "{awake}");
+        assert!((200..=510).contains(&awake), "{awake}");
     }
 }

@@ -169,20 +169,22 @@ impl Account {
     fn read_journal(&mut self) {
         let mut page = std::mem::take(&mut self.page);
         self.journal.turn(&mut page);
+        let mut calls = page.calls.iter();
+        let mut next_call = || calls.next().copied().unwrap_or_default();
         for &(moment, event) in &page.events {
             match event {
-                Event::Open(at) => {
-                    let call = page.calls[at];
+                Event::Open => {
+                    let call = next_call();
                     self.last_thread.get_or_insert(call.thread);
                     self.threads.open(call.thread, moment, call.own.id);
                     self.open(call, moment);
                 }
                 Event::Close(id) => self.close(id, None, moment),
-                Event::CloseChanged(at) => {
-                    let call = &page.calls[at];
-                    self.close(call.own.id, Some(call), moment);
+                Event::CloseChanged => {
+                    let call = next_call();
+                    self.close(call.own.id, Some(&call), moment);
                 }
-                Event::Cut(at) => self.cut(page.calls[at], moment),
+                Event::Cut => self.cut(next_call(), moment),
                 Event::Recording(on) => self.switch(on, moment),
                 Event::Ours { thread, is_ours } => self.threads.set_ours(thread, moment, is_ours),
             }
@@ -248,7 +250,7 @@ impl Account {
             self.shared.problems.note(why);
         }
         if self.recording.last() != Some(false) {
-            self.journal.write(Event::Recording(true));
+            self.journal.write(Event::Recording(true), None);
         }
     }
 

@@ -12,17 +12,19 @@ use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
 use crate::thread;
 
-/// A call is four times the size of an event, so it stands apart, at an index of [`Page::calls`].
-/// Another core reads the journal, which makes each cache line dear to write again.
+/// Events that gather before they go on the page.
+const FEW: usize = 64;
+
+/// A call is four times the size of an event, so it stands apart, as the next of [`Page::calls`].
 #[derive(Clone, Copy)]
 pub(super) enum Event {
-    Open(usize),
+    Open,
     /// The call with this id closes as it opened.
     Close(u64),
-    /// This call closes, and replaces the one that opened.
-    CloseChanged(usize),
-    /// From here on, this call takes what no region holds.
-    Cut(usize),
+    /// A call closes, and replaces the one that opened.
+    CloseChanged,
+    /// From here on, a call takes what no region holds.
+    Cut,
     Recording(bool),
     Ours {
         thread: u64,
@@ -37,8 +39,23 @@ pub(super) struct Page {
     pub(super) calls: Vec<Call>,
 }
 
+impl Page {
+    fn append(&mut self, later: &mut Self) {
+        self.events.append(&mut later.events);
+        self.calls.append(&mut later.calls);
+    }
+}
+
+/// Another core reads the page, which makes each of its cache lines dear to write again. So the
+/// latest few events stay where this core has them, and go on it in one copy.
+#[derive(Default)]
+struct Pages {
+    page: Page,
+    latest: Page,
+}
+
 pub(super) struct Journal {
-    page: HotLock<Page>,
+    pages: HotLock<Pages>,
     is_recording: AtomicBool,
     /// Whether the profiler was off at the last cut.
     was_off: AtomicBool,
@@ -49,7 +66,7 @@ pub(super) struct Journal {
 impl Journal {
     pub(super) fn new(shared: Arc<Shared>, link: Arc<Link>) -> Self {
         Self {
-            page: HotLock::default(),
+            pages: HotLock::default(),
             is_recording: true.into(),
             was_off: false.into(),
             shared,
@@ -57,25 +74,17 @@ impl Journal {
         }
     }
 
-    /// Returns the event's moment, and how many events wait.
+    /// Writes an event, and the call that it bears. Returns its moment, and about how many wait.
     #[inline(always)]
-    pub(super) fn write(&self, event: Event) -> (Moment, usize) {
-        self.append(&mut self.page.lock(), event)
-    }
-
-    /// As `write`, for an event that bears a call.
-    #[inline(always)]
-    pub(super) fn write_call(&self, event: fn(usize) -> Event, call: &Call) -> (Moment, usize) {
-        let page = &mut *self.page.lock();
-        page.calls.push(*call);
-        self.append(page, event(page.calls.len() - 1))
-    }
-
-    #[inline(always)]
-    fn append(&self, page: &mut Page, event: Event) -> (Moment, usize) {
+    pub(super) fn write(&self, event: Event, call: Option<&Call>) -> (Moment, usize) {
+        let Pages { page, latest } = &mut *self.pages.lock();
         // Under the lock, so that whoever knows of a later moment finds this event.
         let moment = Moment::at(self.link.now_ns());
-        page.events.push((moment, event));
+        latest.events.push((moment, event));
+        call.inspect(|&&call| latest.calls.push(call));
+        if latest.events.len() >= FEW {
+            page.append(latest);
+        }
         (moment, page.events.len())
     }
 
@@ -93,12 +102,12 @@ impl Journal {
         };
         call.own.id = self.shared.next_call_id.fetch_add(1, Relaxed);
         call.own.choice = self.shared.sampler.choose(None);
-        self.write_call(Event::Cut, &call);
+        self.write(Event::Cut, Some(&call));
     }
 
     pub(super) fn set_recording(&self, on: bool) {
         if self.is_recording.swap(on, Relaxed) != on {
-            self.write(Event::Recording(on));
+            self.write(Event::Recording(on), None);
         }
     }
 
@@ -106,6 +115,8 @@ impl Journal {
     pub(super) fn turn(&self, page: &mut Page) {
         page.events.clear();
         page.calls.clear();
-        std::mem::swap(&mut *self.page.lock(), page);
+        let mut pages = self.pages.lock();
+        std::mem::swap(&mut pages.page, page);
+        page.append(&mut pages.latest);
     }
 }

@@ -97,7 +97,7 @@ impl Timer for TracedTimer {
             _ => {}
         }
         // One that sampling skips is written too: it may be in a capture, or launch a replay.
-        let (opened, _) = self.books.journal.write_call(Event::Open, call);
+        let (opened, _) = self.books.journal.write(Event::Open, Some(call));
         let opened_ns = opened.ns;
         Some(Ticket::Traced { opened_ns })
     }
@@ -110,8 +110,8 @@ impl Timer for TracedTimer {
             }
             _ => {
                 let (_, waiting) = match stop.is_changed {
-                    true => self.books.journal.write_call(Event::CloseChanged, call),
-                    false => self.books.journal.write(Event::Close(call.own.id)),
+                    true => self.books.journal.write(Event::CloseChanged, Some(call)),
+                    false => self.books.journal.write(Event::Close(call.own.id), None),
                 };
                 if waiting >= FULL_JOURNAL {
                     self.tracing.hurry();
@@ -197,6 +197,6 @@ impl Listener for Books {
 
     fn set_ours(&self, is_ours: bool) {
         let thread = thread::id();
-        self.journal.write(Event::Ours { thread, is_ours });
+        self.journal.write(Event::Ours { thread, is_ours }, None);
     }
 }
