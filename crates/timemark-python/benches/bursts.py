@@ -9,7 +9,7 @@ thread launches. The parts:
     train      a forward and a backward pass
     graph      one thread replays a graph, and captures a new one now and then
     graphs     two threads replay, the second from half way on
-    profiler   as eager, with torch.profiler started twice on the way
+    profiler   as train, with torch.profiler started twice on the way
 """
 
 import importlib
@@ -86,7 +86,7 @@ def main(part: str, seconds: float) -> bool:
         except RuntimeError as error:
             wrong.append(str(error))
 
-    work, expected = (train, train()) if part == "train" else (eager, expected)
+    work, expected = (train, train()) if part in ("train", "profiler") else (eager, expected)
     if part == "profiler":
         # torch.profiler would import it as it first starts, which takes seconds.
         importlib.import_module("torch._inductor.config")
@@ -97,7 +97,7 @@ def main(part: str, seconds: float) -> bool:
     other = None
     if part in ("graph", "graphs"):
         work = graph()
-    if part in ("eager", "profiler", "graphs"):
+    if part in ("eager", "graphs"):
         arguments = (graph(), seconds / 2) if part == "graphs" else (eager, 0)
         other = threading.Thread(target=beside, args=arguments)
     began = time.perf_counter()

@@ -5,6 +5,8 @@
 //! thread that launched kernels, one crashed the process. So anything not known to be safe is a
 //! reason to stay.
 
+use std::fs;
+
 use timemark_core::thread_number;
 
 pub(super) const OLD_CUPTI: &str = "leaving is known to be safe only from CUPTI 13 on";
@@ -24,6 +26,9 @@ pub(super) struct Hazards {
     /// The first thread that launched or captured, and whether another has.
     thread: Option<u64>,
     has_threads: bool,
+    /// The same, without the threads of PyTorch's backward pass.
+    leader: Option<u64>,
+    has_leaders: bool,
     has_graphs: bool,
     /// CUPTI has been in the process while we heard nothing.
     was_unwatched: bool,
@@ -45,8 +50,17 @@ impl Hazards {
         self.lasting.get_or_insert(why);
     }
 
-    /// Notes that the calling thread launches work.
-    pub(super) fn launch(&mut self) {
+    /// Notes the first launch of the calling thread. Autograd's run only while another waits for
+    /// them, and nothing but their names tells them.
+    pub(super) fn meet_thread(&mut self) {
+        self.launch();
+        let name = fs::read("/proc/thread-self/comm").unwrap_or_default();
+        if !name.starts_with(b"pt_autograd") {
+            self.has_leaders |= *self.leader.get_or_insert(thread_number()) != thread_number();
+        }
+    }
+
+    fn launch(&mut self) {
         self.has_threads |= *self.thread.get_or_insert(thread_number()) != thread_number();
     }
 
@@ -73,8 +87,9 @@ impl Hazards {
         self.lasting().is_none() && !self.is_capturing()
     }
 
-    /// Whether another tool's CUPTI may be ended, by a caller that keeps other threads from launching.
+    /// Whether the calling thread may end another tool's CUPTI.
     pub(super) fn allow_clearing(&self) -> bool {
-        self.lasting.is_none() && !self.has_graphs && !self.is_capturing()
+        let is_alone = !self.has_leaders && self.leader.is_none_or(|it| it == thread_number());
+        is_alone && self.lasting.is_none() && !self.has_graphs && !self.is_capturing()
     }
 }

@@ -32,7 +32,7 @@ const NAP: Duration = Duration::from_micros(50);
 pub(super) fn note_launch(hub: &Hub, context: CUcontext) {
     thread_local!(static NOTED_IN: Cell<*const Hub> = const { Cell::new(ptr::null()) });
     if !ptr::eq(NOTED_IN.replace(hub), hub) {
-        lock(&hub.hazards).launch();
+        lock(&hub.hazards).meet_thread();
     }
     let address = context.addr();
     if hub.context.load(Relaxed) != address

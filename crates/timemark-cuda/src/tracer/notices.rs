@@ -57,7 +57,8 @@ pub fn await_injection(is_awaited: bool) {
 }
 
 /// torch.profiler keeps its subscription and its clock when it ends, until CUPTI is finalized. We
-/// have heard nothing meanwhile, so that is done only in a program with no graphs.
+/// have heard nothing meanwhile, so that is done only in a program with no graphs, and no other
+/// thread that may be launching.
 fn clear_after_tool(hub: &Hub, cupti: &Cupti) {
     // CUPTI may borrow one after the last flush, which would hold up all later launches.
     hub.log.lock().give_up_buffers();

@@ -53,7 +53,7 @@ pub(crate) fn _found_step(py: Python<'_>) {
 
 /// Tells the tracers of a capture or of PyTorch's profiler.
 ///
-/// It keeps the GIL, so that no other thread begins a launch while CUPTI changes hands.
+/// It keeps the GIL, so that no thread that we have yet to meet begins a launch meanwhile.
 #[pyfunction]
 pub(crate) fn _notify(notice: u32) {
     timemark::process::notify(notice);

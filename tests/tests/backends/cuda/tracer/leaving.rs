@@ -262,16 +262,32 @@ fn around_another_tool(work: impl Fn()) -> timemark::Profile {
     profile
 }
 
+/// The profile of work that this thread shares with one of that `name`.
+fn on_two_threads(name: &str) -> timemark::Profile {
+    let gpu = Gpu::open(0);
+    let queue = gpu.queue();
+    let spin = spinner(&gpu, &queue);
+    let other = || thread::Builder::new().name(name.into());
+    let work = || {
+        spin();
+        thread::scope(|scope| _ = other().spawn_scoped(scope, spin).unwrap());
+    };
+    gpu.bound(|| Ok(around_another_tool(work))).unwrap()
+}
+
 #[test]
 fn it_makes_way_for_another_profiler_and_goes_on_after_it() {
     in_child(&["recent"], &[], || {
-        let gpu = Gpu::open(0);
-        let queue = gpu.queue();
-        // On two threads, as with autograd.
-        let spin = spinner(&gpu, &queue);
-        let work = || (spin(), thread::scope(|scope| _ = scope.spawn(spin))).1;
-        let profile = gpu.bound(|| Ok(around_another_tool(work)));
-        assert!(profile.unwrap().region("after").unwrap().busy() >= Some(20 * US));
+        let profile = on_two_threads("pt_autograd_0");
+        assert!(profile.region("after").unwrap().busy() >= Some(20 * US));
+    });
+}
+
+#[test]
+fn beside_a_thread_that_may_launch_it_leaves_cupti_to_the_other_profiler() {
+    in_child(&["recent"], &[], || {
+        assert_eq!(on_two_threads("worker").region("after").unwrap().lost(), 1);
+        assert_eq!(Sim::attach().count("calls.cuptiFinalize"), 0);
     });
 }
 
