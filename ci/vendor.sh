@@ -76,7 +76,7 @@ run_the_programs() (
     if [[ $vendor == opencl ]]; then
         # On shared cores any verdict may come, so this asks only that the saved sizes are found again.
         verdicts=$("$target/debug/examples/cold_sweep" sweep.json || true)
-        [[ $(grep -cE '^ramp.* (slower|faster|same|too noisy)' <<<"$verdicts") == 4 ]] ||
+        [[ $(grep -cE '^ramp n=[0-9]+ +[0-9].* (slower|faster|same|too noisy)' <<<"$verdicts") == 4 ]] ||
             die "cold_sweep did not compare its four sizes: $verdicts"
     fi
 )
