@@ -9,11 +9,11 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::fork::PerProcess;
-use crate::lock::lock;
+use crate::lock::{lock, show_waits};
 
 const NAP: Duration = Duration::from_millis(1);
-/// How long a handler waits for a keeper that uses no CPU, and so is behind a lock. The thread that
-/// a signal interrupted may hold it, and then nothing will ever release it.
+/// How long a handler waits for a keeper that is behind a lock: it says so, or uses no CPU. The
+/// thread that a signal interrupted may hold it, and then nothing will ever release it.
 const STALL: Duration = Duration::from_secs(2);
 /// The same while it writes a file, where the system does not tell, and outside a signal handler:
 /// a busy driver can hold it up for seconds.
@@ -79,6 +79,7 @@ pub(crate) struct Keeper {
     asked: AtomicU32,
     done: AtomicU32,
     is_on_disk: AtomicBool,
+    is_behind_a_lock: AtomicBool,
     is_stuck: AtomicBool,
 }
 
@@ -110,6 +111,7 @@ impl Keeper {
             asked: 0.into(),
             done: 0.into(),
             is_on_disk: false.into(),
+            is_behind_a_lock: false.into(),
             is_stuck: false.into(),
         });
         let _one_at_a_time = lock(&keeper.duties);
@@ -191,7 +193,7 @@ impl Keeper {
             }
             thread::sleep(NAP);
             let has_moved = std::mem::replace(&mut seen, worked()) != seen;
-            still = if has_moved {
+            still = if has_moved && !self.is_behind_a_lock.load(SeqCst) {
                 Duration::ZERO
             } else {
                 still + NAP
@@ -200,8 +202,9 @@ impl Keeper {
         true
     }
 
-    fn run(&self) {
+    fn run(&'static self) {
         IS_KEEPER.set(true);
+        show_waits(&self.is_behind_a_lock);
         loop {
             let (asked, mut next) = (self.asked.load(SeqCst), None);
             if asked != self.done.load(SeqCst) {
