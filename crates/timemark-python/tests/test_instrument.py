@@ -38,6 +38,18 @@ def test_numbered_layers_share_a_row(model, batch, track, calls):
     }
 
 
+def test_training_leaves_the_garbage_collector_nothing_more_to_hold(model, batch, track):
+    def objects_after(steps):
+        for _ in range(steps):
+            model(batch).sum().backward()
+        gc.collect()
+        return len(gc.get_objects())
+
+    timemark.instrument(model, track)
+    before = objects_after(5)
+    assert objects_after(200) - before < 100
+
+
 def test_layers_can_be_kept_apart_to_a_depth(model, batch, track, calls):
     timemark.instrument(model, track, depth=1, fold=False)
     model(batch)

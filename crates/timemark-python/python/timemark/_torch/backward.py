@@ -11,7 +11,7 @@ import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from . import private
@@ -26,6 +26,12 @@ NO_MODULE = (Place("no module"),)
 _MOST_STRETCHES = 1 << 17
 
 
+@lru_cache(_MOST_STRETCHES)
+def _shared(path: Path) -> Path:
+    """One object for equal paths. One for each call would set off full garbage collections."""
+    return path
+
+
 class History:
     """Which modules a thread was in, from each of some nodes on."""
 
@@ -34,7 +40,7 @@ class History:
         self.paths: list[Path] = [()]
 
     def note(self, path: Path) -> None:
-        number = private.next_node_number()
+        number, path = private.next_node_number(), _shared(path)
         if number == self.numbers[-1]:
             self.paths[-1] = path
             return
