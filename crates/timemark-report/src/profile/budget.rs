@@ -75,8 +75,8 @@ pub(crate) fn notes(profile: &Profile) -> Vec<String> {
     let stays = budget.stays_because.as_ref().map(|why| {
         format!(
             "CUPTI stayed on between bursts, since {why}. That costs more, and cannot be measured \
-             from inside: expect 5% where the host is the limit, and up to 50% where each short \
-             graph is waited for."
+             from inside: expect 5 to 11% where the host is the limit, and up to 50% where each \
+             short graph is waited for."
         )
     });
     let stalls = budget.longest_stall.map(|(ns, step)| {
