@@ -66,6 +66,14 @@ impl<T> ByThread<T> {
         (self.first.iter().chain(blocks.flatten())).filter_map(OnceLock::get)
     }
 
+    /// The slots that have a value.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = u32> {
+        let blocks = (0..).zip(&self.blocks);
+        let later = blocks.filter_map(|(order, block)| Some((1 << order..).zip(block.get()?)));
+        let all = (0..).zip(&self.first).chain(later.flatten());
+        all.filter_map(|(slot, value)| value.get().map(|_| slot))
+    }
+
     #[inline(always)]
     pub(crate) fn get_or(&self, slot: u32, make: impl FnOnce() -> T) -> &T {
         let first = self.first.get(slot as usize);
@@ -89,5 +97,6 @@ mod tests {
         let values = ByThread::default();
         assert!((1..70).all(|slot| *values.get_or(slot, || slot) == slot));
         assert!(values.iter().copied().eq(1..70));
+        assert!(values.slots().eq(1..70));
     }
 }

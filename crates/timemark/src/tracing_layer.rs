@@ -143,12 +143,17 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let key = Some(id.into_u64());
+        if !self.once_per_span && self.router.is_none() {
+            // Asked late, so that it counts as the profiler's cost, and is saved while that is off.
+            let name = || context.metadata(id).map_or("", Metadata::name);
+            return self.track.keep(key, None, name);
+        }
         let Some(span) = context.span(id) else {
             return;
         };
         if !self.once_per_span {
-            let key = Some(id.into_u64());
-            self.with_target(span, |track, queue, name| track.keep(key, queue, name));
+            self.with_target(span, |track, queue, name| track.keep(key, queue, || name));
         } else if self.as_parent(&span).is_none() {
             let mut ancestors = span.scope().skip(1);
             let parent = ancestors.find_map(|above| self.as_parent(&above)).flatten();

@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use timemark_report::{Loss, Profile};
 
-use super::calls::{Nesting, Stepper};
+use super::calls::Stepper;
 use super::devices::{Devices, Reading};
-use super::handle::TrackState;
 use super::limits::Limits;
 use super::link::Kind;
 use super::output::{self, Environment, Output, Source};
-use super::route::Routes;
+use super::route::Route;
 use super::shared::Shared;
 use super::slicer::Slicer;
 use super::snapshot::Reader;
@@ -131,10 +130,7 @@ impl Profiler {
             self.0.reader.restart_clock();
         }
         self.0.output().inspect(|output| output.visit());
-        Track(Arc::new(TrackState {
-            routes: Routes::new(&self.0.devices, name, queue),
-            nesting: Nesting::new(),
-        }))
+        Track(Arc::new(Route::home(&self.0.devices, name, queue)))
     }
 
     /// Blocks until the regions closed so far on `queue` have run, and then leaves it alone, so

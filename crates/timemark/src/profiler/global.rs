@@ -1,5 +1,6 @@
 //! The one profiler of a process, and the regions that need no profiler, track or queue.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::control::Profiler;
@@ -77,11 +78,8 @@ fn track_if_asked() -> Option<&'static Track> {
 /// ```
 #[inline(always)]
 pub fn region(name: &str) -> Region {
-    #[inline(never)]
-    fn open(track: &Track, name: &str) -> Region {
-        track.region(name)
-    }
-    program_track().map_or_else(Region::inert, |track| open(track, name))
+    let open = |track: &'static Track| Region::nested(Cow::Borrowed(&track.0), name, None);
+    program_track().map_or_else(Region::inert, open)
 }
 
 /// Ends one step of the program's main loop, as [`Profiler::step`] does, if [`region`] records.

@@ -4,14 +4,14 @@
 //!
 //! ```text
 //! region, track   what a program holds
-//!   handle        nests the call on its thread, and finds the lane of its queue by a `route`
-//!   devices/      a lane records the call, with its name and parent from calls/
+//!   route         puts the call on its thread's `stack`, and finds the lane of its queue
+//!   devices/      a lane records the call, with its name and step from calls/
 //!   timers/       one takes it: host, marks, graph, passes or traced. clocks/ places times.
 //!   totals/       counts it once, when its readings are in
 //! snapshot        gathers the devices into a profile, which output/ prints and saves
 //! ```
 //!
-//! Locks are taken in this order: the output's, the window, a thread's nesting, a device's ledger,
+//! Locks are taken in this order: the output's, the window, a thread's stack, a device's ledger,
 //! its list of lanes, a lane, a tracer's, an account, and last any one of the rest. A warm region
 //! takes its thread's and its lane's, to open and to close. No lane's is held while a mark of the
 //! user's queue is placed, and none while the user's callback runs.
@@ -22,7 +22,6 @@ mod clocks;
 mod control;
 mod devices;
 mod global;
-mod handle;
 mod limits;
 mod link;
 mod output;
@@ -35,6 +34,7 @@ mod slicer;
 mod snapshot;
 mod source;
 mod span;
+mod stack;
 mod timers;
 mod totals;
 mod track;

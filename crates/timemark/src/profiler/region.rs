@@ -1,60 +1,186 @@
-use std::fmt;
+use std::borrow::Cow;
 use std::sync::Arc;
+use std::{fmt, ptr};
 
 use timemark_core::{AsCommand, Command, PassStamps, Unstamped};
 
 use super::calls::Parent;
-use super::handle::{Handle, TrackState};
+use super::devices::Lane;
+use super::route::Route;
+use super::timers::OpenCall;
+use crate::thread;
 
 /// An open region, from [`Track::region`](crate::Track::region) or [`region`](crate::region).
 /// Dropping it closes it.
 ///
 /// It borrows nothing and may move to another thread. No method waits for the device or fails.
 #[must_use = "a region closes when it is dropped; bind it, as in `let _region = ...`"]
-pub struct Region(Option<(Arc<TrackState>, Handle)>);
+pub struct Region {
+    /// `None` if it never records. The program's track is borrowed, which saves counting handles.
+    route: Option<Cow<'static, Arc<Route>>>,
+    /// That of the thread that opened it.
+    slot: u32,
+    place: Place,
+}
+
+/// Where a region's call is.
+enum Place {
+    /// Nowhere, and its next is to be nested. The profiler was off, or had no room.
+    Closed,
+    /// The same, for a detached one, with its parent.
+    ClosedDetached(Option<Box<Parent>>),
+    /// On the stack of its thread, with this id.
+    Nested(u64),
+    Detached(Box<OpenCall>),
+}
 
 impl Region {
     /// One of no track, which never records.
     #[inline(always)]
     pub(super) fn inert() -> Self {
-        Self(None)
+        Self::at(None, 0, None)
     }
 
-    // Inlined, so that the region is filled in where the caller keeps it.
+    /// One for the call `id` on the stack of the thread with that `slot`.
     #[inline(always)]
-    pub(super) fn new(
-        track: &Arc<TrackState>,
-        handle: Handle,
-        open: impl FnOnce(&mut Handle),
+    pub(super) fn at(route: Option<Cow<'static, Arc<Route>>>, slot: u32, id: Option<u64>) -> Self {
+        let place = id.map_or(Place::Closed, Place::Nested);
+        Self { route, slot, place }
+    }
+
+    /// Opens one on this thread's stack, inside the `given` parent or else the innermost.
+    #[inline(always)]
+    pub(super) fn nested(
+        route: Cow<'static, Arc<Route>>,
+        name: &str,
+        given: Option<Option<Parent>>,
     ) -> Self {
-        let mut region = Self(Some((track.clone(), handle)));
-        region.with(|handle, _| open(handle));
-        region
+        let (slot, id) = match route.is_enabled() {
+            true => route.open(name, given),
+            false => (0, None),
+        };
+        Self::at(Some(route), slot, id)
     }
 
-    /// Leaves its call open. One of another track is closed, since `track` could not do that.
-    pub(super) fn into_handle(mut self, track: &Arc<TrackState>) -> Handle {
-        let own = self.0.take_if(|(own, _)| Arc::ptr_eq(own, track));
-        own.map(|(_, handle)| handle).unwrap_or_default()
+    /// Opens one that is no parent of the thread's later calls.
+    pub(super) fn detached(route: Arc<Route>, name: &str, parent: Option<Parent>) -> Self {
+        let (parent, slot) = (route.own(parent), thread::slot());
+        let open = route.is_enabled().then(|| {
+            let (lane, mut open) = (route.lane(slot), Box::<OpenCall>::default());
+            open.parent = parent;
+            let is_open = lane.open(&mut open, &route.origin, name, None, lane.prepare());
+            is_open.then_some(Place::Detached(open))
+        });
+        Self {
+            route: Some(Cow::Owned(route)),
+            slot,
+            place: (open.flatten()).unwrap_or_else(|| Place::ClosedDetached(parent.map(Box::new))),
+        }
     }
 
+    /// Leaves its call open, and gives its route and its id. If this thread could not end it on the
+    /// track of `home`, it is closed.
+    pub(super) fn into_begun(mut self, home: &Route) -> (Option<Arc<Route>>, Option<u64>) {
+        let id = match self.place {
+            Place::Nested(id) if self.slot == thread::slot() => Some(id),
+            Place::Closed => None,
+            _ => return (None, None),
+        };
+        let route = self.route.take_if(|route| route.is_of_track(home));
+        let id = route.as_ref().and(id);
+        let away = route.filter(|route| !ptr::eq(&***route, home));
+        (away.map(Cow::into_owned), id)
+    }
+
+    /// Runs `job` if its call is open.
     #[inline(always)]
-    fn with(&mut self, job: impl FnOnce(&mut Handle, &TrackState)) {
-        if let Some((track, handle)) = &mut self.0 {
-            job(handle, track);
+    fn with<T>(&mut self, job: impl FnOnce(&mut OpenCall, &Lane, &Route) -> T) -> Option<T> {
+        let (route, slot) = (self.route.as_ref()?, self.slot);
+        match &mut self.place {
+            Place::Nested(id) => Some(job(route.stack(slot).get(*id)?, route.lane(slot), route)),
+            Place::Detached(open) => Some(job(open, route.lane(slot), route)),
+            Place::Closed | Place::ClosedDetached(_) => None,
         }
     }
 
     /// Its place in the tree, for regions of other threads and tasks. `None` if it is not being
     /// recorded.
     pub fn as_parent(&self) -> Option<Parent> {
-        let (track, handle) = self.0.as_ref()?;
-        handle.as_parent(track)
+        match &self.place {
+            Place::Nested(id) => Some(self.route.as_ref()?.stack(self.slot).get(*id)?.call.own),
+            Place::Detached(open) => Some(open.call.own),
+            Place::Closed | Place::ClosedDetached(_) => None,
+        }
     }
 
     /// Closes this region and opens its sibling `name`, with one mark for both.
     pub fn next(&mut self, name: &str) {
-        self.with(|handle, track| handle.next(track, name));
+        if self.next_in_place(name).is_none() {
+            self.reopen(name);
+        }
+    }
+
+    /// `None` if the two cannot share a mark.
+    #[inline(always)]
+    fn next_in_place(&mut self, name: &str) -> Option<()> {
+        let route = self.route.as_ref().filter(|route| route.is_enabled())?;
+        let stays = |open: &&mut OpenCall| open.call.thread == thread::id();
+        let (slot, origin) = (self.slot, &route.origin);
+        let ready = match &mut self.place {
+            Place::Nested(id) => {
+                let mut stack = route.stack(slot);
+                stack.get(*id).filter(stays)?;
+                let (is_open, ready) = route.lane(slot).next(stack.pop(*id)?, origin, name);
+                self.place = match is_open {
+                    true => Place::Nested(stack.push_again()),
+                    false => Place::Closed,
+                };
+                ready
+            }
+            Place::Detached(open) => {
+                let open = Some(&mut **open).filter(stays)?;
+                let (is_open, ready) = route.lane(slot).next(open, origin, name);
+                if !is_open {
+                    self.place = Place::ClosedDetached(open.parent.map(Box::new));
+                }
+                ready
+            }
+            Place::Closed | Place::ClosedDetached(_) => return None,
+        };
+        route.pass_on(route.lane(slot), ready);
+        Some(())
+    }
+
+    #[cold]
+    fn reopen(&mut self, name: &str) {
+        // After a pause a nested one has none, since the parent that it had may have closed.
+        let given = self.with(|open, _, _| open.parent);
+        let detached_in = match &self.place {
+            Place::Closed | Place::Nested(_) => None,
+            Place::ClosedDetached(parent) => Some(parent.as_deref().copied()),
+            Place::Detached(_) => given,
+        };
+        self.end(false);
+        if let Some(route) = self.route.take() {
+            *self = match detached_in {
+                Some(parent) => Self::detached(route.into_owned(), name, parent),
+                None => Self::nested(route, name, given),
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, is_cancelled: bool) {
+        match (
+            &self.route,
+            std::mem::replace(&mut self.place, Place::Closed),
+        ) {
+            (Some(route), Place::Nested(id)) => route.close(self.slot, id, is_cancelled),
+            (Some(route), Place::Detached(open)) => {
+                route.close_detached(self.slot, open, is_cancelled)
+            }
+            _ => {}
+        }
     }
 
     /// Closes it, as dropping it does.
@@ -63,46 +189,33 @@ impl Region {
     /// Closes it without counting it, for work that turned out not to happen. Regions inside it
     /// still count, and so do the replays of one that is in a graph.
     pub fn cancel(mut self) {
-        self.with(|handle, track| handle.close(track, true));
+        self.end(true);
     }
 
     /// Counts this call under `name`, for work whose kind is known only after it starts.
     ///
     /// Regions already opened inside it keep their paths. In a graph it has no effect.
     pub fn rename(&mut self, name: &str) {
-        self.with(|handle, track| handle.rename(track, name));
+        self.with(|open, lane, route| lane.rename(open, route.origin.root, name));
     }
 
     /// Gives this call a number, such as a request's id, which [`Span::tag`](crate::Span::tag)
     /// and the timeline hand back. Regions that open inside it from now on inherit it. A graph's
     /// replays carry none.
     pub fn tag(&mut self, tag: u64) {
-        self.with(|handle, track| {
-            handle.hand_down(track, |lane, open| {
-                lane.change(open, |call| {
-                    call.own.tag = Some(tag);
-                    call.own
-                })
-            });
-        });
+        self.with(|open, _, _| open.change().own.tag = Some(tag));
     }
 
     /// Between a budget's bursts, leaves the calls inside it uncounted, so that hooks need not open
     /// them. Returns whether it does. It is not public API.
     #[doc(hidden)]
     pub fn hide_inside(&mut self) -> bool {
-        let mut hides = false;
-        self.with(|handle, track| {
-            handle.hand_down(track, |lane, open| {
-                lane.change(open, |call| {
-                    let choice = &mut call.own.choice;
-                    choice.hides_inside |= choice.between && !choice.sampled;
-                    hides = choice.hides_inside;
-                    call.own
-                })
-            });
-        });
-        hides
+        let hide = |open: &mut OpenCall, _: &Lane, _: &Route| {
+            let choice = &mut open.change().own.choice;
+            choice.hides_inside |= choice.between && !choice.sampled;
+            choice.hides_inside
+        };
+        self.with(hide) == Some(true)
     }
 
     /// Adds to the bytes that this call moves, from which its row gets a rate in GB/s. A graph's
@@ -126,12 +239,9 @@ impl Region {
 
     #[inline]
     fn add_work(&mut self, kind: usize, more: u64) {
-        self.with(|handle, track| {
-            handle.with_lane(track, |lane, open| {
-                lane.change(open, |call| {
-                    call.work[kind] = call.work[kind].saturating_add(more);
-                });
-            });
+        self.with(|open, _, _| {
+            let work = &mut open.change().work[kind];
+            *work = work.saturating_add(more);
         });
     }
 
@@ -146,36 +256,29 @@ impl Region {
         stamps: &impl PassStamps,
         reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
     ) -> Option<T> {
-        let (track, handle) = self.0.as_mut()?;
-        handle.with_lane(track, |lane, open| lane.as_pass(open, stamps, reserve))?
+        self.with(|open, lane, _| {
+            let own = Arc::as_ptr(lane.link.passes.as_ref()?);
+            ptr::addr_eq(own, stamps).then(|| open.as_pass(&lane.link, reserve))?
+        })?
     }
 
     /// Adds a command's own execution time to this call's busy time. With the feature `opencl`
     /// it takes an opencl3 `Event`, which may be dropped at once.
     pub fn attach<C: Command>(&mut self, command: &impl AsCommand<C>) {
-        self.with(|handle, track| {
-            handle.with_lane(track, |lane, open| lane.attach_command(open, command));
-        });
+        self.with(|open, lane, _| lane.link.checked(open.attach(command)));
     }
 }
 
 impl Drop for Region {
     #[inline]
     fn drop(&mut self) {
-        if let Some((track, handle)) = &mut self.0 {
-            close(handle, track);
-        }
+        self.end(false);
     }
-}
-
-#[inline(never)]
-fn close(handle: &mut Handle, track: &TrackState) {
-    handle.close(track, false);
 }
 
 impl fmt::Debug for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_open = self.0.as_ref().is_some_and(|(_, handle)| handle.is_open());
+        let is_open = matches!(self.place, Place::Nested(_) | Place::Detached(_));
         f.debug_struct("Region")
             .field("recording", &is_open)
             .finish()

@@ -1,4 +1,4 @@
-//! A track's ways to the lanes of its own queue, and of those that `region_on` names.
+//! A track on one queue: the lane that records its calls, and the stacks that nest them.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,40 +6,37 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::calls::{OTHER, RowId};
+use super::calls::{OTHER, Origin, Parent};
 use super::devices::{Device, Devices, Lane, Ready};
 use super::link::{Kind, Link};
 use super::problems::Limit;
 use super::shared::Shared;
+use super::stack::{Begun, Stack};
+use super::timers::{Mode, OpenCall};
 use crate::Queue;
-use crate::lock::lock;
+use crate::lock::{HotGuard, HotLock, lock};
 use crate::queue::QueueKey;
-use crate::thread::ByThread;
+use crate::thread::{self, ByThread};
 
 /// The other queues that a track keeps, so that a long-lived one does not keep every stream alive.
 const MAX_AWAY: usize = 256;
 
-/// All the routes of one track.
-pub(super) struct Routes {
+type Stacks = ByThread<Box<HotLock<Stack<Arc<Route>>>>>;
+pub(super) type StackGuard<'a> = HotGuard<'a, Stack<Arc<Route>>>;
+
+pub(super) struct Route {
     pub(super) shared: Arc<Shared>,
-    pub(super) home: Route,
-    away: Mutex<FxHashMap<QueueKey, Arc<Route>>>,
+    /// All the routes of a track share them.
+    stacks: Arc<Stacks>,
+    lanes: Lanes,
+    pub(super) origin: Origin,
+    device: Arc<Device>,
+    link: Arc<Link>,
+    /// Only the route to the track's own queue has these: those to the queues of `region_on`.
+    away: Option<Mutex<FxHashMap<QueueKey, Arc<Route>>>>,
     pub(super) name: Box<str>,
     pub(super) queue: Queue,
     devices: Arc<Devices>,
-}
-
-/// One track on one queue.
-pub(super) struct Route {
-    lanes: Lanes,
-    device: Arc<Device>,
-    link: Arc<Link>,
-    pub(super) root: RowId,
-    pub(super) family: (u32, u32),
-    /// No other route of the profiler has this number.
-    pub(super) track: u64,
-    /// Its track is past the limit on tracks, so calls are only counted.
-    pub(super) is_refused: bool,
 }
 
 enum Lanes {
@@ -47,9 +44,10 @@ enum Lanes {
     PerThread(Box<ByThread<Arc<Lane>>>),
 }
 
-impl Routes {
-    pub(super) fn new(devices: &Arc<Devices>, name: &str, queue: &Queue) -> Self {
-        let shared = devices.shared.clone();
+impl Route {
+    /// That of a new track to its own queue.
+    pub(super) fn home(devices: &Arc<Devices>, name: &str, queue: &Queue) -> Self {
+        let shared = &devices.shared;
         let has_room = |live| (live < shared.limits.tracks).then_some(live + 1);
         let is_refused = (shared.live_tracks.fetch_update(Relaxed, Relaxed, has_room)).is_err();
         shared.problems.pass(Limit::Tracks, is_refused.into());
@@ -57,46 +55,18 @@ impl Routes {
             true => OTHER,
             false => shared.names.clip(name),
         };
-        Self {
-            home: Route::new(devices, name, queue, is_refused),
-            away: Mutex::default(),
-            name: name.into(),
-            queue: queue.clone(),
-            devices: devices.clone(),
-            shared,
-        }
+        let mut route = Self::new(devices, Arc::default(), name, queue, is_refused);
+        route.away = Some(Mutex::default());
+        route
     }
 
-    /// Its route to `queue`, or `None` for its own.
-    pub(super) fn away(&self, queue: &Queue) -> Option<Arc<Route>> {
-        // A queue that was forgotten may have left its handle to this one.
-        if self.queue.is_same(queue) && !self.home.link.is_forgotten() {
-            return None;
-        }
-        let known = lock(&self.away).get(queue.key()).cloned();
-        if let Some(route) = known.filter(|route| !route.link.is_forgotten()) {
-            return Some(route);
-        }
-        let route = Route::new(&self.devices, &self.name, queue, self.home.is_refused);
-        let (route, mut away) = (Arc::new(route), lock(&self.away));
-        let full = away.len() >= MAX_AWAY;
-        // Bound, so that the queues are dropped after the lock is.
-        let _unused = Vec::from_iter(away.extract_if(|_, route| full || route.link.is_forgotten()));
-        away.insert(queue.key().clone(), route.clone());
-        drop(away);
-        Some(route)
-    }
-}
-
-impl Drop for Routes {
-    fn drop(&mut self) {
-        let was_live = !self.home.is_refused;
-        self.shared.live_tracks.fetch_sub(was_live.into(), Relaxed);
-    }
-}
-
-impl Route {
-    fn new(devices: &Devices, name: &str, queue: &Queue, is_refused: bool) -> Self {
+    fn new(
+        devices: &Arc<Devices>,
+        stacks: Arc<Stacks>,
+        name: &str,
+        queue: &Queue,
+        is_refused: bool,
+    ) -> Self {
         let (shared, device) = (&devices.shared, devices.of(queue));
         let link = device.link(queue);
         let root = shared.names.root(name, device.index, |track| {
@@ -108,30 +78,64 @@ impl Route {
             Kind::All => match device.attach_traced(&link, root) {
                 Ok(lane) => Lanes::One(lane),
                 Err(why) => {
-                    let route = Self::new(devices, name, &queue.its_host(), is_refused);
+                    let mut route = Self::new(devices, stacks, name, &queue.its_host(), is_refused);
                     (shared.names).root(name, route.device.index, |track| {
                         track.untraced_because = Some(why.to_string());
                     });
+                    route.queue = queue.clone();
                     return route;
                 }
             },
             _ => Lanes::One(device.attach(&link, 0)),
         };
         Self {
+            shared: shared.clone(),
+            stacks,
             lanes,
+            origin: Origin {
+                root,
+                family: (shared.number, FxBuildHasher.hash_one(name) as u32),
+                track: shared.next_route.fetch_add(1, Relaxed),
+                is_refused,
+            },
             device,
             link,
-            root,
-            family: (shared.number, FxBuildHasher.hash_one(name) as u32),
-            track: shared.next_route.fetch_add(1, Relaxed),
-            is_refused,
+            away: None,
+            name: name.into(),
+            queue: queue.clone(),
+            devices: devices.clone(),
         }
     }
 
-    /// Sees to what a lane has ready. The caller holds no lock.
+    /// Its track's route to `queue`, or `None` if this is that.
+    pub(super) fn away(&self, queue: &Queue) -> Option<Arc<Self>> {
+        // A queue that was forgotten may have left its handle to this one.
+        if self.queue.is_same(queue) && !self.link.is_forgotten() {
+            return None;
+        }
+        let away = self.away.as_ref()?;
+        let known = lock(away).get(queue.key()).cloned();
+        if let Some(route) = known.filter(|route| !route.link.is_forgotten()) {
+            return Some(route);
+        }
+        let (stacks, is_refused) = (self.stacks.clone(), self.origin.is_refused);
+        let route = Self::new(&self.devices, stacks, &self.name, queue, is_refused);
+        let (route, mut away) = (Arc::new(route), lock(away));
+        let full = away.len() >= MAX_AWAY;
+        // Bound, so that the queues are dropped after the lock is.
+        let _unused = Vec::from_iter(away.extract_if(|_, route| full || route.link.is_forgotten()));
+        away.insert(queue.key().clone(), route.clone());
+        drop(away);
+        Some(route)
+    }
+
+    pub(super) fn is_of_track(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.stacks, &other.stacks)
+    }
+
     #[inline(always)]
-    pub(super) fn pass_on(&self, slot: u32, ready: Ready) {
-        self.device.pass_on(self.lane(slot), ready);
+    pub(super) fn is_enabled(&self) -> bool {
+        self.shared.settings.is_enabled()
     }
 
     /// The lane for the calls that the thread with that `slot` opens.
@@ -142,13 +146,134 @@ impl Route {
             Lanes::PerThread(lanes) => lanes.get_or(slot, || self.device.attach(&self.link, slot)),
         }
     }
+
+    /// The stack of the thread with that `slot`.
+    #[inline(always)]
+    pub(super) fn stack(&self, slot: u32) -> StackGuard<'_> {
+        let new = || Box::new(HotLock::new(Stack::new()));
+        self.stacks.get_or(slot, new).lock()
+    }
+
+    /// A parent counts if it is of this profiler, and its track has this one's name.
+    #[inline(always)]
+    pub(super) fn own(&self, parent: Option<Parent>) -> Option<Parent> {
+        parent.filter(|parent| parent.family == self.origin.family)
+    }
+
+    /// Opens a call on this thread's stack, inside the `given` parent or else the innermost. Returns
+    /// the thread's slot, and the call's id.
+    #[inline(never)]
+    pub(super) fn open(&self, name: &str, given: Option<Option<Parent>>) -> (u32, Option<u64>) {
+        let slot = thread::slot();
+        let lane = self.lane(slot);
+        let meter = lane.prepare();
+        let id = self.stack(slot).push(given, |open, nested| {
+            open.mode = Mode::Nested;
+            lane.open(open, &self.origin, name, nested, meter)
+        });
+        (slot, id)
+    }
+
+    /// Closes the call `id` of the thread with that `slot`.
+    #[inline(never)]
+    pub(super) fn close(&self, slot: u32, id: u64, is_cancelled: bool) {
+        let meter = self.lane(slot).start_meter();
+        self.close_on(self.stack(slot), (slot, id), is_cancelled, meter);
+    }
+
+    #[inline(always)]
+    fn close_on(
+        &self,
+        mut stack: StackGuard<'_>,
+        (slot, id): (u32, u64),
+        is_cancelled: bool,
+        meter: Option<i64>,
+    ) {
+        let lane = self.lane(slot);
+        let ready = (stack.pop(id)).map(|open| lane.close(open, is_cancelled, meter));
+        drop(stack);
+        self.pass_on(lane, ready.unwrap_or_default());
+    }
+
+    #[inline(never)]
+    pub(super) fn close_detached(&self, slot: u32, mut open: Box<OpenCall>, is_cancelled: bool) {
+        let lane = self.lane(slot);
+        self.pass_on(
+            lane,
+            lane.close(&mut open, is_cancelled, lane.start_meter()),
+        );
+    }
+
+    /// Opens a call that has no guard, unless too many are open. One with a `key` is ended by that.
+    #[inline(always)]
+    pub(super) fn begin<'a>(
+        &self,
+        key: Option<u64>,
+        away: Option<Arc<Self>>,
+        name: impl FnOnce() -> &'a str,
+    ) {
+        let (route, slot) = (away.as_deref().unwrap_or(self), thread::slot());
+        let lane = self.is_enabled().then(|| route.lane(slot));
+        let lane = lane.map(|lane| (lane, lane.prepare(), name()));
+        let mut stack = self.stack(slot);
+        if key.is_some() || stack.admit() {
+            let id = lane.and_then(|(lane, meter, name)| {
+                stack.push(None, |open, nested| {
+                    open.mode = key.map_or(Mode::Begun, |_| Mode::Nested);
+                    lane.open(open, &route.origin, name, nested, meter)
+                })
+            });
+            stack.begin(Begun {
+                thread: thread::id(),
+                key,
+                id,
+                away,
+            });
+        }
+    }
+
+    /// Closes the latest call that the thread with that `slot` began under `key`, and returns
+    /// whether there was one.
+    #[inline(never)]
+    pub(super) fn end(&self, slot: u32, key: Option<u64>) -> bool {
+        let mut stack = self.stack(slot);
+        let Some(Begun { id, away, .. }) = stack.end(key) else {
+            return key.is_none() && stack.end_unkept();
+        };
+        let route = away.as_deref().unwrap_or(self);
+        match id {
+            Some(id) => route.close_on(stack, (slot, id), false, route.lane(slot).start_meter()),
+            None => drop(stack),
+        }
+        true
+    }
+
+    /// The slots of the threads that have used its track.
+    pub(super) fn slots(&self) -> impl Iterator<Item = u32> {
+        self.stacks.slots()
+    }
+
+    /// Sees to what a lane has ready. The caller holds no lock.
+    #[inline(always)]
+    pub(super) fn pass_on(&self, lane: &Lane, ready: Ready) {
+        self.device.pass_on(lane, ready);
+    }
 }
 
 impl Drop for Route {
     fn drop(&mut self) {
+        let track = self.origin.track;
         match &self.lanes {
-            Lanes::One(lane) => lane.detach(self.track),
-            Lanes::PerThread(lanes) => lanes.iter().for_each(|lane| lane.detach(self.track)),
+            Lanes::One(lane) => lane.detach(track),
+            Lanes::PerThread(lanes) => lanes.iter().for_each(|lane| lane.detach(track)),
+        }
+        if self.away.is_some() {
+            let was_live = !self.origin.is_refused;
+            self.shared.live_tracks.fetch_sub(was_live.into(), Relaxed);
+            // They hold other routes, which hold the stacks.
+            for slot in self.slots() {
+                let _begun = self.stack(slot).abandon_begun();
+            }
         }
     }
 }

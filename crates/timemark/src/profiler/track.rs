@@ -1,11 +1,12 @@
 //! A program's handle of a track.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use super::calls::Parent;
-use super::handle::{Handle, Mode, TrackState};
 use super::region::Region;
+use super::route::Route;
 use crate::{Queue, thread};
 
 /// A named queue of a [`Profiler`](crate::Profiler), on which regions are opened.
@@ -13,7 +14,7 @@ use crate::{Queue, thread};
 /// A clone is another handle of the same track. No method waits for the device or fails: what
 /// goes wrong is counted in the profile.
 #[derive(Clone)]
-pub struct Track(pub(super) Arc<TrackState>);
+pub struct Track(pub(super) Arc<Route>);
 
 impl Track {
     /// Opens a region behind the work enqueued so far. It closes when it is dropped.
@@ -21,8 +22,7 @@ impl Track {
     /// Its parent is the innermost region that this thread has open on this track.
     #[inline]
     pub fn region(&self, name: &str) -> Region {
-        let handle = Handle::new(None, Mode::Nested);
-        Region::new(&self.0, handle, |handle| handle.open(&self.0, name))
+        Region::nested(Cow::Owned(self.0.clone()), name, None)
     }
 
     /// As [`region`](Self::region), and timed on `queue` in place of the track's own.
@@ -31,39 +31,35 @@ impl Track {
     /// [`forget`](crate::Profiler::forget). On another device the row keeps its path, under a track
     /// of the same name there.
     pub fn region_on(&self, queue: &Queue, name: &str) -> Region {
-        let handle = Handle::new(self.0.routes.away(queue), Mode::Nested);
-        Region::new(&self.0, handle, |handle| handle.open(&self.0, name))
+        Region::nested(Cow::Owned(self.on(queue)), name, None)
     }
 
     /// As [`region`](Self::region), and inside `parent`: for a worker that takes over a part of
     /// another thread's region. A parent counts if its track has this name.
     pub fn region_in(&self, parent: Option<Parent>, name: &str) -> Region {
-        let handle = Handle::new(None, Mode::Nested);
-        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, parent))
+        Region::nested(Cow::Owned(self.0.clone()), name, Some(self.0.own(parent)))
     }
 
     /// As [`region_in`](Self::region_in), and timed on `queue` as in [`region_on`](Self::region_on).
     pub fn region_under(&self, parent: Option<Parent>, queue: &Queue, name: &str) -> Region {
-        let handle = Handle::new(self.0.routes.away(queue), Mode::Nested);
-        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, parent))
+        Region::nested(Cow::Owned(self.on(queue)), name, Some(self.0.own(parent)))
     }
 
     /// Runs `work` inside a region, and returns what it returns.
     #[inline]
     pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
-        if !self.0.routes.shared.settings.is_enabled() {
-            return work();
-        }
-        let mut scope = Scope(&self.0, Handle::new(None, Mode::Nested));
-        scope.1.open(&self.0, name);
+        let (slot, id) = match self.0.is_enabled() {
+            true => self.0.open(name, None),
+            false => (0, None),
+        };
+        let _scope = id.map(|id| Scope(&self.0, slot, id));
         work()
     }
 
     /// Opens a region that has no parent and is no parent, for an async task or another thread.
     #[inline]
     pub fn detached(&self, name: &str) -> Region {
-        let handle = Handle::new(None, Mode::Detached);
-        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, None))
+        Region::detached(self.0.clone(), name, None)
     }
 
     /// As [`detached`](Self::detached), on `queue` and inside `parent`: for tasks that take turns
@@ -74,14 +70,12 @@ impl Track {
 
     /// As [`detached_in`](Self::detached_in), for a parent whose region is elsewhere or closed.
     pub fn detached_under(&self, parent: Option<Parent>, queue: &Queue, name: &str) -> Region {
-        let handle = Handle::new(self.0.routes.away(queue), Mode::Detached);
-        Region::new(&self.0, handle, |it| it.open_in(&self.0, name, parent))
+        Region::detached(self.on(queue), name, parent)
     }
 
     /// The innermost region that this thread has open on this track.
     pub fn current(&self) -> Option<Parent> {
-        let stack = self.0.nesting.of(thread::slot());
-        stack.parents.innermost().copied()
+        self.0.stack(thread::slot()).innermost().copied()
     }
 
     /// Opens a region that stays open until this thread's matching [`end`](Self::end), for callbacks
@@ -90,67 +84,76 @@ impl Track {
     /// The profile says so if one is never ended.
     #[inline]
     pub fn begin(&self, queue: Option<&Queue>, name: &str) {
-        self.keep(None, queue, name);
+        self.keep(None, queue, || name);
     }
 
     /// Closes the latest region that this thread has begun, and returns whether there was one.
     #[inline]
     pub fn end(&self) -> bool {
-        self.0.end(self.0.nesting.of(thread::slot()), None)
+        self.0.end(thread::slot(), None)
     }
 
     /// Lends `job` the latest region that this thread has begun, if there is one.
     pub fn with_begun<T>(&self, job: impl FnOnce(&mut Region) -> T) -> Option<T> {
-        let stack = || self.0.nesting.of(thread::slot());
-        let handle = stack().end(None, |handle, _| std::mem::take(handle))?;
-        let mut region = Region::new(&self.0, handle, |_| ());
+        let slot = thread::slot();
+        let mut begun = self.0.stack(slot).end(None)?;
+        let route = begun.away.unwrap_or_else(|| self.0.clone());
+        let mut region = Region::at(Some(Cow::Owned(route)), slot, begun.id);
         let result = job(&mut region);
-        let handle = region.into_handle(&self.0);
-        *stack().begin(None).0 = handle;
+        (begun.away, begun.id) = region.into_begun(&self.0);
+        self.0.stack(slot).begin(begun);
         Some(result)
     }
 
     /// As [`begin`](Self::begin). One with a `key` is ended by that.
     #[inline]
-    pub(crate) fn keep(&self, key: Option<u64>, queue: Option<&Queue>, name: &str) {
-        let away = queue.and_then(|queue| self.0.routes.away(queue));
-        self.0.begin(key, away, name);
+    pub(crate) fn keep<'a>(
+        &self,
+        key: Option<u64>,
+        queue: Option<&Queue>,
+        name: impl FnOnce() -> &'a str,
+    ) {
+        (self.0).begin(key, queue.and_then(|queue| self.0.away(queue)), name);
     }
 
     /// Closes the latest region that was kept under `key`, in any order and on any thread.
     #[cfg(feature = "tracing")]
     pub(crate) fn end_keyed(&self, key: u64) {
-        let (nesting, end) = (&self.0.nesting, |stack| self.0.end(stack, Some(key)));
-        _ = end(nesting.of(thread::slot())) || nesting.of_all().any(end);
+        let end = |slot| self.0.end(slot, Some(key));
+        _ = end(thread::slot()) || self.0.slots().any(end);
     }
 
     /// Counts time that another language's layer spent on its regions. It is not public API.
     #[doc(hidden)]
     pub fn add_cost(&self, ns: u64) {
-        let lane = self.0.routes.home.lane(thread::slot());
-        self.0.routes.shared.sampler.add_cost(ns);
+        let lane = self.0.lane(thread::slot());
+        self.0.shared.sampler.add_cost(ns);
         lane.add_upkeep(ns.try_into().unwrap_or(i64::MAX));
     }
 
     /// The queue that it was created on.
     pub fn queue(&self) -> &Queue {
-        &self.0.routes.queue
+        &self.0.queue
+    }
+
+    fn on(&self, queue: &Queue) -> Arc<Route> {
+        self.0.away(queue).unwrap_or_else(|| self.0.clone())
     }
 }
 
-/// A region that borrows its track, which saves counting one more handle of it.
-struct Scope<'a>(&'a TrackState, Handle);
+/// A call's slot and id. It borrows its track, which saves counting one more handle of that.
+struct Scope<'a>(&'a Route, u32, u64);
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        self.1.close(self.0, false);
+        self.0.close(self.1, self.2, false);
     }
 }
 
 impl fmt::Debug for Track {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Track")
-            .field("name", &self.0.routes.name)
+            .field("name", &self.0.name)
             .field("queue", self.queue())
             .finish()
     }

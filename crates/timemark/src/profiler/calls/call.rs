@@ -17,6 +17,17 @@ pub struct Parent {
     pub(crate) choice: Choice,
 }
 
+/// What a call takes from its track.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub(crate) root: RowId,
+    pub(crate) family: (u32, u32),
+    /// Tells the track on this queue from all others of the profiler.
+    pub(crate) track: u64,
+    /// It is past the limit on tracks, so calls are only counted.
+    pub(crate) is_refused: bool,
+}
+
 /// One run of a region. A timer keeps it, and counts it once with its readings.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Call {

@@ -4,16 +4,14 @@ mod budget;
 mod call;
 mod choice;
 mod names;
-mod nesting;
 mod rows;
 mod sampling;
 mod stepper;
 
 pub use self::call::Parent;
-pub(super) use self::call::{Call, Source};
+pub(super) use self::call::{Call, Origin, Source};
 pub(super) use self::choice::Phase;
 pub(super) use self::names::{Names, OTHER, RowId};
-pub(super) use self::nesting::{Nesting, Parents, Stack};
 pub(super) use self::rows::Rows;
 pub(super) use self::sampling::Sampler;
 pub(super) use self::stepper::Stepper;

@@ -59,7 +59,7 @@ impl Sampler {
     /// whole while other threads end steps, unless the parent spans steps of this thread or an end
     /// of a burst.
     #[inline]
-    pub(crate) fn choose(&self, parent: Option<Choice>) -> Choice {
+    pub(crate) fn choose(&self, parent: Option<&Choice>) -> Choice {
         let (step, era, phase) = self.current();
         let mut choice = Choice {
             step,

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
-use timemark_core::{AsCommand, Command, PassStamps, Unstamped};
 use timemark_report::Loss;
 
-use super::recorder::{OpenCall, Recorder, Request};
+use super::recorder::Recorder;
 use crate::lock::HotLock;
-use crate::profiler::calls::{Call, Parent, RowId};
+use crate::profiler::calls::{Origin, RowId};
 use crate::profiler::link::{Kind, Link};
 use crate::profiler::shared::Shared;
 use crate::profiler::span::Span;
-use crate::profiler::timers::{Backlog, Flush, Reach, Ticket, Timer, Tracing};
+use crate::profiler::timers::{Backlog, Flush, OpenCall, Reach, Ticket, Timer, Tracing};
 use crate::profiler::totals::{Batch, Handover, Operation, Turns};
 
 /// Spans that a lane gathers before its device takes them.
@@ -57,34 +56,47 @@ impl Lane {
         }
     }
 
+    /// Comes before a call opens. Returns what [`start_meter`](Self::start_meter) does.
+    #[inline(always)]
+    pub(crate) fn prepare(&self) -> Option<i64> {
+        self.tracing.prepare(&self.link.queue);
+        self.start_meter()
+    }
+
     /// Opens a call in `open`, unless there is no room for it: then it is counted as lost.
     #[inline(always)]
     pub(crate) fn open(
         &self,
-        open: &mut Option<OpenCall>,
-        request: Request,
-        parent: Option<&Parent>,
-    ) -> Option<Parent> {
-        self.tracing.prepare(&self.link.queue);
-        let meter = self.start_meter();
+        open: &mut OpenCall,
+        origin: &Origin,
+        name: &str,
+        nested: Option<usize>,
+        meter: Option<i64>,
+    ) -> bool {
         let mut recorder = self.recorder.lock();
-        let own = recorder.open(open, request, parent, None);
+        let is_open = recorder.open(open, origin, (name, nested), None);
         let operation = kind_of(open, Operation::Open);
         recorder.cost.count(operation);
         drop(recorder);
-        self.place_start(open);
+        open.place_start(&self.link, &self.tracing);
         self.stop_meter(meter, operation);
-        own
+        is_open
     }
 
     #[inline(always)]
-    pub(crate) fn close(&self, open: &mut Option<OpenCall>, is_cancelled: bool) -> Ready {
-        let (meter, operation) = (self.start_meter(), kind_of(open, Operation::Close));
-        let closed_ns = (open.as_mut().filter(|_| !is_cancelled)).and_then(|it| self.place_end(it));
+    pub(crate) fn close(
+        &self,
+        open: &mut OpenCall,
+        is_cancelled: bool,
+        meter: Option<i64>,
+    ) -> Ready {
+        let operation = kind_of(open, Operation::Close);
+        open.call.is_cancelled = is_cancelled;
+        let closed_ns = (!is_cancelled)
+            .then(|| open.place_end(&self.link))
+            .flatten();
         let mut recorder = self.recorder.lock();
-        if let Some(open) = open.take() {
-            recorder.close(open, is_cancelled, false);
-        }
+        recorder.close(open, false);
         recorder.cost.count(operation);
         let ready = after_close(&recorder, closed_ns);
         drop(recorder);
@@ -92,40 +104,19 @@ impl Lane {
         self.upkeep(ready, closed_ns)
     }
 
-    /// Closes a call, and opens its sibling with the same mark.
-    #[inline(always)]
-    pub(crate) fn next(
-        &self,
-        open: &mut Option<OpenCall>,
-        request: Request,
-    ) -> (Option<Parent>, Ready) {
-        self.tracing.prepare(&self.link.queue);
-        let (meter, operation) = (self.start_meter(), kind_of(open, Operation::Next));
-        let closed_ns = open.as_mut().and_then(|open| self.place_end(open));
+    /// Closes a call, and opens its sibling with the same mark. Returns whether that is open.
+    pub(crate) fn next(&self, open: &mut OpenCall, origin: &Origin, name: &str) -> (bool, Ready) {
+        let (meter, operation) = (self.prepare(), kind_of(open, Operation::Next));
+        let closed_ns = open.place_end(&self.link);
         let mut recorder = self.recorder.lock();
-        let own = open.take().and_then(|closed| {
-            let (timer, parent) = (closed.timer, recorder.parent_of(&closed));
-            recorder.close(closed, false, true);
-            recorder.open(open, request, parent.as_ref(), timer)
-        });
+        recorder.close(open, true);
+        let is_open = recorder.open(open, origin, (name, None), open.timer);
         recorder.cost.count(operation);
         let ready = after_close(&recorder, closed_ns);
         drop(recorder);
-        self.place_start(open);
+        open.place_start(&self.link, &self.tracing);
         self.stop_meter(meter, operation);
-        (own, self.upkeep(ready, closed_ns))
-    }
-
-    #[inline(always)]
-    fn place_start(&self, open: &mut Option<OpenCall>) {
-        if let Some(open) = open {
-            open.ticket.place_start(&self.link, &self.tracing);
-        }
-    }
-
-    #[inline(always)]
-    fn place_end(&self, open: &mut OpenCall) -> Option<i64> {
-        open.ticket.place_end(&self.link, open.thread)
+        (is_open, self.upkeep(ready, closed_ns))
     }
 
     /// Fetches records and counts finished calls, where it is time to.
@@ -141,7 +132,7 @@ impl Lane {
 
     /// Now and then: the time, less what reading the clock once more will add.
     #[inline(always)]
-    fn start_meter(&self) -> Option<i64> {
+    pub(crate) fn start_meter(&self) -> Option<i64> {
         self.turns.is_timed().then(|| {
             let first_ns = self.link.now_ns();
             2 * self.link.now_ns() - first_ns
@@ -156,33 +147,8 @@ impl Lane {
         }
     }
 
-    // What a program tells or asks of an open call.
-
-    pub(crate) fn change<T>(&self, open: &OpenCall, job: impl FnOnce(&mut Call) -> T) -> T {
-        job(self.recorder.lock().call(open))
-    }
-
-    pub(crate) fn rename(&self, open: &OpenCall, root: RowId, name: &str) -> Parent {
-        self.recorder.lock().rename(open, root, name)
-    }
-
-    pub(crate) fn parent_of(&self, open: &OpenCall) -> Option<Parent> {
-        self.recorder.lock().parent_of(open)
-    }
-
-    #[inline]
-    pub(crate) fn as_pass<T>(
-        &self,
-        open: &mut OpenCall,
-        stamps: &impl PassStamps,
-        reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
-    ) -> Option<T> {
-        let own = Arc::as_ptr(self.link.passes.as_ref()?);
-        std::ptr::addr_eq(own, stamps).then(|| open.ticket.as_pass(&self.link, reserve))?
-    }
-
-    pub(crate) fn attach_command<C: Command>(&self, open: &mut OpenCall, it: &impl AsCommand<C>) {
-        _ = self.link.checked(open.ticket.attach(it));
+    pub(crate) fn rename(&self, open: &mut OpenCall, root: RowId, name: &str) {
+        self.recorder.lock().rename(open, root, name);
     }
 
     // For its tracks, its device and its profiler. None waits for the device.
@@ -299,9 +265,9 @@ impl Lane {
 }
 
 #[inline(always)]
-fn kind_of(open: &Option<OpenCall>, if_timed: Operation) -> Operation {
-    match open.as_ref().map(|open| &open.ticket) {
-        Some(Ticket::Untimed(_)) => Operation::Untimed,
+fn kind_of(open: &OpenCall, if_timed: Operation) -> Operation {
+    match open.ticket {
+        Ticket::Untimed(_) => Operation::Untimed,
         _ => if_timed,
     }
 }

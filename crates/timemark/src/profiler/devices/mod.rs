@@ -10,4 +10,3 @@ mod recorder;
 
 pub(super) use self::device::{Device, Devices, Gathered, Reading};
 pub(super) use self::lane::{Lane, Ready};
-pub(super) use self::recorder::{OpenCall, Request};

@@ -10,11 +10,11 @@ use timemark_report::Loss;
 
 use crate::process::run::Injected;
 use crate::profiler::callback;
-use crate::profiler::calls::{Call, Parent, RowId, Rows, Source};
+use crate::profiler::calls::{Call, Origin, Parent, RowId, Rows, Source};
 use crate::profiler::link::Link;
 use crate::profiler::problems::Limit;
 use crate::profiler::shared::Shared;
-use crate::profiler::timers::{Backlog, Reach, Start, Stop, Ticket, Timer};
+use crate::profiler::timers::{Backlog, Mode, OpenCall, Reach, Ticket, Timer};
 use crate::profiler::totals::{Cost, Handover, Operation, Totals, Untimed};
 use crate::thread;
 
@@ -38,8 +38,8 @@ pub(super) struct Recorder {
     open: Slab<Open>,
     /// How many tracks it has now, and how many it has had.
     tracks: (usize, usize),
-    /// How many calls those may have open, and how many pending.
-    room: (usize, usize),
+    /// How many calls those may have open.
+    most_open: usize,
     rows: Rows,
     pub(super) timers: Vec<Box<dyn Timer>>,
     pub(super) totals: Totals,
@@ -52,39 +52,15 @@ pub(super) struct Recorder {
     link: Arc<Link>,
 }
 
-/// A call that is to open.
-#[derive(Clone, Copy)]
-pub(crate) struct Request<'a> {
-    pub(crate) name: &'a str,
-    /// The number of calls that are open around it, if it opens in whichever is innermost.
-    pub(crate) nested: Option<usize>,
-    pub(crate) root: RowId,
-    pub(crate) family: (u32, u32),
-    pub(crate) track: u64,
-    pub(crate) is_refused: bool,
-    pub(crate) is_begun: bool,
-    pub(crate) is_detached: bool,
-}
-
-/// What a region holds of its call, for use outside the lane's lock.
-pub(crate) struct OpenCall {
-    pub(crate) id: u64,
-    /// The one that opened it.
-    pub(crate) thread: u64,
-    key: u32,
-    pub(super) timer: Option<u8>,
-    pub(super) ticket: Ticket,
-}
-
-/// What the lane holds of it.
+/// What a lane knows of an open call, for profiles that are read meanwhile.
 struct Open {
-    call: Call,
-    parent: Option<Parent>,
+    row: RowId,
+    window: u32,
+    step: u64,
     opened_ns: Option<i64>,
     /// Whether it will be counted, as a region in a graph is not.
     counts: bool,
     is_begun: bool,
-    is_changed: bool,
 }
 
 impl Recorder {
@@ -99,7 +75,7 @@ impl Recorder {
             owner: None,
             open: Slab::new(),
             tracks: (0, 0),
-            room: (0, 0),
+            most_open: 0,
             rows: Rows::new(shared.names.clone()),
             timers,
             totals: Totals::new(shared.clone(), link.clone()),
@@ -112,87 +88,77 @@ impl Recorder {
         }
     }
 
-    /// Opens a call in `open`, unless it is one too many. It may follow a sibling that the timer
-    /// `after` has just stopped. The caller places its first mark, if it has one.
+    /// Opens a call in `open`, which has its parent and its mode, unless it is one too many. `nested`
+    /// is the number of calls around it, if it opens in whichever is innermost. It may follow a
+    /// sibling that the timer `after` has just stopped. The caller places its first mark.
     #[inline(always)]
     pub(super) fn open(
         &mut self,
-        open: &mut Option<OpenCall>,
-        request: Request,
-        parent: Option<&Parent>,
+        open: &mut OpenCall,
+        origin: &Origin,
+        (name, nested): (&str, Option<usize>),
         after: Option<u8>,
-    ) -> Option<Parent> {
-        if self.open.len() >= self.room.0 {
-            self.refuse_leak(request, parent);
-            return None;
+    ) -> bool {
+        self.describe(open, origin, name, nested);
+        (open.timer, open.ticket) = (None, Ticket::default());
+        if self.open.len() >= self.most_open {
+            self.refuse_leak(&open.call);
+            return false;
         }
-        // Both halves are put in their places first and completed there, since they are large.
-        let (call, too_deep) = self.describe(request, parent);
-        let key = self.open.insert(Open {
-            call,
-            parent: None,
-            opened_ns: None,
-            counts: true,
-            is_begun: request.is_begun,
-            is_changed: false,
-        });
-        let held = &mut self.open[key];
-        held.parent = parent.copied();
-        let call = &held.call;
-        let open = open.insert(OpenCall {
-            id: call.own.id,
-            thread: call.thread,
-            key: key as u32,
-            timer: None,
-            ticket: Ticket::Untimed(Untimed::Unsampled),
-        });
         if let Some(injected) = self.injected {
-            let key = (self.shared.number, call.own.id);
-            injected.open(key, request.name, call.parent_id, request.is_detached);
+            let (key, parent) = ((self.shared.number, open.call.own.id), open.call.parent_id);
+            injected.open(key, name, parent, open.mode == Mode::Detached);
         }
-        if request.is_refused {
+        if origin.is_refused {
             open.ticket = Ticket::Untimed(Loss::TrackLimit.into());
-        } else if too_deep && self.link.passes.is_none() {
+        } else if open.too_deep && self.link.passes.is_none() {
             open.ticket = Ticket::Untimed(Untimed::TooDeep);
         } else {
             for (index, timer) in (0..).zip(&mut self.timers) {
-                let start = Start {
-                    track: request.track,
-                    joins: after == Some(index),
-                    too_deep,
-                };
-                if let Some(ticket) = timer.start(call, start, &mut self.totals) {
-                    held.opened_ns = ticket.opened_ns();
-                    held.counts = !matches!(ticket, Ticket::Graph { .. });
+                open.joins = after == Some(index);
+                if let Some(ticket) = timer.start(open, &mut self.totals) {
                     (open.timer, open.ticket) = (Some(index), ticket);
                     break;
                 }
             }
         }
-        Some(call.own)
+        open.key = self.open.insert(Open {
+            row: open.call.own.row,
+            window: open.call.window,
+            step: open.call.own.choice.step,
+            opened_ns: open.opened_ns(),
+            counts: !matches!(open.ticket, Ticket::Graph { .. }),
+            is_begun: open.mode == Mode::Begun,
+        });
+        true
     }
 
-    /// A new call, and whether it is too deep to be timed.
     #[inline(always)]
-    fn describe(&mut self, request: Request, parent: Option<&Parent>) -> (Call, bool) {
-        let thread = thread::id();
+    fn describe(
+        &mut self,
+        open: &mut OpenCall,
+        origin: &Origin,
+        name: &str,
+        nested: Option<usize>,
+    ) {
+        let (thread, parent) = (thread::id(), open.parent.as_ref());
         if self.link.is_per_thread && self.owner != Some(thread) {
             self.change_owner(thread);
         }
         let id = self.call_ids.next().unwrap_or_else(|| self.more_ids());
-        let row = (self.rows).find(request.root, parent, request.name, request.nested);
+        let row = self.rows.find(origin.root, parent, name, nested);
         let depth = parent.map_or(0, |parent| parent.depth).saturating_add(1);
         let too_deep = depth as usize > self.shared.settings.depth.load(Relaxed);
-        let mut choice = (self.shared.sampler).choose(parent.map(|parent| parent.choice));
+        let mut choice = (self.shared.sampler).choose(parent.map(|parent| &parent.choice));
         choice.apart |= !too_deep && !choice.is_hidden && self.rows.note_call(row);
-        let call = Call {
+        open.call = Call {
             own: Parent {
                 id,
                 tag: parent.and_then(|parent| parent.tag),
                 row,
                 depth,
                 lane: self.id,
-                family: request.family,
+                family: origin.family,
                 choice,
             },
             parent_id: parent.map(|parent| parent.id),
@@ -204,50 +170,31 @@ impl Recorder {
             in_callback: callback::is_running(),
             is_cancelled: false,
         };
-        (call, too_deep)
+        (open.track, open.too_deep, open.is_changed) = (origin.track, too_deep, false);
     }
 
     /// Closes a call whose last mark, if it has one, has been placed. A sibling may follow that
     /// `joins` it.
     #[inline(always)]
-    pub(super) fn close(&mut self, open: OpenCall, is_cancelled: bool, joins: bool) {
-        let held = &mut self.open[open.key as usize];
-        held.call.is_cancelled = is_cancelled;
-        let call = &held.call;
+    pub(super) fn close(&mut self, open: &mut OpenCall, joins: bool) {
+        open.joins = joins;
         if let Some(timer) = open.timer {
-            let stop = Stop {
-                joins,
-                room: self.room.1,
-                is_changed: held.is_changed || is_cancelled,
-            };
-            self.timers[timer as usize].stop(call, open.ticket, stop, &mut self.totals);
+            self.timers[timer as usize].stop(open, &mut self.totals);
         } else if let Ticket::Untimed(why) = open.ticket {
-            self.totals.count(call, &Err(why), None);
+            self.totals.count(&open.call, &Err(why), None);
         }
-        self.open.remove(open.key as usize);
+        self.open.remove(open.key);
         if let Some(injected) = self.injected {
-            injected.close((self.shared.number, open.id), is_cancelled);
+            let key = (self.shared.number, open.call.own.id);
+            injected.close(key, open.call.is_cancelled);
         }
     }
 
-    pub(super) fn call(&mut self, open: &OpenCall) -> &mut Call {
-        let held = &mut self.open[open.key as usize];
-        held.is_changed = true;
-        &mut held.call
-    }
-
-    #[inline(always)]
-    pub(super) fn parent_of(&self, open: &OpenCall) -> Option<Parent> {
-        self.open[open.key as usize].parent
-    }
-
-    pub(super) fn rename(&mut self, open: &OpenCall, root: RowId, name: &str) -> Parent {
-        let parent = self.parent_of(open);
-        let row = self.rows.find(root, parent.as_ref(), name, None);
-        (self.injected).inspect(|injected| injected.rename((self.shared.number, open.id), name));
-        let call = self.call(open);
-        call.own.row = row;
-        call.own
+    pub(super) fn rename(&mut self, open: &mut OpenCall, root: RowId, name: &str) {
+        let row = self.rows.find(root, open.parent.as_ref(), name, None);
+        let key = (self.shared.number, open.call.own.id);
+        (self.injected).inspect(|injected| injected.rename(key, name));
+        (open.change().own.row, self.open[open.key].row) = (row, row);
     }
 
     pub(super) fn sample_cost(&mut self, operation: Operation, ns: i64) {
@@ -266,8 +213,8 @@ impl Recorder {
     fn set_tracks(&mut self, live: usize, ever: usize) {
         let (open, pending) = (self.shared.limits.open, self.shared.limits.pending);
         let with_orphans = pending.saturating_mul(live).saturating_add(ORPHANS);
-        let pending = with_orphans.min(pending.saturating_mul(ever));
-        (self.tracks, self.room) = ((live, ever), (open.saturating_mul(live), pending));
+        self.totals.room = with_orphans.min(pending.saturating_mul(ever));
+        (self.tracks, self.most_open) = ((live, ever), open.saturating_mul(live));
     }
 
     /// Whether a call that closes at `now_ns` should poll in passing.
@@ -314,12 +261,12 @@ impl Recorder {
     /// The open calls of this window.
     fn counting(&self) -> impl Iterator<Item = &Open> {
         let open = self.open.iter().map(|(_, open)| open);
-        open.filter(|open| open.counts && self.shared.counts(open.call.window))
+        open.filter(|open| open.counts && self.shared.counts(open.window))
     }
 
     pub(super) fn unended(&self) -> Vec<RowId> {
         let begun = self.counting().filter(|open| open.is_begun);
-        begun.map(|open| open.call.own.row).collect()
+        begun.map(|open| open.row).collect()
     }
 
     /// The time before which no span that is yet to be counted begins.
@@ -349,7 +296,8 @@ impl Recorder {
         for timer in &mut self.timers {
             timer.hand_over(&mut self.totals, &mut handover);
         }
-        (self.counting()).for_each(|open| handover.add_unfinished(&open.call, true));
+        let open = (self.counting()).map(|open| (open.row, open.window, open.step, true));
+        handover.unfinished.extend(open);
         self.totals.hand_over(&mut handover);
         handover
     }
@@ -393,8 +341,7 @@ impl Recorder {
     }
 
     #[cold]
-    fn refuse_leak(&mut self, request: Request, parent: Option<&Parent>) {
-        let (call, _) = self.describe(request, parent);
+    fn refuse_leak(&mut self, call: &Call) {
         let message = format!(
             "{} regions are open on the queue of the track {:?}, so further ones are lost; close \
              those that were leaked or stored, which a reset does not, or make a new track",
@@ -404,6 +351,6 @@ impl Recorder {
         let problems = &self.shared.problems;
         problems.note(Error::new(ErrorKind::Misuse, message));
         problems.pass(Limit::Open, 1);
-        self.totals.count(&call, &Err(Loss::Backlog.into()), None);
+        self.totals.count(call, &Err(Loss::Backlog.into()), None);
     }
 }

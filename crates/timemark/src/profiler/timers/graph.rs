@@ -9,11 +9,11 @@ use slab::Slab;
 use timemark_core::{Error, ErrorKind, Replay, StampRing};
 use timemark_report::Loss;
 
+use super::open_call::{OpenCall, Ticket};
 use super::switches::Switches;
-use super::ticket::Ticket;
-use super::timer::{Backlog, Reach, Start, Stop, Timer};
+use super::timer::{Backlog, Reach, Timer};
 use crate::host_time::nanos;
-use crate::profiler::calls::{Call, RowId};
+use crate::profiler::calls::RowId;
 use crate::profiler::clocks::StampClock;
 use crate::profiler::link::Link;
 use crate::profiler::problems::Limit;
@@ -62,13 +62,14 @@ struct Captured {
 }
 
 impl Timer for GraphTimer {
-    fn start(&mut self, call: &Call, start: Start, totals: &mut Totals) -> Option<Ticket> {
+    fn start(&mut self, open: &mut OpenCall, totals: &mut Totals) -> Option<Ticket> {
+        let call = &open.call;
         // A graph is captured once, so it needs its stamps whichever step this is.
         if !self.shared.settings.times_graphs() {
             return None;
         }
         let ring = match self.link.is_capturing() {
-            Ok(true) => self.stamp((start.track, call.own.row), call.own.lane),
+            Ok(true) => self.stamp((open.track, call.own.row), call.own.lane),
             Ok(false) => return self.prepare(),
             Err(loss) => Err(loss.into()),
         };
@@ -76,8 +77,9 @@ impl Timer for GraphTimer {
         Some(ring.map_or_else(Ticket::Untimed, |ring| Ticket::Graph { ring }))
     }
 
-    fn stop(&mut self, call: &Call, ticket: Ticket, _: Stop, totals: &mut Totals) {
-        let ring = match ticket {
+    fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
+        let call = &open.call;
+        let ring = match open.ticket {
             Ticket::Graph { ring } => &mut self.rings[ring],
             Ticket::Untimed(why) => return totals.count(call, &Err(why), None),
             _ => return,

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::ticket::Ticket;
-use super::timer::{Start, Stop, Timer};
-use crate::profiler::calls::Call;
+use super::open_call::{OpenCall, Ticket};
+use super::timer::Timer;
 use crate::profiler::link::Link;
 use crate::profiler::totals::{Timed, Totals};
 
@@ -24,9 +23,9 @@ impl HostTimer {
 }
 
 impl Timer for HostTimer {
-    fn start(&mut self, call: &Call, start: Start, _: &mut Totals) -> Option<Ticket> {
-        call.own.choice.is_timed().then(|| {
-            let opened_ns = match start.joins {
+    fn start(&mut self, open: &mut OpenCall, _: &mut Totals) -> Option<Ticket> {
+        open.call.own.choice.is_timed().then(|| {
+            let opened_ns = match open.joins {
                 true => self.last_closed_ns,
                 false => self.link.now_ns(),
             };
@@ -37,11 +36,11 @@ impl Timer for HostTimer {
         })
     }
 
-    fn stop(&mut self, call: &Call, ticket: Ticket, _: Stop, totals: &mut Totals) {
+    fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
         if let Ticket::Host {
             opened_ns,
             closed_ns,
-        } = ticket
+        } = open.ticket
         {
             self.last_closed_ns = closed_ns;
             let timed = Timed {
@@ -50,7 +49,7 @@ impl Timer for HostTimer {
                 host_ns: Some((opened_ns, closed_ns)),
                 ..Timed::default()
             };
-            totals.count(call, &Ok(timed), None);
+            totals.count(&open.call, &Ok(timed), None);
         }
     }
 }

@@ -7,9 +7,9 @@ use std::task::Poll;
 use timemark_core::Clock;
 use timemark_report::Loss;
 
+use super::open_call::{OpenCall, Ticket};
 use super::placed::{Held, Joints, Marks, Pending};
-use super::ticket::Ticket;
-use super::timer::{Backlog, Reach, Start, Stop, Timer};
+use super::timer::{Backlog, Reach, Timer};
 use crate::host_time::nanos;
 use crate::kernels::Watch;
 use crate::profiler::calls::Call;
@@ -57,12 +57,13 @@ pub(crate) struct MarkTimer {
 }
 
 impl Timer for MarkTimer {
-    fn start(&mut self, call: &Call, start: Start, totals: &mut Totals) -> Option<Ticket> {
+    fn start(&mut self, open: &mut OpenCall, totals: &mut Totals) -> Option<Ticket> {
+        let call = &open.call;
         if !call.own.choice.is_timed() {
             self.note_skip(totals);
             return Some(Ticket::Untimed(Untimed::Unsampled));
         }
-        let marks = match self.joint.take().filter(|_| start.joins) {
+        let marks = match self.joint.take().filter(|_| open.joins) {
             Some((key, placed_ns)) => {
                 self.joints[key].1 += 1;
                 Marks::new(
@@ -79,15 +80,17 @@ impl Timer for MarkTimer {
             },
         };
         totals.skipped.time(call.own.id);
-        Some(Ticket::Marks(marks))
+        let opened_ns = open.marks.insert(marks).opened_ns;
+        Some(Ticket::Marks { opened_ns })
     }
 
-    fn stop(&mut self, call: &Call, ticket: Ticket, stop: Stop, totals: &mut Totals) {
+    fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
+        let call = &open.call;
         self.joint = None;
-        let why = match ticket {
-            Ticket::Marks(marks) => match marks.closed_ns {
-                Ok(Some(closed_ns)) if self.has_room(stop.room, closed_ns, totals) => {
-                    return self.keep(call, marks, closed_ns, stop.joins);
+        let why = match (open.marks.take(), open.ticket) {
+            (Some(marks), Ticket::Marks { .. }) => match marks.closed_ns {
+                Ok(Some(closed_ns)) if self.has_room(closed_ns, totals) => {
+                    return self.keep(call, marks, closed_ns, open.joins);
                 }
                 closed_ns => {
                     let is_full = matches!(closed_ns, Ok(Some(_)));
@@ -98,7 +101,7 @@ impl Timer for MarkTimer {
                     closed_ns.err().unwrap_or(Loss::Backlog.into())
                 }
             },
-            Ticket::Untimed(why) => why,
+            (_, Ticket::Untimed(why)) => why,
             _ => return,
         };
         totals.count(call, &Err(why), None);
@@ -161,7 +164,7 @@ impl Timer for MarkTimer {
 
     fn hand_over(&mut self, _: &mut Totals, handover: &mut Handover) {
         let waiting = self.waiting.iter().map(|(call, ..)| call);
-        (waiting.chain(&self.calls)).for_each(|call| handover.add_unfinished(call, false));
+        (waiting.chain(&self.calls)).for_each(|call| handover.add_pending(call));
         handover.add_alignment_error(self.clock.take_error_ns());
     }
 
@@ -219,11 +222,11 @@ impl MarkTimer {
 
     /// Whether one more call may be pending, after a poll if it takes one.
     #[inline(always)]
-    fn has_room(&mut self, room: usize, now_ns: i64, totals: &mut Totals) -> bool {
-        if self.pending.len() >= room {
+    fn has_room(&mut self, now_ns: i64, totals: &mut Totals) -> bool {
+        if self.pending.len() >= totals.room {
             self.poll(now_ns, Reach::Few, totals);
         }
-        self.pending.len() < room
+        self.pending.len() < totals.room
     }
 
     #[inline(always)]

@@ -7,8 +7,8 @@ use slab::Slab;
 use timemark_core::{Error, ErrorKind, PassStamps, Stamped, Unstamped};
 use timemark_report::Loss;
 
-use super::ticket::{PassTicket, Ticket};
-use super::timer::{Backlog, Reach, Start, Stop, Timer};
+use super::open_call::{OpenCall, Ticket};
+use super::timer::{Backlog, Reach, Timer};
 use crate::host_time::{duration, nanos};
 use crate::lock::lock;
 use crate::profiler::calls::Call;
@@ -69,15 +69,16 @@ enum Own {
 }
 
 impl Timer for PassTimer {
-    fn start(&mut self, call: &Call, start: Start, totals: &mut Totals) -> Option<Ticket> {
+    fn start(&mut self, open: &mut OpenCall, totals: &mut Totals) -> Option<Ticket> {
+        let call = &open.call;
         let parent = call.parent_id.and_then(|id| self.place_of(id));
         let parent = parent.map(|at| self.open[at].1);
-        let skipped = match start.too_deep {
+        let skipped = match open.too_deep {
             true => Some(Untimed::TooDeep),
             false => (!call.own.choice.is_timed()).then_some(Untimed::Unsampled),
         };
         if let (Some(why), None) = (skipped, parent) {
-            if !start.too_deep {
+            if !open.too_deep {
                 totals.skipped.skip(|| self.link.now_ns());
             }
             return Some(Ticket::Untimed(why));
@@ -107,16 +108,17 @@ impl Timer for PassTimer {
             loss: None,
         });
         self.open.push((call.own.id, key));
-        Some(Ticket::Pass(PassTicket {
+        Some(Ticket::Pass {
             key,
             opened_ns,
             stamped: None,
-        }))
+        })
     }
 
-    fn stop(&mut self, call: &Call, ticket: Ticket, _: Stop, totals: &mut Totals) {
-        let PassTicket { key, stamped, .. } = match ticket {
-            Ticket::Pass(ticket) => ticket,
+    fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
+        let call = &open.call;
+        let (key, stamped) = match open.ticket {
+            Ticket::Pass { key, stamped, .. } => (key, stamped),
             Ticket::Untimed(why) => return totals.count(call, &Err(why), None),
             _ => return,
         };
@@ -181,7 +183,7 @@ impl Timer for PassTimer {
 
     fn hand_over(&mut self, _: &mut Totals, handover: &mut Handover) {
         let closed = self.nodes.iter().filter(|(_, node)| node.is_closed);
-        closed.for_each(|(_, node)| handover.add_unfinished(&node.call, false));
+        closed.for_each(|(_, node)| handover.add_pending(&node.call));
         handover.add_alignment_error(self.error_ns.take());
     }
 

@@ -1,7 +1,7 @@
 use timemark_report::Loss;
 
-use super::ticket::Ticket;
-use crate::profiler::calls::{Call, RowId};
+use super::open_call::{OpenCall, Ticket};
+use crate::profiler::calls::RowId;
 use crate::profiler::totals::{Handover, Totals};
 
 /// Adds readings to calls. It counts each call that it is given once, in any order.
@@ -9,10 +9,10 @@ use crate::profiler::totals::{Handover, Totals};
 /// Its lane's lock is held, and no method waits for a device.
 pub(crate) trait Timer: Send {
     /// Starts on a call, or leaves it to the lane's next timer.
-    fn start(&mut self, call: &Call, start: Start, totals: &mut Totals) -> Option<Ticket>;
+    fn start(&mut self, open: &mut OpenCall, totals: &mut Totals) -> Option<Ticket>;
 
     /// Takes a call that has closed, with the ticket that it gave it.
-    fn stop(&mut self, call: &Call, ticket: Ticket, stop: Stop, totals: &mut Totals);
+    fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals);
 
     /// Whether a poll is worth its cost.
     fn is_due(&self, _now_ns: i64) -> bool {
@@ -44,25 +44,6 @@ pub(crate) trait Timer: Send {
 
     /// Learns that a track is gone.
     fn leave(&mut self, _track: u64) {}
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Start {
-    pub(crate) track: u64,
-    /// It opens where the call that this timer has just stopped closed.
-    pub(crate) joins: bool,
-    /// It is too deep to be timed. Only passes are given such a call, which its parent needs.
-    pub(crate) too_deep: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Stop {
-    /// Another call may open where it closes.
-    pub(crate) joins: bool,
-    /// How many calls may be pending.
-    pub(crate) room: usize,
-    /// It may differ from the call that the timer started on, as by its name or its work.
-    pub(crate) is_changed: bool,
 }
 
 /// How much one poll counts.

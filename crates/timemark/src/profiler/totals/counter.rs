@@ -22,6 +22,8 @@ pub(crate) struct Totals {
     /// Spans for the user's callback.
     pub(crate) outbox: Vec<Span>,
     pub(crate) skipped: Skipped,
+    /// How many calls may be pending.
+    pub(crate) room: usize,
     /// Whether its spans may meet those of another lane, or of a graph.
     pub(crate) has_company: bool,
     /// The device that its spans name.
@@ -38,6 +40,7 @@ impl Totals {
             batch: Batch::default(),
             outbox: Vec::new(),
             skipped: Skipped::new(shared.limits.pending),
+            room: 0,
             has_company: false,
             device: link.queue.info().device().clone(),
             unplaced: (0, 0),

@@ -49,10 +49,10 @@ impl Batch {
 }
 
 impl Handover {
-    pub(crate) fn add_unfinished(&mut self, call: &Call, is_open: bool) {
+    pub(crate) fn add_pending(&mut self, call: &Call) {
         let (row, step) = (call.own.row, call.own.choice.step);
         if !call.is_cancelled {
-            self.unfinished.push((row, call.window, step, is_open));
+            self.unfinished.push((row, call.window, step, false));
         }
     }
 

@@ -438,7 +438,7 @@ impl Account {
         let ids = self.replays.calls.iter().chain(&self.closed);
         for node in ids.filter_map(|id| self.tree.nodes.get(id)) {
             if node.call.source != Source::Rest {
-                handover.add_unfinished(&node.call, false);
+                handover.add_pending(&node.call);
             }
         }
         handover.devices.clone_from(&self.devices);

@@ -25,11 +25,11 @@ use timemark_report::Loss;
 
 use self::account::Account;
 use self::journal::{Event, Journal};
-use super::ticket::Ticket;
-use super::timer::{Backlog, Reach, Start, Stop, Timer};
+use super::open_call::{OpenCall, Ticket};
+use super::timer::{Backlog, Reach, Timer};
 use super::tracing::{Listener, Tracing};
 use crate::lock::{lock, try_lock};
-use crate::profiler::calls::{Call, RowId};
+use crate::profiler::calls::RowId;
 use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
 use crate::profiler::totals::{Handover, Totals};
@@ -87,7 +87,8 @@ impl TracedTimer {
 }
 
 impl Timer for TracedTimer {
-    fn start(&mut self, call: &Call, _: Start, _: &mut Totals) -> Option<Ticket> {
+    fn start(&mut self, open: &mut OpenCall, _: &mut Totals) -> Option<Ticket> {
+        let call = &open.call;
         if self.link.is_forgotten() {
             return Some(Ticket::Untimed(self.link.refuse_forgotten().into()));
         }
@@ -102,14 +103,15 @@ impl Timer for TracedTimer {
         Some(Ticket::Traced { opened_ns })
     }
 
-    fn stop(&mut self, call: &Call, ticket: Ticket, stop: Stop, totals: &mut Totals) {
-        match ticket {
+    fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
+        let call = &open.call;
+        match open.ticket {
             Ticket::Untimed(why) => totals.count(call, &Err(why), None),
             _ if self.link.is_forgotten() => {
                 totals.count(call, &Err(self.link.refuse_forgotten().into()), None);
             }
             _ => {
-                let (_, waiting) = match stop.is_changed {
+                let (_, waiting) = match open.is_changed || call.is_cancelled {
                     true => self.books.journal.write(Event::CloseChanged, Some(call)),
                     false => self.books.journal.write(Event::Close(call.own.id), None),
                 };

@@ -1,0 +1,150 @@
+//! The one nesting: which calls a thread has open on a track.
+
+use super::calls::Parent;
+use super::timers::OpenCall;
+use crate::thread;
+
+/// Bounds the memory of a loop that lacks its `end`. Further begins are only counted.
+const MOST_BEGUN: usize = 1 << 16;
+/// The calls for which it keeps room once all have closed.
+const FEW_OPEN: usize = 256;
+
+/// Each entry bears its thread, since a later thread takes over the stack of one that has ended.
+/// An `R` is a route to another queue.
+// A cache line of its own, so that threads do not slow each other.
+#[repr(align(128))]
+pub(super) struct Stack<R> {
+    /// With their ids. The first `open` are open, outermost first, and the others are spare.
+    calls: Vec<(u64, Box<OpenCall>)>,
+    open: usize,
+    begun: Vec<Begun<R>>,
+    unkept: usize,
+}
+
+/// What is kept in place of a guard.
+pub(super) struct Begun<R> {
+    pub(super) thread: u64,
+    /// What ends it, if that is not the thread's next `end`.
+    pub(super) key: Option<u64>,
+    /// That of its call, if it is being recorded.
+    pub(super) id: Option<u64>,
+    pub(super) away: Option<R>,
+}
+
+impl<R> Stack<R> {
+    pub(super) fn new() -> Self {
+        Self {
+            calls: Vec::new(),
+            open: 0,
+            begun: Vec::new(),
+            unkept: 0,
+        }
+    }
+
+    /// The call that this thread's next one opens in.
+    #[inline(always)]
+    pub(super) fn innermost(&self) -> Option<&Parent> {
+        innermost(&self.calls[..self.open])
+    }
+
+    /// Has `open` fill in a call, and keeps it if that works. Its parent is the `given` one, or else
+    /// the innermost, and then `open` also learns how many calls are open around it.
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        given: Option<Option<Parent>>,
+        open: impl FnOnce(&mut OpenCall, Option<usize>) -> bool,
+    ) -> Option<u64> {
+        if self.open == self.calls.len() {
+            self.grow();
+        }
+        let (around, spare) = self.calls.split_at_mut(self.open);
+        let (id, new) = &mut spare[0];
+        new.parent = given.unwrap_or_else(|| innermost(around).copied());
+        open(new, given.is_none().then_some(self.open)).then(|| {
+            (*id, self.open) = (new.call.own.id, self.open + 1);
+            *id
+        })
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.calls.push(Default::default());
+    }
+
+    #[inline(always)]
+    fn place_of(&self, id: u64) -> Option<usize> {
+        self.calls[..self.open].iter().rposition(|it| it.0 == id)
+    }
+
+    #[inline]
+    pub(super) fn get(&mut self, id: u64) -> Option<&mut OpenCall> {
+        self.place_of(id).map(|at| &mut *self.calls[at].1)
+    }
+
+    /// Takes a call out, in any order, and lends it for the last time.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, id: u64) -> Option<&mut OpenCall> {
+        let at = self.place_of(id)?;
+        self.open -= 1;
+        if at < self.open || self.calls.len() > FEW_OPEN {
+            self.make_spare(at);
+        }
+        Some(&mut self.calls[self.open].1)
+    }
+
+    #[cold]
+    fn make_spare(&mut self, at: usize) {
+        self.calls[at..=self.open].rotate_left(1);
+        self.calls.truncate(FEW_OPEN.max(self.open + 1));
+    }
+
+    /// Takes back the call that was popped last, which has opened again.
+    #[inline(always)]
+    pub(super) fn push_again(&mut self) -> u64 {
+        let (id, again) = &mut self.calls[self.open];
+        (*id, self.open) = (again.call.own.id, self.open + 1);
+        *id
+    }
+
+    /// Whether a call may be begun. If not, the next `end` is for this one.
+    #[inline]
+    pub(super) fn admit(&mut self) -> bool {
+        self.unkept += usize::from(self.begun.len() >= MOST_BEGUN);
+        self.unkept == 0
+    }
+
+    /// Whether the next `end` is for a call that was not admitted, which this ends.
+    #[inline]
+    pub(super) fn end_unkept(&mut self) -> bool {
+        let rest = self.unkept.checked_sub(1);
+        rest.map(|rest| self.unkept = rest).is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn begin(&mut self, begun: Begun<R>) {
+        self.begun.push(begun);
+    }
+
+    /// Takes the latest that was begun under `key`, or with none the latest that this thread began.
+    #[inline(always)]
+    pub(super) fn end(&mut self, key: Option<u64>) -> Option<Begun<R>> {
+        let is_next = |it: &Begun<R>| it.thread == thread::id() && self.unkept == 0;
+        let is_it = |it: &Begun<R>| it.key == key && (key.is_some() || is_next(it));
+        match self.begun.iter().rposition(is_it)? {
+            at if at + 1 == self.begun.len() => self.begun.pop(),
+            at => Some(self.begun.remove(at)),
+        }
+    }
+
+    /// Takes all that were begun, since nothing can end them any more.
+    pub(super) fn abandon_begun(&mut self) -> Vec<Begun<R>> {
+        std::mem::take(&mut self.begun)
+    }
+}
+
+#[inline(always)]
+fn innermost(calls: &[(u64, Box<OpenCall>)]) -> Option<&Parent> {
+    let (mut calls, thread) = (calls.iter().map(|(_, open)| &open.call), thread::id());
+    calls.rfind(|call| call.thread == thread).map(|it| &it.own)
+}

@@ -1,0 +1,145 @@
+//! A call while it is open, and what is done with it outside its lane's lock.
+
+use timemark_core::{AsCommand, Command, Error, ErrorKind, Result, Unstamped};
+use timemark_report::Loss;
+
+use super::placed::Marks;
+use super::tracing::Tracing;
+use crate::profiler::calls::{Call, Parent};
+use crate::profiler::link::Link;
+use crate::profiler::totals::Untimed;
+
+/// It is large, so it is filled in where it lies, and used again for a later call.
+#[derive(Default)]
+pub(crate) struct OpenCall {
+    pub(crate) call: Call,
+    pub(crate) parent: Option<Parent>,
+    pub(crate) mode: Mode,
+    /// The number of its route.
+    pub(crate) track: u64,
+    /// Its key in its lane, and which of the timers there took it.
+    pub(crate) key: usize,
+    pub(crate) timer: Option<u8>,
+    pub(crate) ticket: Ticket,
+    pub(super) marks: Option<Marks>,
+    /// It opens where its timer's last call closed, or another may open where it closes.
+    pub(crate) joins: bool,
+    /// It is too deep to be timed. Only passes are given such a call, which its parent needs.
+    pub(crate) too_deep: bool,
+    /// It may differ from the call that its timer started on, as by its name or its work.
+    pub(crate) is_changed: bool,
+}
+
+/// What a call is to the thread that opens it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Mode {
+    /// Nothing: its parent is given.
+    #[default]
+    Detached,
+    /// It is the parent of the thread's later calls.
+    Nested,
+    /// As `Nested`, and no guard will close it.
+    Begun,
+}
+
+/// What a timer needs to know again when a call closes.
+#[derive(Clone, Copy)]
+pub(crate) enum Ticket {
+    Untimed(Untimed),
+    Host {
+        opened_ns: i64,
+        closed_ns: i64,
+    },
+    Marks {
+        opened_ns: i64,
+    },
+    Graph {
+        ring: usize,
+    },
+    Traced {
+        opened_ns: i64,
+    },
+    Pass {
+        opened_ns: i64,
+        key: usize,
+        /// Whether it got its stamps, if it is a pass itself.
+        stamped: Option<Result<(), Loss>>,
+    },
+}
+
+impl Default for Ticket {
+    fn default() -> Self {
+        Self::Untimed(Untimed::Unsampled)
+    }
+}
+
+impl OpenCall {
+    /// Its call, to be changed.
+    #[inline]
+    pub(crate) fn change(&mut self) -> &mut Call {
+        self.is_changed = true;
+        &mut self.call
+    }
+
+    /// When it opened, if its span will lie after that.
+    #[inline(always)]
+    pub(crate) fn opened_ns(&self) -> Option<i64> {
+        match self.ticket {
+            Ticket::Host { opened_ns, .. }
+            | Ticket::Marks { opened_ns }
+            | Ticket::Traced { opened_ns }
+            | Ticket::Pass { opened_ns, .. } => Some(opened_ns),
+            Ticket::Untimed(_) | Ticket::Graph { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn place_start(&mut self, link: &Link, tracing: &Tracing) {
+        if let (Ticket::Marks { .. }, Some(marks)) = (self.ticket, &mut self.marks) {
+            marks.place_start(link, tracing);
+        }
+    }
+
+    /// Returns about the time, if it is a good one for upkeep.
+    #[inline(always)]
+    pub(crate) fn place_end(&mut self, link: &Link) -> Option<i64> {
+        match (&mut self.ticket, &mut self.marks) {
+            (Ticket::Host { closed_ns, .. }, _) => {
+                *closed_ns = link.now_ns();
+                None
+            }
+            (Ticket::Marks { .. }, Some(marks)) => marks.place_end(link, self.call.thread),
+            _ => self.opened_ns(),
+        }
+    }
+
+    /// Has `reserve` give stamps to a call that can be a pass, and is none yet.
+    #[inline]
+    pub(crate) fn as_pass<T>(
+        &mut self,
+        link: &Link,
+        reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
+    ) -> Option<T> {
+        match &mut self.ticket {
+            Ticket::Pass { key, stamped, .. } if stamped.is_none() => {
+                let stamps = reserve(*key as u64).map_err(|why| link.lose(why));
+                *stamped = Some(stamps.as_ref().map(drop).map_err(|loss| *loss));
+                stamps.ok()
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn attach<C: Command>(&mut self, command: &impl AsCommand<C>) -> Result<()> {
+        match (self.ticket, &mut self.marks) {
+            (Ticket::Marks { .. }, Some(marks)) => {
+                (marks.commands.get_or_insert_default()).attach(command.as_command())
+            }
+            (Ticket::Untimed(_) | Ticket::Graph { .. }, _) => Ok(()),
+            _ => Err(Error::new(
+                ErrorKind::Misuse,
+                "a command was attached on a track with no queue; attach it on its queue's track",
+            )),
+        }
+    }
+}
