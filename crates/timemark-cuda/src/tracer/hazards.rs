@@ -1,9 +1,12 @@
 //! What makes it unsafe to leave CUPTI.
 //!
 //! A recorded graph writes to CUPTI's memory, and goes on doing so with records off. If that memory
-//! goes at the wrong moment, the program's context is destroyed. And of about 900 leavings beside a
-//! thread that launched kernels, one crashed the process. So anything not known to be safe is a
+//! goes at the wrong moment, the program's context is destroyed. And of about 3,000 leavings beside a
+//! thread that was launching kernels, one crashed the process. So anything not known to be safe is a
 //! reason to stay.
+//!
+//! The threads of PyTorch's backward pass are no such reason. They run only while the thread that
+//! leads waits for them, so they sleep when it makes the first launch of a step.
 
 use std::fs;
 
@@ -13,7 +16,7 @@ pub(super) const OLD_CUPTI: &str = "leaving is known to be safe only from CUPTI 
 pub(super) const ON_REQUEST: &str = "it waits for cudaProfilerStart and cudaProfilerStop";
 pub(super) const OTHER_TOOL: &str = "another tool seems to use it too";
 pub(super) const OTHER_USER: &str = "another profiler or benchmark uses it";
-pub(super) const NOT_IDLE: &str = "the device did not catch up with the host";
+pub(super) const NOT_IDLE: &str = "no step began with a device that could catch up with the host";
 pub(super) const CONTEXTS: &str = "the program uses several contexts or devices";
 pub(super) const FAILED: &str = "it refused to end";
 const THREADS: &str = "several threads launch work";
@@ -23,10 +26,8 @@ const UNRECORDED: &str = "a graph has run while its records were off";
 pub(super) struct Hazards {
     /// Why CUPTI must stay for good.
     lasting: Option<&'static str>,
-    /// The first thread that launched or captured, and whether another has.
-    thread: Option<u64>,
-    has_threads: bool,
-    /// The same, without the threads of PyTorch's backward pass.
+    /// The first thread that launched or captured, and whether another has. Autograd's count only if
+    /// they use graphs.
     leader: Option<u64>,
     has_leaders: bool,
     has_graphs: bool,
@@ -43,31 +44,32 @@ pub(super) struct Hazards {
 impl Hazards {
     pub(super) fn lasting(&self) -> Option<&'static str> {
         let unwatched = (self.was_unwatched && self.has_graphs).then_some(UNRECORDED);
-        (self.lasting.or(unwatched)).or(self.has_threads.then_some(THREADS))
+        (self.lasting.or(unwatched)).or(self.has_leaders.then_some(THREADS))
     }
 
     pub(super) fn stay(&mut self, why: &'static str) {
         self.lasting.get_or_insert(why);
     }
 
-    /// Notes the first launch of the calling thread. Autograd's run only while another waits for
-    /// them, and nothing but their names tells them.
-    pub(super) fn meet_thread(&mut self) {
-        self.launch();
+    /// Notes the first launch of the calling thread, and returns whether it is one of autograd's.
+    /// Nothing but their names tells them.
+    pub(super) fn meet_thread(&mut self) -> bool {
         let name = fs::read("/proc/thread-self/comm").unwrap_or_default();
-        if !name.starts_with(b"pt_autograd") {
-            self.has_leaders |= *self.leader.get_or_insert(thread_number()) != thread_number();
+        let follows = name.starts_with(b"pt_autograd");
+        if !follows {
+            self.lead();
         }
+        follows
     }
 
-    fn launch(&mut self) {
-        self.has_threads |= *self.thread.get_or_insert(thread_number()) != thread_number();
+    fn lead(&mut self) {
+        self.has_leaders |= *self.leader.get_or_insert(thread_number()) != thread_number();
     }
 
     /// Notes that it captures or launches a graph.
     pub(super) fn use_graph(&mut self) {
         self.has_graphs = true;
-        self.launch();
+        self.lead();
     }
 
     pub(super) fn replay_unrecorded(&mut self) {

@@ -71,6 +71,8 @@ pub(super) struct Hub {
     pub(super) detachments: AtomicU32,
     /// The next launch that can should leave CUPTI.
     pub(super) wants_to_leave: AtomicBool,
+    /// A thread of a backward pass has launched in this step, and may still be at work.
+    pub(super) autograd_has_run: AtomicBool,
     /// The address of the context of the latest launch, or 0.
     pub(super) context: AtomicUsize,
     described: OnceLock<()>,

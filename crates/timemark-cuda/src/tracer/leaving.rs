@@ -1,8 +1,8 @@
 //! Takes CUPTI out of the process, which is the only way to end what it costs.
 //!
-//! It is done inside the exit callback of one of the program's launches, if only one thread
-//! launches, outside any capture: wait for the device, turn records off, flush, finalize. No
-//! graph may be launched between the last three, so records stay on until then.
+//! It is done inside the exit callback of one of the program's launches, if no other thread
+//! can be launching, outside any capture: wait for the device, turn records off, flush, finalize.
+//! No graph may be launched between the last three, so records stay on until then.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -30,9 +30,12 @@ const NAP: Duration = Duration::from_micros(50);
 /// Notes the thread and the context of a launch. Only one context can be waited for.
 #[inline]
 pub(super) fn note_launch(hub: &Hub, context: CUcontext) {
-    thread_local!(static NOTED_IN: Cell<*const Hub> = const { Cell::new(ptr::null()) });
-    if !ptr::eq(NOTED_IN.replace(hub), hub) {
-        lock(&hub.hazards).meet_thread();
+    thread_local!(static MET: Cell<(*const Hub, bool)> = const { Cell::new((ptr::null(), false)) });
+    if !ptr::eq(MET.get().0, hub) {
+        MET.set((hub, lock(&hub.hazards).meet_thread()));
+    }
+    if MET.get().1 && !hub.autograd_has_run.load(Relaxed) {
+        hub.autograd_has_run.store(true, SeqCst);
     }
     let address = context.addr();
     if hub.context.load(Relaxed) != address
@@ -77,7 +80,11 @@ pub(super) fn after_launch(hub: &Hub, cupti: &Cupti, context: CUcontext) {
     // One try for each step.
     hub.wants_to_leave.store(false, SeqCst);
     // A capture may have begun before the others were held.
-    let is_safe = || !lock(&hub.graphs).is_capturing() && lock(&hub.hazards).allow_leaving();
+    let is_safe = || {
+        !hub.autograd_has_run.load(SeqCst)
+            && !lock(&hub.graphs).is_capturing()
+            && lock(&hub.hazards).allow_leaving()
+    };
     if is_safe() && catches_up(context) == Ok(true) && is_safe() {
         leave(hub, cupti, &mut users).unwrap_or_else(|_| lock(&hub.hazards).stay(FAILED));
     }

@@ -1,8 +1,8 @@
 //! `cuptiFinalize`, and the orders of calls in which it loses a job.
 
-use std::process;
 use std::sync::Mutex;
 use std::thread::{self, ThreadId};
+use std::{fs, process};
 
 use timemark_sim::{Stamp, add, count, lock, setting};
 
@@ -15,12 +15,18 @@ use crate::stream;
 struct Stay {
     /// The one that has CUPTI's thread.
     process: u32,
+    /// Without the threads of a backward pass, unless they replay.
     launchers: Vec<ThreadId>,
     has_unrecorded_replay: bool,
     last_replay: Option<Stamp>,
 }
 
 static STAY: Mutex<Option<Stay>> = Mutex::new(None);
+
+thread_local! {
+    static IS_AUTOGRAD: bool =
+        fs::read("/proc/thread-self/comm").is_ok_and(|name| name.starts_with(b"pt_autograd"));
+}
 
 /// Any call brings CUPTI in.
 pub(super) fn enter() {
@@ -42,7 +48,7 @@ pub(super) fn is_inherited() -> bool {
 pub(super) fn launched() {
     if let Some(stay) = &mut *lock(&STAY) {
         let thread = thread::current().id();
-        if !stay.launchers.contains(&thread) {
+        if !IS_AUTOGRAD.with(|it| *it) && !stay.launchers.contains(&thread) {
             stay.launchers.push(thread);
         }
     }
@@ -52,6 +58,8 @@ pub(super) fn replayed(is_recorded: bool, stamp: impl FnOnce() -> Stamp) {
     if let Some(stay) = &mut *lock(&STAY) {
         stay.has_unrecorded_replay |= !is_recorded;
         stay.last_replay = Some(stamp());
+        stay.launchers
+            .extend(IS_AUTOGRAD.with(|it| it.then(|| thread::current().id())));
     }
 }
 
@@ -73,6 +81,7 @@ exports! {
         add("cupti", -1);
         let is_capturing = stream::all().iter().any(|stream| lock(&stream.capture).is_some());
         let is_shared = stay.launchers.iter().any(|&other| other != thread::current().id());
+        let is_shared = is_shared || IS_AUTOGRAD.with(|it| *it);
         // After another tool, the framework keeps its threads from launching kernels.
         let is_shared = is_shared && (is_subscribers || stay.last_replay.is_some());
         let is_running = stay.last_replay.is_some_and(|stamp| stamp.times().is_none());

@@ -15,6 +15,8 @@ processes!(
     it_comes_and_goes_among_replays_and_captures,
     it_stays_once_a_second_thread_launches_kernels,
     it_stays_once_a_second_thread_launches_graphs,
+    it_comes_and_goes_between_backward_passes,
+    it_stays_once_a_backward_pass_launches_graphs,
     it_stays_after_a_replay_with_records_off,
     it_waits_out_a_capture_that_began_while_it_was_away,
     it_stays_while_another_tracer_records,
@@ -130,6 +132,38 @@ fn it_stays_once_a_second_thread_launches_graphs() {
     traced.tracer.set_recording(true).unwrap();
     thread::scope(|scope| _ = scope.spawn(step));
     stay(&traced, step, "several threads");
+}
+
+/// Runs `work` as PyTorch runs a backward pass: on another thread, which this one waits for.
+fn backward(work: impl FnOnce() + Send) {
+    let autograd = thread::Builder::new().name("pt_autograd_0".into());
+    thread::scope(|scope| _ = autograd.spawn_scoped(scope, work).unwrap());
+}
+
+fn it_comes_and_goes_between_backward_passes() {
+    let gpu = Gpu::open(0);
+    let (queue, traced) = (gpu.queue(), Traced::start());
+    let spin = spinner(&gpu, &queue);
+    let step = || (spin(), backward(spin)).1;
+    bursts(|| {
+        traced.tracer.set_recording(true).unwrap();
+        step();
+        // Once its thread has launched, a pass may be running until the step ends.
+        assert_eq!(traced.tracer.rest(), Ok(Rest::Leaving));
+        backward(spin);
+        spin();
+        assert_eq!(traced.tracer.rest(), Ok(Rest::Leaving));
+        leave(&traced, step);
+        assert_eq!(traced.take().len(), 2);
+    });
+}
+
+fn it_stays_once_a_backward_pass_launches_graphs() {
+    let gpu = Gpu::open(0);
+    let (queue, traced) = (gpu.queue(), Traced::start());
+    let graph = two_spins(&gpu, &queue);
+    backward(|| replay(&gpu, &queue, &graph));
+    stay(&traced, spinner(&gpu, &queue), "several threads");
 }
 
 fn it_stays_after_a_replay_with_records_off() {
