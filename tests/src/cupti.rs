@@ -69,6 +69,38 @@ impl KernelRecord {
     }
 }
 
+/// Has timemark take CUPTI out of the process, whoever brought it in. `step` launches and waits.
+#[cfg(feature = "cuda")]
+pub fn unload(step: impl Fn()) -> Result<()> {
+    use timemark::backend::{Activity, Moment, Rest, TraceSink};
+
+    struct Deaf;
+    impl TraceSink for Deaf {
+        fn add(&self, _: &[Activity]) {}
+        fn complete_before(&self, _: Moment) {}
+        fn lose(&self, _: timemark::Error) {}
+    }
+    let tracer = timemark::cuda::trace(std::sync::Arc::new(Deaf))?;
+    loop {
+        match tracer.rest()? {
+            Rest::Leaving => step(),
+            Rest::Stays(why) => return Err(format!("CUPTI stays, since {why}").into()),
+            _ => return Ok(()),
+        }
+    }
+}
+
+/// The records of `work`, which waits for its kernels, with empty launch callbacks.
+pub fn bare_records(work: impl FnOnce()) -> Result<Vec<KernelRecord>> {
+    let work = || {
+        work();
+        Ok(())
+    };
+    // Loaded each time, since timemark registers callbacks of its own.
+    let cupti = Cupti::load()?;
+    cupti.with_callbacks(|| cupti.kernels(work))
+}
+
 /// The loaded library.
 #[derive(Debug)]
 pub struct Cupti {

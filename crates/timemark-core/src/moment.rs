@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// A point in the host's work. Moments compare by their order, since times can be equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
-    /// Rises with each moment that any thread takes. The first is 1.
+    /// Rises with each moment that any thread takes, but for those [`between`](Self::between).
     pub order: u64,
     /// By [`host_ns`], or by a simulated device's [`HostClock`](crate::HostClock).
     pub ns: i64,
@@ -22,11 +22,19 @@ impl Moment {
     /// The next moment, at a time that was just read.
     #[inline]
     pub fn at(ns: i64) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        let order = NEXT.fetch_add(1, Relaxed);
+        let order = NEXT_ORDER.fetch_add(2, Relaxed);
+        Self { order, ns }
+    }
+
+    /// One between the last moment and the next. It is cheaper, and others like it share its order.
+    #[inline]
+    pub fn between(ns: i64) -> Self {
+        let order = NEXT_ORDER.load(Relaxed) - 1;
         Self { order, ns }
     }
 }
+
+static NEXT_ORDER: AtomicU64 = AtomicU64::new(3);
 
 /// The host's monotonic clock. `Instant` cannot be had as a number without a dear subtraction.
 #[cfg(target_os = "linux")]

@@ -103,6 +103,8 @@ pub struct Launch {
     pub queue: u64,
     /// How much longer tracing made the call, where that is far more than the call's own time.
     pub added_ns: u32,
+    /// About how much longer it made any other call. That is only told, and moves no time.
+    pub cost_ns: u32,
 }
 
 /// One execution of a kernel, a copy or a fill.

@@ -3,11 +3,10 @@
     python crates/timemark-python/benches/budget.py [SECONDS] [graph] [decode] [regions] [train]
 
 Each load runs in two processes, which take turns: first to learn how they differ by themselves, and then
-for SECONDS each, 30 by default, while one has the budget. The other is timed whole afterwards, for the
-busy times to hold the first's against.
+for SECONDS each, 30 by default, while one has the budget. Then the budget is lifted for a while, to check
+the cost that is stated without one, and for the busy times to hold the first against.
 """
 
-import re
 import statistics
 import sys
 import time
@@ -18,8 +17,7 @@ from typing import Any
 from worker import Worker
 
 LOADS = ("graph", "decode", "regions", "train")
-TURN_S = 0.05
-WHOLE_S = 1
+TURN_S = 0.01
 
 
 def prepare(load: str) -> tuple[Any, Callable[[], Any]]:
@@ -57,65 +55,47 @@ def run(load: str) -> Generator[Any, object, None]:
     import timemark
 
     model, make = prepare(load)
+    step, profiler, profiles = make(), None, []
+    region: Any = nullcontext
 
-    def start() -> Any:
-        profiler = timemark.global_profiler()
-        if model is not None:
-            timemark.instrument(model, depth=3)
-        return profiler
-
-    def once(step: Any, region: Any) -> float:
+    def once() -> float:
         began = time.perf_counter()
         step(region)
         synchronize()
-        timemark.step()
+        if profiler:
+            timemark.step()
         return time.perf_counter() - began
 
-    def busy(profile: Any) -> dict[str, float]:
-        return {row.path: row.busy / profile.steps for row in profile.regions() if row.busy}
+    def outcome(profile: Any) -> tuple[dict[str, float], float | None, str]:
+        busy = {row.path: row.busy / profile.steps for row in profile.regions() if row.busy}
+        return busy, profile.cost, str(profile)
 
-    step, profiler = make(), None
-    region: Any = nullcontext
     for _ in range(5):
-        once(step, region)
+        once()
     order = yield None
     while order != "end":
         if order == "start":
-            profiler, region = start(), timemark.region
+            profiler, region = timemark.global_profiler(), timemark.region
+            if model is not None:
+                timemark.instrument(model, depth=3)
             step = make()
-            # It holds the capture, and CUPTI's loading.
-            once(step, region)
-            profiler.limit_cost(0.01)
-            profiler.reset()
         if profiler:
+            if order == "lift":
+                profiles.append(profiler.finish())
+                profiler.limit_cost(1)
             profiler.set_enabled(True)
-        times = [once(step, region)]
+        if profiler and order:
+            # It holds the capture, and CUPTI's loading.
+            once()
+            profiler.limit_cost(0.01 if order == "start" else 1)
+            profiler.reset()
+        times = [once()]
         while sum(times) < TURN_S:
-            times.append(once(step, region))
+            times.append(once())
         if profiler:
             profiler.set_enabled(False)
         order = yield times
-    if not profiler:
-        profiler, region = start(), timemark.region
-        step = make()
-        once(step, region)
-        profiler.reset()
-        whole_s = 0.0
-        while whole_s < WHOLE_S:
-            whole_s += once(step, region)
-    profile = profiler.finish()
-    counting = re.search(r"takes the host at least ([\d.]+)%", str(profile))
-    yield busy(profile), profile.cost, float(counting[1]) if counting else 0, str(profile)
-
-
-def ratios(turns: list[Any], of: Callable[[list[float]], float]) -> list[float]:
-    return [of(ours) / of(theirs) for theirs, ours in turns]
-
-
-def slower(before: list[float], after: list[float], of: Callable[[list[float]], float]) -> str:
-    """With its 95% interval."""
-    variance = sum(statistics.variance(each) / len(each) for each in (before, after))
-    return f"{of(after) / of(before) - 1:+.1%} +- {2 * variance**0.5 / of(before):.1%}"
+    yield [outcome(it) for it in (*profiles, profiler.finish())] if profiler else None
 
 
 def take_turns(plain: Worker, budget: Worker, seconds: float, order: str | None) -> list[Any]:
@@ -126,27 +106,41 @@ def take_turns(plain: Worker, budget: Worker, seconds: float, order: str | None)
     return turns
 
 
+def excess(turns: list[Any]) -> tuple[float, float, float]:
+    """The time that our steps would have taken the rival, how much longer they took as a share of
+    that, and the variance of the share."""
+    theirs = [len(ours) * statistics.mean(theirs) for theirs, ours in turns]
+    more = [sum(ours) - time for (_, ours), time in zip(turns, theirs)]
+    whole = sum(theirs)
+    return whole, sum(more) / whole, len(more) * statistics.variance(more) / whole**2
+
+
+def slower(alike: list[Any], turns: list[Any], stated: float | None) -> str:
+    """With its 95% interval."""
+    (_, before, doubt), (seconds, after, variance) = excess(alike), excess(turns)
+    told = "unknown" if stated is None else f"{stated / seconds / (1 + before):.2%}"
+    share, interval = (1 + after) / (1 + before) - 1, 2 * (doubt + variance) ** 0.5
+    return f"slower by {share:+.2%} +- {interval:.2%}, and stated as {told}"
+
+
 def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
-    mean, median = statistics.mean, statistics.median
-    alike = take_turns(plain, budget, seconds / 5, None)
+    alike = take_turns(plain, budget, seconds / 2, None)
     turns = take_turns(plain, budget, seconds, "start")
-    (whole, *_), (sampled, cost, counting, table) = plain.finish("end"), budget.finish("end")
+    lifted = take_turns(plain, budget, seconds / 10, "lift")
+    plain.finish("end")
+    (sampled, cost, table), (whole, whole_cost, _) = budget.finish("end")
     ours = [step for _, turn in turns for step in turn]
-    usual, wall = median(ours), sum(ours)
-    own_ratio = mean(ratios(alike, mean))
-    excess = sum(sum(turn) - len(turn) * mean(theirs) * own_ratio for theirs, turn in turns)
+    usual = statistics.median(ours)
     # A row that we lack is wholly wrong.
     large = [path for path in whole if whole[path] > 0.05 * max(whole.values())]
     gap = max((sampled.get(path, 0) / whole[path] - 1 for path in large), key=abs, default=None)
     print(
-        f"{load}: {len(ours)} steps of {usual * 1e3:.2f} ms in {wall:.1f} s\n"
-        f"  slower by {slower(ratios(alike, mean), ratios(turns, mean), mean)}, "
-        f"in the usual step by {slower(ratios(alike, median), ratios(turns, median), median)}; "
-        f"the processes differ by {own_ratio - 1:+.1%}\n"
-        f"  cost: {excess * 1e3:.0f} ms measured, {cost and round(cost * 1e3)} ms stated "
-        f"and {counting * wall * 10:.0f} ms for counting; "
-        f"longest step held for {(max(ours) - usual) * 1e3:.0f} ms\n"
-        f"  widest gap in busy time of {len(large)} rows: {gap and format(gap, '+.1%')}\n{table}",
+        f"{load}: {len(ours)} steps of {usual * 1e3:.2f} ms in {sum(ours):.1f} s; "
+        f"the processes differ by {excess(alike)[1]:+.1%}\n"
+        f"  with the budget {slower(alike, turns, cost)}\n"
+        f"  without, {slower(alike, lifted, whole_cost)}\n"
+        f"  longest step held for {(max(ours) - usual) * 1e3:.0f} ms; "
+        f"widest gap in busy time of {len(large)} rows: {gap and format(gap, '+.1%')}\n{table}",
         flush=True,
     )
 

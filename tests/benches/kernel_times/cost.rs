@@ -4,15 +4,17 @@ use std::time::{Duration, Instant};
 
 use timemark::{Profiler, Queue, Role, Track};
 use timemark_tests::cuda::{Gpu, Graph};
+use timemark_tests::cupti::{bare_records, unload};
 
-use crate::{US, bare_records, error, finished, median, ms};
+use crate::{US, error, finished, median, ms};
 
-const ROUNDS: usize = 9;
-/// Enough for several flushes, which are part of the cost.
-const TURN: Duration = Duration::from_millis(300);
+const ROUNDS: usize = 31;
+/// Short, since a host's speed drifts. It holds a flush and several buffers, which are part of the cost.
+const TURN: Duration = Duration::from_millis(110);
 /// As a step of a small Llama's decoding: each layer has a region, with 8 in it and 7 kernels.
 const LAYERS: usize = 50;
 const PARTS: [&str; 8] = ["norm", "q", "k", "v", "attend", "out", "mlp", "view"];
+const GRAPH_TURNS: usize = 5;
 const NODES: usize = 360;
 const NODE_US: [u32; 2] = [2, 10];
 
@@ -31,12 +33,10 @@ pub(crate) fn print(gpu: &Gpu) {
         }
     };
     let plain = || mean(steps_us(|| (eager(None), wait()).1));
-    let replays_us = NODE_US.map(|us| {
-        let graph = chain(gpu, &queue, us);
-        mean(steps_us(|| (graph.launch(&queue, 1).unwrap(), wait()).1))
-    });
-    let never_us = median((0..5).map(|_| plain()));
-
+    let untraced = || {
+        unload(|| (eager(None), wait()).1).unwrap();
+        plain()
+    };
     let traced = |every, has_parts: bool| {
         let profiler = Profiler::new();
         profiler.sample_every(every);
@@ -77,10 +77,11 @@ pub(crate) fn print(gpu: &Gpu) {
     };
     let bare = || {
         let mut us = f64::NAN;
-        assert!(!bare_records(|| us = plain()).is_empty());
+        assert!(!bare_records(|| us = plain()).unwrap().is_empty());
         us
     };
     let rivals: [(&str, &dyn Fn() -> f64); 6] = [
+        ("Untraced", &untraced),
         ("Bare records with launch callbacks", &bare),
         ("`Queue::all()`, 450 regions", &|| traced(1, true)),
         ("`Queue::all()`, 1 region", &|| traced(1, false)),
@@ -88,26 +89,33 @@ pub(crate) fn print(gpu: &Gpu) {
             traced(10, true)
         }),
         ("Marks and kernel times, 450 regions", &marked),
-        ("Off again", &plain),
     ];
-    let rounds = [(); ROUNDS].map(|()| rivals.map(|(_, turn)| turn() - never_us));
-    println!("\n| A step of 350 kernels | us | Added | Ratio to bare records | Its range |");
-    println!("|---|--:|--:|--:|--:|\n| Never traced | {never_us:.0} | | | |");
+    let rounds = [(); ROUNDS].map(|()| rivals.map(|(_, turn)| turn()));
+    println!("\n| A step of 350 kernels | us | Added | Ratio to bare records | Its quartiles |");
+    println!("|---|--:|--:|--:|--:|");
     for (index, (name, _)) in rivals.into_iter().enumerate() {
-        let added_us = median(rounds.map(|round| round[index]));
-        let mut ratios = rounds.map(|round| round[index] / round[0]);
+        let us = median(rounds.map(|round| round[index]));
+        let added_us = median(rounds.map(|round| round[index] - round[0]));
+        let mut ratios = rounds.map(|round| (round[index] - round[0]) / (round[1] - round[0]));
         ratios.sort_by(f64::total_cmp);
-        let [least, ratio, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|at| ratios[at]);
-        let us = never_us + added_us;
-        println!("| {name} | {us:.0} | {added_us:.0} | {ratio:.2} | {least:.2} to {most:.2} |");
+        let [low, ratio, high] = [1, 2, 3].map(|quarter| ratios[ROUNDS * quarter / 4]);
+        println!("| {name} | {us:.0} | {added_us:.0} | {ratio:.2} | {low:.2} to {high:.2} |");
     }
 
+    untraced();
+    let replays_us = NODE_US.map(|us| {
+        let graph = chain(gpu, &queue, us);
+        let turn = |_| mean(steps_us(|| (graph.launch(&queue, 1).unwrap(), wait()).1));
+        median((0..GRAPH_TURNS).map(turn))
+    });
     println!(
         "\n| A graph of {NODES}, each of | Untraced, us | Traced | Busy | `(timemark)` | Traced less that | Error |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|");
     for (node_us, untraced_us) in NODE_US.into_iter().zip(replays_us) {
-        let [us, busy_us, ours_us] = traced_replay_us(gpu, &queue, node_us);
+        let mut turns = [(); GRAPH_TURNS].map(|()| traced_replay_us(gpu, &queue, node_us));
+        turns.sort_by(|a, b| (a[0] - a[2]).total_cmp(&(b[0] - b[2])));
+        let [us, busy_us, ours_us] = turns[GRAPH_TURNS / 2];
         let (rest_us, error) = (us - ours_us, error(us - ours_us, untraced_us));
         println!(
             "| {node_us} us | {untraced_us:.0} | {us:.0} | {busy_us:.0} | {ours_us:.0} | {rest_us:.0} | {error} |"

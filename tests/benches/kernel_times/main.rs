@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use timemark::{Profile, Profiler};
 use timemark_tests::cuda::Gpu;
-use timemark_tests::cupti::{Cupti, KernelRecord};
 
 const US: Duration = Duration::from_micros(1);
 const MS: Duration = Duration::from_millis(1);
@@ -23,7 +22,7 @@ fn main() {
     if named == ["volume"] {
         return volume::print();
     }
-    // The cost is first, since it also times a process that CUPTI has never touched.
+    // The cost is first, since CUPTI cannot be unloaded after the others' graphs.
     let parts = [
         ("cost", cost::print as fn(&Gpu)),
         ("spans", spans::print),
@@ -41,17 +40,6 @@ fn main() {
             print(&gpu);
         }
     }
-}
-
-/// The records of `work`, which waits for its kernels, from CUPTI with empty launch callbacks.
-fn bare_records(work: impl FnOnce()) -> Vec<KernelRecord> {
-    let work = || {
-        work();
-        Ok(())
-    };
-    // Loaded each time, since timemark registers callbacks of its own.
-    let cupti = Cupti::load().unwrap();
-    cupti.with_callbacks(|| cupti.kernels(work)).unwrap()
 }
 
 fn finished(profiler: &Profiler) -> Profile {

@@ -5,8 +5,9 @@ use std::thread;
 use timemark::{Profile, Profiler, Queue, Track};
 use timemark_tests::cuda::Gpu;
 use timemark_tests::cupti::KernelRecord;
+use timemark_tests::cupti::bare_records;
 
-use crate::{US, bare_records, error, finished, ms};
+use crate::{US, error, finished, ms};
 
 const STEPS: usize = 100;
 const LAYERS: usize = 8;
@@ -39,7 +40,7 @@ pub(crate) fn print(gpu: &Gpu) {
         ("marks", profile(&queues[0], true)),
     ];
 
-    let mut records = bare_records(|| run(gpu, &queues, None, None));
+    let mut records = bare_records(|| run(gpu, &queues, None, None)).unwrap();
     records.sort_by_key(|record| record.launch);
     let paths = |parent: &'static str, rows: &'static [(&str, usize, u32)]| {
         (rows.iter()).flat_map(move |(name, kernels, _)| vec![format!("{parent}/{name}"); *kernels])

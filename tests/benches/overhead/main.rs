@@ -30,12 +30,13 @@ static GPU: LazyLock<Gpu> = LazyLock::new(|| {
 });
 
 /// In the order that they run. Graphs come last, since their CUPTI slows whatever follows it.
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("host", || host_cost::run(&GPU)),
     ("model", || model::run(&GPU)),
     ("kernels", || kernels::run(&GPU)),
     ("opencl", || markers::run(NVIDIA)),
     ("pocl", || markers::run(POCL)),
+    ("traced", || model::run_traced(&GPU)),
     ("budget", || model::run_on_a_budget(&GPU)),
     ("graphs", || graphs::run(&GPU)),
 ];

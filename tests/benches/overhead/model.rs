@@ -8,6 +8,7 @@ use cudarc::driver::CudaEvent;
 use timemark::{Profiler, Queue, TracingLayer};
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 use timemark_tests::cuda::{Gpu, driver};
+use timemark_tests::cupti;
 use tracing::span::Id;
 use tracing::{Span, Subscriber, trace_span};
 use tracing_subscriber::layer::{Context, Identity, Layer, SubscriberExt};
@@ -159,37 +160,120 @@ pub(crate) fn run(gpu: &Gpu) {
     println!("\nThe table tells {told:.3} ms a step of the {added:.3} added; {verdict}");
 }
 
+/// The mean step of a turn, in milliseconds. It goes on past `least` until a `step` says that it may end.
+fn turn_ms(least: Duration, mut step: impl FnMut() -> bool) -> f64 {
+    let (started, mut steps) = (Instant::now(), 1.0);
+    while !step() || started.elapsed() < least {
+        steps += 1.0;
+    }
+    started.elapsed().as_secs_f64() * 1e3 / steps
+}
+
+/// Traced in every step, against CUPTI alone.
+pub(crate) fn run_traced(gpu: &Gpu) {
+    const TURNS: usize = 40;
+    const TURN: Duration = Duration::from_millis(110);
+    let lane = Lane::on(|it| it.per_thread_stream());
+    let step = |model: &Module| {
+        model.forward(&|| launch(gpu, &lane), &|| {});
+        lane.drain();
+    };
+    let (plain, mut told) = (Module::load_with(Identity::new()), Vec::new());
+    let turn = || (step(&plain), turn_ms(TURN, || (step(&plain), true).1)).1;
+    let rounds = Rounds::take(TURNS, 3, |rival| match rival {
+        0 => cupti::unload(|| step(&plain)).map(|()| turn()).unwrap(),
+        1 => {
+            let mut ms = f64::NAN;
+            assert!(!cupti::bare_records(|| ms = turn()).unwrap().is_empty());
+            ms
+        }
+        _ => {
+            let profiler = Profiler::new();
+            let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
+            let model = Module::load_with(layer);
+            let step = || (step(&model), profiler.step(), true).2;
+            step();
+            profiler.reset();
+            let (ms, profile) = (turn_ms(TURN, step), methods::finish(&profiler));
+            let cost = profile.cost().unwrap();
+            told.push(cost.as_secs_f64() * 1e3 / profile.steps() as f64);
+            ms
+        }
+    });
+    let [ms, bare, added] = [0, 1, 2].map(|rival| match rival {
+        0 => rounds.median(|round| round[0]),
+        _ => rounds.median(|round| round[rival] - round[0]),
+    });
+    let [low, ratio, high] = rounds.quartiles(|it| (it[2] - it[0]) / (it[1] - it[0]));
+    let (verdict, told) = (
+        at_most(ratio, Some(1.15)),
+        told.iter().sum::<f64>() / told.len() as f64,
+    );
+    println!(
+        "\n### The same, traced\n\nTo a step of {ms:.3} ms CUPTI alone adds {bare:.3}, and timemark \
+         {added:.3}: {ratio:.2} times, with quartiles {low:.2} and {high:.2}; {verdict}"
+    );
+    println!("The table tells {told:.3} ms; {}", is_near(told, added));
+}
+
+fn is_near(told: f64, measured: f64) -> String {
+    let is_near = (1.0 / 1.5..=1.5).contains(&(told / measured));
+    verdict(is_near, "within a factor of 1.5")
+}
+
 /// Traced on a budget of 1%, against the same spans with no layer.
 pub(crate) fn run_on_a_budget(gpu: &Gpu) {
-    // Long turns, so that few end within a burst. They come to 30 s.
-    const TURNS: usize = 60;
-    const TURN: Duration = Duration::from_millis(500);
+    // They come to 30 s a side.
+    const TURNS: usize = 1200;
+    const TURN: Duration = Duration::from_millis(22);
+    /// A step's end takes longer only if it loads CUPTI.
+    const QUICK: Duration = Duration::from_micros(500);
     let (lane, profiler) = (Lane::on(|it| it.per_thread_stream()), Profiler::new());
-    let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
-    let rivals = [Module::load_with(Identity::new()), Module::load_with(layer)];
-    let mut turns = 0;
-    let rounds = Rounds::take(TURNS, rivals.len(), |rival| {
-        // The first round does not count, and loads CUPTI.
-        turns += 1;
-        if turns == rivals.len() + 1 {
-            profiler.limit_cost(0.01);
-            profiler.reset();
+    let track = profiler.track("program", &Queue::all());
+    let layer = TracingLayer::new(&track);
+    let models = [Module::load_with(Identity::new()), Module::load_with(layer)];
+    let step = |rival: usize| {
+        models[rival].forward(&|| launch(gpu, &lane), &|| {});
+        lane.drain();
+    };
+    // The first loads CUPTI.
+    step(1);
+    profiler.limit_cost(0.01);
+    (0..3).for_each(|_| (step(1), profiler.step()).1);
+    profiler.reset();
+    // A turn of ours ends only between bursts, or CUPTI would slow the rival. That one then runs as
+    // many steps, so that each turn weighs by its length.
+    let (mut steps, mut quiet) = (0_u32, 0);
+    let rounds = Rounds::take_all(TURNS, 2, |rival| {
+        profiler.set_enabled(rival == 0);
+        let (started, mut took) = (Instant::now(), Duration::ZERO);
+        if rival == 1 {
+            (0..std::mem::take(&mut steps)).for_each(|_| step(0));
+            return started.elapsed().as_secs_f64() * 1e3;
         }
-        profiler.set_enabled(rival == 1);
-        let (started, mut steps) = (Instant::now(), 0.0);
-        while started.elapsed() < TURN {
-            rivals[rival].forward(&|| launch(gpu, &lane), &|| {});
-            lane.drain();
+        while took < TURN || quiet < 3 {
+            let started = Instant::now();
+            step(1);
+            let ending = Instant::now();
             profiler.step();
-            steps += 1.0;
+            let is_quick = ending.elapsed() < QUICK;
+            (took, steps) = (took + started.elapsed(), steps + 1);
+            let mut probe = track.detached("probe");
+            quiet = if probe.hide_inside() && is_quick {
+                quiet + 1
+            } else {
+                0
+            };
+            probe.cancel();
         }
-        started.elapsed().as_secs_f64() * 1e3 / steps
+        took.as_secs_f64() * 1e3
     });
-    let (percent, doubt) = rounds.mean_and_doubt(|round| 100.0 * (round[1] / round[0] - 1.0));
-    let (ms, verdict) = (rounds.mean_of(0), at_most(percent, Some(1.5)));
-    println!(
-        "\n### The same on a budget of 1%\n\n```text\n{}```",
-        methods::finish(&profiler)
-    );
-    println!("\nA step of {ms:.3} ms is slower by {percent:.2}% +- {doubt:.2}; {verdict}");
+    let plain_ms = rounds.mean_of(1);
+    let (percent, doubt) = rounds.mean_and_doubt(|round| 100.0 * (round[0] - round[1]) / plain_ms);
+    let profile = methods::finish(&profiler);
+    let told = 1e5 * profile.cost().unwrap().as_secs_f64() / (plain_ms * TURNS as f64);
+    println!("\n### The same on a budget of 1%\n\n```text\n{profile}```");
+    let (seconds, verdict) = (plain_ms * TURNS as f64 / 1e3, at_most(percent, Some(1.5)));
+    println!("\nOver {seconds:.0} s it is slower by {percent:.2}% +- {doubt:.2}; {verdict}");
+    println!("The table tells {told:.2}%; {}", is_near(told, percent));
 }

@@ -11,9 +11,18 @@ pub(crate) struct Rounds(Vec<Vec<f64>>);
 impl Rounds {
     /// Takes `rounds` samples of each of `rivals`, after a round to warm up.
     pub(crate) fn take(rounds: usize, rivals: usize, mut sample: impl FnMut(usize) -> f64) -> Self {
+        Self::take_all(1, rivals, &mut sample);
+        Self::take_all(rounds, rivals, sample)
+    }
+
+    /// The same, where the first round counts too.
+    pub(crate) fn take_all(
+        rounds: usize,
+        rivals: usize,
+        mut sample: impl FnMut(usize) -> f64,
+    ) -> Self {
         let round = |_| (0..rivals).map(&mut sample).collect();
-        let mut taken: Vec<_> = (0..=rounds).map(round).collect();
-        Self(taken.split_off(1))
+        Self((0..rounds).map(round).collect())
     }
 
     /// The mean of several threads that took the same turns at the same time.

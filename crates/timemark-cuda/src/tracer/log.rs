@@ -11,15 +11,12 @@ use std::mem;
 use timemark_core::{Launch, Moment, thread_number};
 
 use super::calls::Action;
+use super::cost::{self, LaunchCost};
 
 /// So many launches wait for the reader before the launching thread flushes.
 pub(super) const MOST_WAITING: usize = 1 << 15;
 /// A buffer is overdue once so many have been lent after it.
 const MOST_OVERTAKEN: u64 = 16;
-/// The least that an untraced launch of a graph takes.
-const REPLAY_NS: i64 = 4_000;
-/// About how many times as long tracing makes the launch of a large graph.
-const REPLAY_SLOWDOWN: i64 = 50;
 
 /// One call that launched work.
 #[derive(Clone, Copy)]
@@ -63,6 +60,7 @@ pub(super) struct Log {
     lent: Vec<Lent>,
     lendings: u64,
     has_overdue: bool,
+    launch_cost: LaunchCost,
     last_wanted_replay: Option<Moment>,
 }
 
@@ -84,6 +82,7 @@ impl Log {
             thread: thread_number(),
             queue,
             added_ns: 0,
+            cost_ns: self.launch_cost.of(action),
         };
         if action == Action::Replay && self.is_wanted {
             self.last_wanted_replay = Some(launch.moment);
@@ -105,7 +104,9 @@ impl Log {
         let heard = found.map(|index| self.in_progress.swap_remove(index));
         if let Some(mut heard) = heard.filter(|_| succeeded) {
             if heard.action == Action::Replay && heard.is_wanted {
-                heard.launch.added_ns = added_ns(timemark_core::host_ns() - heard.launch.moment.ns);
+                heard.launch.added_ns = cost::of_replay(&heard.launch);
+            } else if heard.action == Action::Kernel && heard.is_wanted {
+                self.launch_cost.learn(&heard.launch);
             }
             self.returned.push(heard);
         }
@@ -203,10 +204,4 @@ impl Log {
         self.in_progress.reserve(64);
         self.returned.reserve(MOST_WAITING);
     }
-}
-
-/// What tracing added to the launch of a graph that took `call_ns`.
-fn added_ns(call_ns: i64) -> u32 {
-    let untraced_ns = REPLAY_NS.max(call_ns / REPLAY_SLOWDOWN);
-    (call_ns - untraced_ns).clamp(0, u32::MAX.into()) as u32
 }

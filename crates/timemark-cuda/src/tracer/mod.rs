@@ -13,6 +13,7 @@
 //! buffers        lent to CUPTI, and taken back
 //! hub            what all of these share in one process:
 //!   log          the launches and the lent buffers, on the program's hot path
+//!   cost         what CUPTI adds to a launch
 //!   graphs       captures, and the graphs and executables made from them
 //!   reader       joins records (`record`, `clock`) to launches, and finds how far that is complete
 //!   sinks        those who are told
@@ -28,6 +29,7 @@ mod buffers;
 mod callbacks;
 mod calls;
 mod clock;
+mod cost;
 mod error;
 mod graphs;
 mod hazards;

@@ -86,7 +86,7 @@ fn enter(hub: &Hub, raw: Handle, name: Name) -> Option<Moment> {
         moment: Moment::now(),
         thread: thread_number(),
         queue: queue.number,
-        added_ns: 0,
+        ..Launch::default()
     };
     log.entered.push(Command {
         name,

@@ -11,7 +11,7 @@ pub struct BudgetData {
     pub by_time: bool,
     /// The bursts whose cost is known.
     pub bursts: u64,
-    /// The time by which they outlasted as many usual steps.
+    /// The time by which they outlasted as many usual steps, and what counting regions took.
     pub cost_ns: u64,
     /// Half the width of its 95% interval, from the scatter of the usual steps.
     pub cost_doubt_ns: u64,

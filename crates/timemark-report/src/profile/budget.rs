@@ -12,12 +12,18 @@ impl Profile {
         Some(self.data.budget.as_ref()?.share)
     }
 
-    /// By how much a budget's bursts made the window longer, as measured against the steps between
-    /// them. `None` with no budget, or before the first such steps. In a program with no steps it
-    /// is the most that they can have.
+    /// By how much timing made the window longer.
+    ///
+    /// With a budget it is what the bursts took beyond the steps between them, and what counting
+    /// regions took. It is `None` before the first such steps, and in a program with no steps it is
+    /// the most that it can be. With no budget it is an estimate, which only traced tracks give.
     pub fn cost(&self) -> Option<Duration> {
-        let budget = self.data.budget.as_ref().filter(|it| it.bursts > 0)?;
-        Some(Duration::from_nanos(budget.cost_ns))
+        let data = &self.data;
+        let ns = match &data.budget {
+            Some(budget) => (budget.bursts > 0).then_some(budget.cost_ns),
+            None => data.devices[data.tracks.iter().find(|it| it.traced)?.device].mark_cost_ns,
+        };
+        ns.map(Duration::from_nanos)
     }
 
     /// How many of the steps between a budget's bursts took over three times the usual, and their
@@ -89,20 +95,9 @@ pub(crate) fn notes(profile: &Profile) -> Vec<String> {
             Scaled(Duration::from_nanos(ns)),
         )
     });
-    let cost = cost_note(&profile.data, budget) + &counting_note(&profile.data).unwrap_or_default();
+    let cost = cost_note(&profile.data, budget);
     let all = [Some(cost), stays, stalls];
     all.into_iter().flatten().collect()
-}
-
-/// What traced regions cost in every step, beside the bursts. Other tracks tell their own.
-fn counting_note(data: &ProfileData) -> Option<String> {
-    let traced = data.tracks.iter().find(|track| track.traced)?;
-    let share = ratio(
-        data.devices[traced.device].mark_cost_ns?,
-        data.recorded_ns(),
-    )?;
-    let text = fixed(100.0 * share, 1);
-    (share >= 0.001).then(|| format!(" Counting regions takes the host at least {text}% besides."))
 }
 
 fn cost_note(data: &ProfileData, budget: &BudgetData) -> String {
@@ -126,5 +121,7 @@ fn cost_note(data: &ProfileData, budget: &BudgetData) -> String {
             format!("{share}% +- {}", fixed(doubt, 2)),
         ),
     };
-    format!("{timed} in {bursts}. That cost {share} of the wall time, on a budget of {allowed}.")
+    format!(
+        "{timed} in {bursts}. With its counting that cost {share} of the wall time, on a budget of {allowed}."
+    )
 }

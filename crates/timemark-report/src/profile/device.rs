@@ -38,6 +38,7 @@ impl<'a> DeviceStats<'a> {
     }
 
     /// An estimate of all that the profiler cost the host for its regions: marks, polling and sums.
+    /// On all queues it holds what CUPTI adds to launches, and only what the device waited for.
     pub fn mark_cost(&self) -> Option<Duration> {
         self.data.mark_cost_ns.map(Duration::from_nanos)
     }

@@ -20,12 +20,15 @@ pub(crate) const SIDE_BY_SIDE: &str = "calls side by side";
 
 /// From this share of idle time on, the note on coverage tells it.
 const TOLD_IDLE: f64 = 0.1;
+/// Less of the wall time than this is not worth a sentence.
+const TOLD_COST: f64 = 0.01;
 
 pub(super) fn of(profile: &Profile, regions: &[&RegionStats]) -> Vec<String> {
     let sampled = regions.iter().any(|region| region.is_sampled());
     let devices = profile.devices();
     let mut notes = traced(profile);
     notes.extend(ends(profile));
+    notes.extend(tracing_cost(profile, sampled));
     let used = devices
         .iter()
         .filter(|it| !it.rows.is_empty() && !it.traced);
@@ -100,6 +103,17 @@ fn traced(profile: &Profile) -> Vec<String> {
             .chain(collectives(&rows, profile.steps()))
     });
     sentences.collect()
+}
+
+/// A budget tells its own. In steps that sampling skips, nothing is seen of the tracer's.
+fn tracing_cost(profile: &Profile, sampled: bool) -> Option<String> {
+    let data = &profile.data;
+    let share = ratio(profile.cost()?.as_nanos() as u64, data.recorded_ns())?;
+    let about = if sampled { "at least" } else { "about" };
+    (data.budget.is_none() && share >= TOLD_COST).then(|| {
+        let share = percent(share.min(1.0));
+        format!("Tracing took {about} {share} of the wall time.")
+    })
 }
 
 /// The true length of a step, where the run's two ends make the title's a fifth longer.

@@ -87,6 +87,11 @@ impl Mock {
         self.0.state().graph_launch_ns = nanos(cost);
     }
 
+    /// Makes a tracer say that it adds so much to each other launch. No time passes for it.
+    pub fn set_launch_cost(&self, cost: Duration) {
+        self.0.state().launch_ns = nanos(cost);
+    }
+
     /// The time that has passed on this machine.
     pub fn now(&self) -> Duration {
         self.0.now()

@@ -86,6 +86,7 @@ impl MockQueue {
         let added_ns = self.world.state().graph_launch_ns;
         let launch = Launch {
             added_ns: added_ns as u32,
+            cost_ns: 0,
             ..self.launch_now()
         };
         // Its first node starts halfway through the call.
@@ -133,6 +134,7 @@ impl MockQueue {
             thread: thread_number(),
             queue: self.number(),
             added_ns: 0,
+            cost_ns: self.world.state().launch_ns as u32,
         }
     }
 

@@ -45,6 +45,7 @@ pub(super) struct World {
 pub(super) struct State {
     pub(super) mark_cost_ns: u64,
     pub(super) graph_launch_ns: u64,
+    pub(super) launch_ns: u64,
     pub(super) clock_rate: Option<f64>,
     pub(super) f32_readings: bool,
     pub(super) failure: Option<ErrorKind>,

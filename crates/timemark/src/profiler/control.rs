@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use timemark_report::{Loss, Profile};
 
-use super::calls::Stepper;
+use super::calls::{Phase, Stepper};
 use super::devices::{Devices, Reading};
 use super::limits::Limits;
 use super::link::Kind;
@@ -297,6 +297,8 @@ impl Profiler {
             reader,
             ..
         } = &*self.0;
+        let is_resting = self.is_enabled() && shared.sampler.phase() == Phase::Rest;
+        let began_ns = is_resting.then(|| shared.now_ns());
         if self.is_enabled() {
             let was_sliced = shared.sampler.goes_by_time();
             reader.end_step();
@@ -315,6 +317,11 @@ impl Profiler {
             }
         }
         self.0.output().inspect(|output| output.visit());
+        began_ns.inspect(|began_ns| {
+            shared
+                .sampler
+                .add_cost((shared.now_ns() - began_ns).max(0) as u64)
+        });
     }
 
     /// Counts the regions that have finished, and lets go of the queues of dropped tracks.

@@ -38,6 +38,41 @@ fn stall(rig: &Rig, name: &str, time: Duration) {
 }
 
 #[test]
+fn tracing_costs_only_what_the_device_waited_for() {
+    // Each launch takes the host 10 us, of which 3 are the tracer's.
+    for (kernel_us, cost_us) in [(2, 3 * 999), (9, 999), (100, 0)] {
+        let rig = traced();
+        rig.mock.set_launch_cost(us(3));
+        for _ in 0..1000 {
+            rig.kernel("work", us(kernel_us));
+            rig.mock.advance(us(10));
+        }
+        rig.stream.synchronize();
+        let profile = rig.profiler.finish();
+        assert_eq!(profile.cost(), Some(us(cost_us)));
+        let is_told = profile
+            .to_string()
+            .contains("Tracing took about 30% of the wall");
+        assert_eq!(is_told, kernel_us == 2, "{profile}");
+    }
+}
+
+#[test]
+fn tracing_costs_a_graphs_launch_and_the_regions_around_it() {
+    let rig = traced();
+    rig.mock.set_graph_launch_cost(us(400));
+    let graph = rig.stream.capture(|| rig.stream.launch(us(900)));
+    for _ in 0..10 {
+        rig.track.add_cost(5000);
+        rig.track.time("replay", || rig.stream.replay(&graph));
+        rig.stream.synchronize();
+    }
+    let profile = rig.profiler.finish();
+    assert_eq!(special(&profile, Role::Tracing), us(2000));
+    assert_eq!(profile.cost(), Some(us(2050)));
+}
+
+#[test]
 fn a_region_places_no_mark_and_follows_its_launches_to_any_queue() {
     let rig = traced();
     let (side, far) = (rig.mock.new_queue(), rig.mock.new_queue_on(1));

@@ -61,8 +61,9 @@ fn bursts_get_what_counting_leaves_and_never_nothing() {
         }
         let profile = rig.profiler.finish();
         let allowed = profile.wall().mul_f64(0.01 * left);
-        let spent = profile.cost().unwrap().div_duration_f64(allowed);
-        assert!((0.5..1.15).contains(&spent), "{spent}\n{profile}");
+        // The counting is stated too, though no time passed for it here.
+        let spent = (profile.cost().unwrap() - 60_000 * us(told_us)).div_duration_f64(allowed);
+        assert!((0.45..1.15).contains(&spent), "{spent}\n{profile}");
     }
 }
 

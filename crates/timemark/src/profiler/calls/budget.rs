@@ -153,6 +153,7 @@ impl Budget {
     pub(super) fn note_counting(&mut self, ns: u64) {
         if self.is_in_gap() {
             self.counting_ns.add(ns as f64, MEMORY.2);
+            self.told_cost_ns += ns as f64;
         }
     }
 
@@ -237,7 +238,8 @@ impl Budget {
         let cost_ns = burst.ns as f64 - untimed_ns;
         self.cost_ns.add(cost_ns.max(0.0), MEMORY.1);
         self.debt_ns += cost_ns;
-        self.told_cost_ns += cost_ns;
+        // The usual steps that it was held against were slowed too.
+        self.told_cost_ns += cost_ns + burst.calls as f64 * self.counting_ns.value;
         self.told.bursts += 1;
         // The burst's own steps scatter, and so does the mean that they are held against.
         let steps = burst.calls as f64;

@@ -19,6 +19,7 @@ use timemark_report::Loss;
 use timemark_report::raw::Role;
 
 use super::collectives::Collectives;
+use super::delay::Delay;
 use super::history::{History, Place, Threads};
 use super::journal::{Event, Journal, Page};
 use super::replays::Replays;
@@ -69,6 +70,7 @@ pub(super) struct Account {
     collectives: Vec<Collectives>,
     /// How many calls have left `closed`, and how many activities have come.
     progress: (u64, u64),
+    delay: Delay,
     /// Kept for its capacity.
     page: Page,
     journal: Arc<Journal>,
@@ -111,6 +113,7 @@ impl Account {
             devices: Vec::new(),
             collectives: Vec::new(),
             progress: (0, 0),
+            delay: Delay::default(),
             page: Page::default(),
             journal,
             root,
@@ -205,7 +208,7 @@ impl Account {
 
     fn close(&mut self, id: u64, changed: Option<&Call>, moment: Moment) {
         if let Some(node) = self.tree.nodes.get_mut(&id) {
-            self.threads.close(node.call.thread, node.opened, moment);
+            self.threads.close(node.call.thread, id, moment);
             changed.inspect(|&&call| node.call = call);
             node.closed = Some(moment);
             self.closed.push_back(id);
@@ -304,6 +307,9 @@ impl Account {
         let ready = owned.partition_point(|activity| activity.time_ns.start <= self.complete.ns);
         let keep_slices = self.shared.settings.timeline_spans();
         for activity in owned.drain(..ready) {
+            let idle_ns = activity.time_ns.start - self.charged_ns;
+            let queued_ns = activity.time_ns.start - returned_ns(&activity.launch);
+            self.delay.add_launch(&activity.launch, queued_ns, idle_ns);
             self.charge_gap_before(&activity);
             if activity.launch.added_ns > 0 {
                 self.ours_until_ns = self.ours_until_ns.max(returned_ns(&activity.launch));
@@ -397,6 +403,8 @@ impl Account {
         let (outcome, executed) = node.finish();
         self.totals.count(&call, &outcome, executed);
         if call.source == Source::Rest {
+            let counts = !call.is_cancelled && self.shared.counts(call.window);
+            self.delay.add_idle(if counts { tracing_ns } else { 0 });
             let always = [(Role::Tracing, tracing_ns), (Role::Overlap, overlap_ns)];
             for (role, ns) in always.into_iter().chain(start_up) {
                 call.own.row = self.shared.names.special(self.root, role);
@@ -441,6 +449,7 @@ impl Account {
                 handover.add_pending(&node.call);
             }
         }
+        handover.cost_ns = self.delay.take_ns(handover.cost_ns);
         handover.devices.clone_from(&self.devices);
         self.totals.hand_over(handover);
     }

@@ -32,8 +32,8 @@ pub(super) struct Threads {
 
 #[derive(Default)]
 struct Thread {
-    /// Its open calls, each as the order of its opening and its id. The last is the innermost.
-    open: VecDeque<(u64, u64)>,
+    /// The ids of its open calls, which rise. The last is the innermost.
+    open: VecDeque<u64>,
     places: History<Place>,
 }
 
@@ -80,16 +80,13 @@ impl<T: Copy + Default> History<T> {
 impl Threads {
     pub(super) fn open(&mut self, thread: u64, moment: Moment, id: u64) {
         let thread = self.threads.entry(thread).or_default();
-        thread.open.push_back((moment.order, id));
+        thread.open.push_back(id);
         thread.places.push(moment, Place::Call(id));
     }
 
-    pub(super) fn close(&mut self, thread: u64, opened: Moment, moment: Moment) {
+    pub(super) fn close(&mut self, thread: u64, id: u64, moment: Moment) {
         let thread = self.threads.entry(thread).or_default();
-        if let Ok(at) = thread
-            .open
-            .binary_search_by_key(&opened.order, |call| call.0)
-        {
+        if let Ok(at) = thread.open.binary_search(&id) {
             thread.open.remove(at);
         }
         thread.places.push(moment, thread.innermost());
@@ -145,6 +142,6 @@ impl Threads {
 
 impl Thread {
     fn innermost(&self) -> Place {
-        (self.open.back()).map_or(Place::Outside, |&(_, id)| Place::Call(id))
+        (self.open.back()).map_or(Place::Outside, |&id| Place::Call(id))
     }
 }

@@ -79,7 +79,10 @@ impl Journal {
     pub(super) fn write(&self, event: Event, call: Option<&Call>) -> (Moment, usize) {
         let Pages { page, latest } = &mut *self.pages.lock();
         // Under the lock, so that whoever knows of a later moment finds this event.
-        let moment = Moment::at(self.link.now_ns());
+        let moment = match event {
+            Event::Open | Event::Close(_) => Moment::between(self.link.now_ns()),
+            _ => Moment::at(self.link.now_ns()),
+        };
         latest.events.push((moment, event));
         call.inspect(|&&call| latest.calls.push(call));
         if latest.events.len() >= FEW {

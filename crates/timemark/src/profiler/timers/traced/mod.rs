@@ -8,10 +8,12 @@
 //!   history   which call each thread had open, and when
 //!   tree      the calls that are not over, and what is charged to them
 //!   replays   the regions of captured graphs
+//!   delay     how much of the tracing the program felt
 //! ```
 
 mod account;
 mod collectives;
+mod delay;
 mod history;
 mod journal;
 mod replays;

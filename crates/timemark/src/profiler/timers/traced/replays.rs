@@ -56,7 +56,7 @@ impl Replays {
                 && capturing.contains(&node.call.thread)
                 && node.closed.is_some_and(is_within)
         }));
-        inside.sort_unstable_by_key(|node| node.opened);
+        inside.sort_unstable_by_key(|node| node.call.own.id);
         let (mut regions, mut indices) = (Vec::new(), FxHashMap::default());
         for node in inside {
             node.flaw = Some(Flaw::Captured);
