@@ -7,10 +7,11 @@
 //! The doc comments of classes and methods are their docstrings, and `_native.pyi` gives their
 //! types. What needs no speed and only knows the frameworks is in Python, in `python/timemark`.
 
+mod arguments;
 mod bench;
-mod convert;
 mod ending;
 mod error;
+mod figures;
 mod fork;
 mod profiler;
 mod queue;

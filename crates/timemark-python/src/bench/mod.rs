@@ -11,8 +11,9 @@ use pyo3::types::PyDict;
 use timemark::{BenchError, BenchWarning};
 
 use self::trial::Trial;
-use crate::convert::value;
+use crate::arguments::keywords;
 use crate::error::{exception, misuse};
+use crate::figures::{Figure, value};
 use crate::queue::{Choice, Recent, Wrapped};
 use crate::results::BenchResult;
 
@@ -66,11 +67,8 @@ impl Bench {
             bench = bench.knowing(known.queue()?);
         }
         let own = self.options.as_ref().map(|options| options.bind(py));
-        let bench = own
-            .into_iter()
-            .chain(more)
-            .try_fold(bench, options::apply)?;
-        Ok((queue, bench))
+        let bench = keywords(bench, own, options::apply)?;
+        Ok((queue, keywords(bench, more, options::apply)?))
     }
 }
 
@@ -92,10 +90,9 @@ impl Bench {
         queue: Option<&Bound<'_, PyAny>>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        if let Some(options) = options {
-            // A slip is told here, and not at the first run.
-            _ = options::apply(timemark::Bench::new(&timemark::Queue::host()), options)?;
-        }
+        // A slip is told here, and not at the first run.
+        let unused = timemark::Bench::new(&timemark::Queue::host());
+        _ = keywords(unused, options, options::apply)?;
         Ok(Self {
             queue: Choice::new(py, queue, &WARMED)?,
             has_no_queue: queue.is_none(),
@@ -127,7 +124,7 @@ impl Bench {
         let result = queue.drive(py, || {
             bench.run_with_setup(name, &mut trial, |t| t.prepare(None), |t| t.work(None))
         });
-        result.map(BenchResult).map_err(cause)
+        result.map(BenchResult).map_err(|error| cause(py, &error))
     }
 
     /// Finds the fastest of `variants`, which take turns in `work(variant)`, under one budget.
@@ -144,9 +141,7 @@ impl Bench {
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = work.py();
-        let variants = variants
-            .try_iter()?
-            .map(|variant| variant.map(Bound::unbind));
+        let variants = variants.try_iter()?.map(|it| it.map(Bound::unbind));
         let variants: Vec<_> = variants.collect::<PyResult<_>>()?;
         let mut trial = Trial::new(work, setup)?;
         let (queue, bench) = self.prepare(py, options)?;
@@ -159,22 +154,9 @@ impl Bench {
         let race = race.map_err(exception)?;
         let results = race.results().iter().map(|result| match result {
             Ok(result) => Py::new(py, BenchResult(result.clone())).map(Py::into_any),
-            Err(BenchError::Work(error) | BenchError::Setup(error)) => {
-                Ok(error.clone_ref(py).into_value(py).into_any())
-            }
-            Err(BenchError::Timing(error)) => {
-                Ok(exception(error.clone()).into_value(py).into_any())
-            }
-            Err(other) => Err(misuse(other.to_string())),
+            Err(error) => Ok(cause(py, error).into_value(py).into_any()),
         });
-        value!(
-            py,
-            Race {
-                winner: race.winner(),
-                ties: race.ties(),
-                results: results.collect::<PyResult<Vec<_>>>()?,
-            }
-        )
+        value!(py, race => Race { winner, ties; results: results.collect::<PyResult<Vec<_>>>()?, })
     }
 }
 
@@ -232,10 +214,10 @@ pub(crate) fn _sample(
     Ok((samples.map(|time| time.as_secs_f64()).collect(), doubts))
 }
 
-fn cause(error: BenchError<PyErr, PyErr>) -> PyErr {
+fn cause(py: Python<'_>, error: &BenchError<PyErr, PyErr>) -> PyErr {
     match error {
-        BenchError::Work(error) | BenchError::Setup(error) => error,
-        BenchError::Timing(error) => exception(error),
+        BenchError::Work(error) | BenchError::Setup(error) => error.clone_ref(py),
+        BenchError::Timing(error) => exception(error.clone()),
         other => misuse(other.to_string()),
     }
 }

@@ -1,27 +1,16 @@
 //! Keyword arguments as the options of a `Bench`.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyMapping};
+use pyo3::types::PyMapping;
 use timemark::{Bench, CacheMode};
 
-use crate::convert::{choice, count, duration, size};
+use crate::arguments::{choice, count, duration, refuse, size};
 use crate::error::misuse;
 
-pub(super) fn apply(bench: Bench, options: &Bound<'_, PyDict>) -> PyResult<Bench> {
-    // `None` leaves the default, so that callers can pass on their own optional arguments.
-    let mut given = options.iter().filter(|(_, value)| !value.is_none());
-    given.try_fold(bench, |bench, (name, value)| {
-        with(bench, &name.to_string(), &value)
-    })
-}
-
-fn with(bench: Bench, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Bench> {
-    let switch = |turn: fn(&Bench) -> Bench| {
-        PyResult::Ok(if value.is_truthy()? {
-            turn(&bench)
-        } else {
-            bench.clone()
-        })
+pub(super) fn apply(bench: Bench, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Bench> {
+    let switch = |turn: fn(&Bench) -> Bench| match value.is_truthy()? {
+        true => PyResult::Ok(turn(&bench)),
+        false => Ok(bench.clone()),
     };
     Ok(match name {
         "bytes" => bench.bytes(count(name, value)?),
@@ -42,19 +31,14 @@ fn with(bench: Bench, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Bench> {
             bench.samples(count, count)
         }
         "samples" => {
-            let [least, most]: [Bound<'_, PyAny>; 2] = value.extract().map_err(|_| {
-                misuse(format!(
-                    "samples is {value:?}; give a count, or the least and the most, as (5, 1000)"
-                ))
-            })?;
+            let wanted = "a count, or the least and the most, as (5, 1000)";
+            let [least, most]: [Bound<'_, PyAny>; 2] =
+                value.extract().map_err(|_| refuse(name, value, wanted))?;
             bench.samples(size(name, &least)?, size(name, &most)?)
         }
         "params" => {
-            let params = value.cast::<PyMapping>().map_err(|_| {
-                misuse(format!(
-                    "params is {value:?}; give names and values, as {{\"n\": 1024}}"
-                ))
-            })?;
+            let wanted = r#"names and values, as {"n": 1024}"#;
+            let params = (value.cast::<PyMapping>()).map_err(|_| refuse(name, value, wanted))?;
             let params: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)> = params.items()?.extract()?;
             params.iter().fold(bench, |bench, (name, value)| {
                 bench.param(&name.to_string(), value)

@@ -12,7 +12,7 @@ use super::callback::Listener;
 use super::nesting::Nesting;
 use super::recorder::Recorder;
 use super::track::Track;
-use crate::convert::{count, duration, size};
+use crate::arguments::{count, duration, keywords, size};
 use crate::ending::{self, interruptible};
 use crate::error::{exception, misuse};
 use crate::fork::{Unshared, lock};
@@ -88,10 +88,7 @@ impl Profiler {
     #[new]
     #[pyo3(signature = (**limits))]
     fn new(py: Python<'_>, limits: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
-        let limits = limits
-            .into_iter()
-            .flatten()
-            .try_fold(Limits::default(), with_limit)?;
+        let limits = keywords(Limits::default(), limits, with_limit)?;
         Self::owning(py, timemark::Profiler::with_limits(limits))
     }
 
@@ -263,13 +260,9 @@ pub(crate) fn global_profiler(py: Python<'_>) -> PyResult<&Py<Profiler>> {
     })
 }
 
-fn with_limit(
-    limits: Limits,
-    (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>),
-) -> PyResult<Limits> {
-    let name = name.to_string();
-    let set = match name.as_str() {
-        "patience" => return Ok(limits.patience(duration(&name, &value)?)),
+fn with_limit(limits: Limits, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Limits> {
+    let set = match name {
+        "patience" => return Ok(limits.patience(duration(name, value)?)),
         "paths" => Limits::paths,
         "depth" => Limits::depth,
         "name_bytes" => Limits::name_bytes,
@@ -285,5 +278,5 @@ fn with_limit(
             )));
         }
     };
-    Ok(set(limits, size(&name, &value)?))
+    Ok(set(limits, size(name, value)?))
 }

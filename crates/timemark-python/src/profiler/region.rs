@@ -13,7 +13,7 @@ use super::call::Call;
 use super::callback::Listener;
 use super::nesting::Place;
 use super::recorder::Recorder;
-use crate::convert::count;
+use crate::arguments::count;
 use crate::error::misuse;
 use crate::fork::lock;
 

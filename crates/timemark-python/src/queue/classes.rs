@@ -4,8 +4,9 @@ use pyo3::prelude::*;
 
 use super::stream::Stream;
 use super::wrapped::Wrapped;
-use crate::convert::{self, seconds, size};
+use crate::arguments::size;
 use crate::error::{exception, waiting};
+use crate::figures::Figure;
 use crate::fork::Unshared;
 
 /// A stream or a queue of any vendor, which it keeps alive.
@@ -47,8 +48,8 @@ impl Queue {
 
     /// The device that it feeds.
     #[getter]
-    fn device<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        convert::device(py, self.0.queue()?.info().device())
+    fn device(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        self.0.queue()?.info().device().convert(py)
     }
 
     /// Places a mark behind the work enqueued so far. Does not wait for the device.
@@ -79,8 +80,8 @@ impl Mark {
     }
 
     /// As `since`, but `None` at once if they have not run yet.
-    fn try_since(&self, start: &Self) -> PyResult<Option<f64>> {
+    fn try_since(&self, py: Python<'_>, start: &Self) -> PyResult<Py<PyAny>> {
         let (start, end) = (start.0.require("mark")?, self.0.require("mark")?);
-        end.try_since(start).map(seconds).map_err(exception)
+        end.try_since(start).map_err(exception)?.convert(py)
     }
 }

@@ -12,7 +12,7 @@ use timemark::mlu::MluQueue;
 use timemark::opencl::OpenClQueue;
 
 use super::wrapped::Wrapped;
-use crate::convert::choice;
+use crate::arguments::choice;
 use crate::error::waiting;
 
 #[derive(Clone, Copy, PartialEq)]

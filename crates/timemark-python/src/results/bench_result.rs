@@ -3,10 +3,10 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 use timemark_report::raw::Named;
 
-use super::getters::{Figure, methods};
+use super::methods::methods;
 use super::{Recipe, Table};
-use crate::convert::{dict, value};
 use crate::error::{misuse, waiting};
+use crate::figures::Figure;
 
 /// The device time of one piece of work, and how it was measured. Its text has its warnings.
 #[pyclass(frozen, eq, module = "timemark")]
@@ -59,39 +59,18 @@ methods! { impl BenchResult {
         sustained,
         /// Why sampling ended: `converged`, `budget`, `sample_limit` or `eliminated`.
         stop,
+        /// The state of the device while it was measured, where the vendor tells.
+        conditions,
     }
-
-    /// Its parameters, with their values as text.
-    #[getter]
-    fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        dict(py, self.0.params())
+    dicts {
+        /// Its parameters, with their values as text.
+        params,
     }
 
     /// The samples as measured, in the order taken.
     #[getter]
     fn raw_samples(&self) -> Vec<f64> {
-        self.0
-            .raw_samples()
-            .map(|time| time.as_secs_f64())
-            .collect()
-    }
-
-    /// The state of the device while it was measured, where the vendor tells.
-    #[getter]
-    fn conditions<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let convert = |conditions: &timemark::Conditions| {
-            value!(
-                py,
-                Conditions {
-                    clock_mhz: conditions.clock_mhz(),
-                    throttles: Vec::from_iter(
-                        conditions.throttles().iter().map(|cause| cause.name())
-                    ),
-                    other_processes: conditions.other_processes(),
-                }
-            )
-        };
-        self.0.conditions().map(convert).transpose()
+        self.0.raw_samples().map(|time| time.as_secs_f64()).collect()
     }
 
     /// The reasons to doubt the time, such as `drift` or `host_bound`.
@@ -113,7 +92,7 @@ methods! { impl BenchResult {
     }
 
     fn _repr_html_(&self) -> String {
-        Table(self.alone().table()).0.to_html()
+        self.alone().table().to_html()
     }
 
     fn __repr__(&self) -> String {
@@ -124,15 +103,10 @@ methods! { impl BenchResult {
     fn _from_bytes(py: Python<'_>, data: PyBackedBytes) -> PyResult<Self> {
         let suite = waiting(py, || timemark::Suite::from_bytes(&data))?;
         let result = suite.results().first().cloned();
-        result
-            .map(Self)
-            .ok_or_else(|| misuse("the pickle holds no result"))
+        result.map(Self).ok_or_else(|| misuse("the pickle holds no result"))
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, (Vec<u8>,)> {
-        Ok((
-            py.get_type::<Self>().getattr("_from_bytes")?,
-            (self.alone().to_bytes(),),
-        ))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, Vec<u8>> {
+        Ok((py.get_type::<Self>().getattr("_from_bytes")?, (self.alone().to_bytes(),)))
     }
 }}

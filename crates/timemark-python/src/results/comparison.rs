@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use timemark::{Change, Compare, Comparison, Saved};
+use timemark::{Compare, Comparison, Saved};
 
 use super::{Table, saved};
-use crate::convert::{duration, number, seconds, value};
+use crate::arguments::{duration, keywords, number, refuse};
 use crate::error::{exception, misuse, waiting};
+use crate::figures::{Figure, value};
 
 /// Compares `new` runs with `old` ones, for a gate in CI.
 ///
@@ -31,22 +32,26 @@ pub(crate) fn compare<'py>(
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = old.py();
-    let compare = options
-        .into_iter()
-        .flatten()
-        .try_fold(Compare::new(), with_option)?;
+    let compare = keywords(Compare::new(), options, with_option)?;
     let sides = [saved::listed(old)?, saved::listed(new)?];
-    let paths = |side: &Vec<Bound<'_, PyAny>>| {
-        side.iter()
-            .map(|run| run.extract::<PathBuf>().ok())
-            .collect::<Option<Vec<_>>>()
+    let paths = |side: &Vec<Bound<'_, PyAny>>| -> Option<Vec<PathBuf>> {
+        side.iter().map(|run| run.extract().ok()).collect()
     };
     let comparison = match sides.each_ref().map(paths) {
         // As the command does: folders help to tell jobs apart.
         [Some(old), Some(new)] => waiting(py, || compare.files(&old, &new))?,
         _ => of_results(py, &compare, &sides)?,
     };
-    to_python(py, &comparison)
+    let table = Table(comparison.table());
+    value!(py, comparison => Comparison {
+        failed, undecided, whole, notes, changes;
+        _rows: table.rows(py)?,
+        _text: comparison.to_string(),
+        _markdown: table.0.to_markdown(),
+        _csv: table.0.to_csv(),
+        _json: table.0.to_json(),
+        _html: table.0.to_html(),
+    })
 }
 
 fn of_results(
@@ -81,28 +86,15 @@ fn of_results(
     }
 }
 
-fn with_option(
-    compare: Compare,
-    (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>),
-) -> PyResult<Compare> {
-    let name = name.to_string();
-    let is_text = value.is_instance_of::<PyString>();
-    Ok(match name.as_str() {
-        // So that callers can pass on their own optional arguments.
-        _ if value.is_none() => compare,
-        "fail_above" => compare
-            .fail_above_text(&value.to_string())
-            .map_err(exception)?,
-        "fail_above_share" => compare.fail_above_share(number(&name, &value)?),
-        "ignore_below" if is_text => compare
-            .ignore_below_text(&value.to_string())
-            .map_err(exception)?,
-        "ignore_below" => compare.ignore_below(under_a_second(&name, &value)?),
-        "only" if is_text => compare.only(&value.to_string()),
-        "only" => patterns(&value)?
-            .iter()
-            .map(String::as_str)
-            .fold(compare, Compare::only),
+fn with_option(compare: Compare, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Compare> {
+    let (is_text, text) = (value.is_instance_of::<PyString>(), &value.to_string());
+    Ok(match name {
+        "fail_above" => compare.fail_above_text(text).map_err(exception)?,
+        "fail_above_share" => compare.fail_above_share(number(name, value)?),
+        "ignore_below" if is_text => compare.ignore_below_text(text).map_err(exception)?,
+        "ignore_below" => compare.ignore_below(under_a_second(name, value)?),
+        "only" if is_text => compare.only(text),
+        "only" => (patterns(value)?.iter()).fold(compare, |it, name| it.only(name)),
         "strict" => compare.strict(value.is_truthy()?),
         "allow_noisy" => compare.allow_noisy(value.is_truthy()?),
         "allow_missing" => compare.allow_missing(value.is_truthy()?),
@@ -128,55 +120,7 @@ fn under_a_second(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> {
 }
 
 fn patterns(value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
-    let each = value
-        .try_iter()
-        .and_then(|each| each.map(|one| one?.extract()).collect());
-    (each.ok().filter(|all: &Vec<String>| !all.is_empty())).ok_or_else(|| {
-        misuse(format!(
-            "only is {value:?}; give a name, or a list of names"
-        ))
-    })
-}
-
-fn to_python<'py>(py: Python<'py>, comparison: &Comparison) -> PyResult<Bound<'py, PyAny>> {
-    let change = |change: &Change| {
-        value!(
-            py,
-            Change {
-                name: change.name(),
-                track: change.track(),
-                rank: change.rank(),
-                verdict: change.verdict().to_string(),
-                fails: change.fails(),
-                old_time: seconds(change.old_time()),
-                new_time: seconds(change.new_time()),
-                relative: change.relative(),
-                noise: change.noise(),
-                busy_verdict: change.busy_verdict().map(|verdict| verdict.to_string()),
-                kernel: change.kernel(),
-                notes: change.notes(),
-            }
-        )
-    };
-    let table = Table(comparison.table());
-    value!(
-        py,
-        Comparison {
-            failed: comparison.failed(),
-            undecided: comparison.undecided(),
-            whole: comparison.whole().map(change).transpose()?,
-            notes: comparison.notes(),
-            changes: comparison
-                .changes()
-                .iter()
-                .map(change)
-                .collect::<PyResult<Vec<_>>>()?,
-            _rows: table.rows(py)?,
-            _text: comparison.to_string(),
-            _markdown: table.0.to_markdown(),
-            _csv: table.0.to_csv(),
-            _json: table.0.to_json(),
-            _html: table.0.to_html(),
-        }
-    )
+    let each = (value.try_iter()).and_then(|each| each.map(|one| one?.extract()).collect());
+    (each.ok().filter(|all: &Vec<String>| !all.is_empty()))
+        .ok_or_else(|| refuse("only", value, "a name, or a list of names"))
 }

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use timemark::{ByRank, Ranks, Saved, View};
+use timemark::{ByRank, Ranks, Saved};
 
+use super::profile::VIEWS;
 use super::{Table, saved};
-use crate::convert::choice;
+use crate::arguments::choice;
 use crate::error::misuse;
 
 /// The table of a job, as `timemark show` gives it: each region's slowest rank and imbalance.
@@ -17,21 +18,10 @@ use crate::error::misuse;
 #[pyfunction]
 #[pyo3(signature = (job, view="regions", *, fold=false))]
 pub(crate) fn ranks(job: &Bound<'_, PyAny>, view: &str, fold: bool) -> PyResult<Table> {
-    let views = [
-        ("regions", Some(View::Regions)),
-        ("kernels", Some(View::Kernels)),
-        ("over_time", Some(View::OverTime)),
-        ("by_rank", None),
-    ];
-    let view = choice("view", view, &views)?;
-    let (mut ranks, mut grid) = (
-        Ranks::new(),
-        if fold {
-            ByRank::folded()
-        } else {
-            ByRank::new()
-        },
-    );
+    let views = VIEWS.map(|(name, view)| (name, Some(view)));
+    let view = choice("view", view, &[&views[..], &[("by_rank", None)]].concat())?;
+    let new_grid = if fold { ByRank::folded } else { ByRank::new };
+    let (mut ranks, mut grid) = (Ranks::new(), new_grid());
     let members = saved::listed(job)?;
     if members.is_empty() {
         return Err(misuse("the job is empty; give at least one profile"));

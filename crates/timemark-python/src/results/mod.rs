@@ -2,8 +2,8 @@
 
 mod bench_result;
 mod comparison;
-mod getters;
 mod job;
+mod methods;
 mod profile;
 mod region_stats;
 mod saved;
@@ -21,5 +21,5 @@ pub(crate) use self::table::Table;
 
 use pyo3::prelude::*;
 
-/// What `__reduce__` returns: a function, and the arguments with which it makes the object again.
-type Recipe<'py, Arguments> = PyResult<(Bound<'py, PyAny>, Arguments)>;
+/// What `__reduce__` returns: a function, and the argument with which it makes the object again.
+type Recipe<'py, Argument> = PyResult<(Bound<'py, PyAny>, (Argument,))>;

@@ -1,10 +1,10 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use timemark_report::raw::{Named, Scaled};
+use timemark_report::raw::Scaled;
 
 use super::Recipe;
-use super::getters::{Figure, methods};
-use crate::convert::{dict, seconds};
+use super::methods::methods;
+use crate::figures::Figure;
 
 /// What became of one region's calls, on one track or folded over several.
 ///
@@ -17,6 +17,10 @@ impl RegionStats {
     /// `source` is the `Profile` or the `TrackStats` whose `region` gives it, for pickling.
     pub(super) fn new(stats: timemark::RegionStats, source: &Bound<'_, PyAny>) -> Self {
         Self(stats, source.clone().unbind())
+    }
+
+    pub(super) fn all(rows: Vec<timemark::RegionStats>, source: &Bound<'_, PyAny>) -> Vec<Self> {
+        Vec::from_iter(rows.into_iter().map(|stats| Self::new(stats, source)))
     }
 }
 
@@ -99,33 +103,24 @@ methods! { impl RegionStats {
         /// As `bytes_per_second`, of items.
         items_per_second,
     }
-
-    /// The lost calls by their reason, such as `device_lost`.
-    #[getter]
-    fn losses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        dict(py, self.0.losses().map(|(reason, calls)| (reason.name(), calls)))
-    }
-
-    /// Its time in each of the latest steps in which it was called, by the step's number.
-    #[getter]
-    fn step_totals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        dict(py, self.0.step_totals().map(|(step, time)| (step, seconds(time))))
+    dicts {
+        /// The lost calls by their reason, such as `device_lost`.
+        losses,
+        /// Its time in each of the latest steps in which it was called, by the step's number.
+        step_totals,
     }
 
     /// The time that a `share` of the calls, from 0 to 1, did not exceed.
-    fn quantile(&self, share: f64) -> Option<f64> {
-        seconds(self.0.quantile(share))
+    fn quantile(&self, py: Python<'_>, share: f64) -> PyResult<Py<PyAny>> {
+        self.0.quantile(share).convert(py)
     }
 
     fn __repr__(&self) -> String {
-        let total = self
-            .0
-            .total()
-            .map_or("unknown".to_owned(), |total| Scaled(total).to_string());
+        let total = self.0.total().map_or("unknown".to_owned(), |total| Scaled(total).to_string());
         format!("<RegionStats {:?}: calls {}, total {total}>", self.0.path(), self.0.calls())
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, (&str,)> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, &str> {
         Ok((self.1.bind(py).getattr("region")?, (self.0.path(),)))
     }
 }}

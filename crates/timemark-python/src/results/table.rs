@@ -2,7 +2,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use timemark::Sort;
 
-use crate::convert::{choice, size};
+use crate::arguments::{choice, size};
 
 /// A result laid out in rows. It shows as text, and in a notebook as HTML.
 #[pyclass(frozen, module = "timemark")]
@@ -29,21 +29,17 @@ impl Table {
     ///
     /// The keys are the fields of `to_csv`, which carry their units, as `total_ms` does.
     pub(super) fn rows<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        let document = py
-            .import("json")?
-            .call_method1("loads", (self.0.to_json(),))?;
-        let in_order = |record: PyResult<Bound<'py, PyAny>>| {
-            let (record, row) = (record?, PyDict::new(py));
+        let json = py.import("json")?;
+        let records = json.call_method1("loads", (self.0.to_json(),))?;
+        let records: Vec<Bound<'py, PyAny>> = records.get_item("rows")?.extract()?;
+        let in_order = |record: Bound<'py, PyAny>| {
+            let row = PyDict::new(py);
             for field in self.0.fields() {
                 row.set_item(field, record.get_item(field)?)?;
             }
             Ok(row)
         };
-        document
-            .get_item("rows")?
-            .try_iter()?
-            .map(in_order)
-            .collect()
+        records.into_iter().map(in_order).collect()
     }
 
     /// The table in GitHub's Markdown.
