@@ -96,8 +96,13 @@ module timemark
             implicit none
             type(c_ptr), value :: handle
         end subroutine frees
+
+        subroutine takes_nothing() bind(c)
+            implicit none
+        end subroutine takes_nothing
     end interface
 
+    procedure(takes_nothing), bind(c) :: timemark_pop, timemark_next_step
     procedure(makes), bind(c, name="timemark_queue_all") :: c_queue_all
     procedure(makes), bind(c, name="timemark_queue_host") :: c_queue_host
     procedure(makes_from), bind(c, name="timemark_queue_cuda") :: c_queue_cuda
@@ -132,14 +137,6 @@ module timemark
             implicit none
             character(kind=c_char), intent(in) :: name(*)
         end subroutine c_push
-
-        subroutine timemark_pop() bind(c)
-            implicit none
-        end subroutine timemark_pop
-
-        subroutine timemark_next_step() bind(c)
-            implicit none
-        end subroutine timemark_next_step
 
         integer(c_int32_t) function c_last_status() bind(c, name="timemark_last_status")
             import :: c_int32_t

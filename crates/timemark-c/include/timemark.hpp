@@ -14,8 +14,7 @@
 #ifdef TIMEMARK_DISABLE
 
 // The arguments count as used, and are not evaluated.
-#define TIMEMARK_SCOPE(track, name) static_assert(::std::is_empty_v<decltype((track).region(name))>)
-#define TIMEMARK_REGION(name) static_assert(::std::is_empty_v<decltype(::timemark::region(name))>)
+#define TIMEMARK_DETAIL_HOLD(made) static_assert(::std::is_empty_v<decltype(made)>)
 
 #else
 
@@ -24,16 +23,15 @@
 
 #define TIMEMARK_DETAIL_JOIN(a, b) a##b
 #define TIMEMARK_DETAIL_NAME(count) TIMEMARK_DETAIL_JOIN(timemark_scope_, count)
-
-/// A region around all that this thread launches, from here to the end of the scope.
-#define TIMEMARK_REGION(name)                                                                      \
-    const ::timemark::Region TIMEMARK_DETAIL_NAME(__COUNTER__) = ::timemark::region(name)
-
-/// A region on `track`, from here to the end of the scope.
-#define TIMEMARK_SCOPE(track, name)                                                                \
-    const ::timemark::Region TIMEMARK_DETAIL_NAME(__COUNTER__) = (track).region(name)
+#define TIMEMARK_DETAIL_HOLD(made) const ::timemark::Region TIMEMARK_DETAIL_NAME(__COUNTER__) = made
 
 #endif
+
+/// A region around all that this thread launches, from here to the end of the scope.
+#define TIMEMARK_REGION(name) TIMEMARK_DETAIL_HOLD(::timemark::region(name))
+
+/// A region on `track`, from here to the end of the scope.
+#define TIMEMARK_SCOPE(track, name) TIMEMARK_DETAIL_HOLD((track).region(name))
 
 /// As TIMEMARK_SCOPE, with the name of the function.
 #define TIMEMARK_FUNCTION(track) TIMEMARK_SCOPE(track, __func__)

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
+use std::fmt::Arguments;
 use std::slice;
 use std::sync::OnceLock;
 
@@ -36,6 +37,10 @@ impl From<Profile> for timemark_profile {
 }
 
 impl timemark_profile {
+    fn table(&self) -> &CString {
+        self.lent.table.get_or_init(|| c_string(&self.profile))
+    }
+
     fn regions(&self) -> &[RegionStats] {
         self.lent.regions.get_or_init(|| self.profile.regions())
     }
@@ -46,33 +51,21 @@ impl timemark_profile {
     }
 
     fn labels(&self) -> &BTreeMap<String, CString> {
-        let labels = self
-            .profile
-            .labels()
-            .map(|(key, value)| (key.to_owned(), c_string(value)));
+        let labels = self.profile.labels();
+        let labels = labels.map(|(key, value)| (key.to_owned(), c_string(value)));
         self.lent.labels.get_or_init(|| labels.collect())
     }
 }
 
-fn found(
-    stats: Option<RegionStats>,
-    what: impl FnOnce() -> String,
-) -> Outcome<timemark_region_stats> {
-    let absent = || Failure::misuse(format!("the profile has no region {}", what()));
+fn found(stats: Option<RegionStats>, what: Arguments<'_>) -> Outcome<timemark_region_stats> {
+    let absent = || Failure::misuse(format!("the profile has no region {what}"));
     stats.map(Into::into).ok_or_else(absent)
 }
 
 /// The table, with no line end after it.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_profile_table(profile: Option<&timemark_profile>) -> Text<'_> {
-    read(profile, |this| {
-        Some(
-            this.lent
-                .table
-                .get_or_init(|| c_string(&this.profile))
-                .into(),
-        )
-    })
+    read(profile, |profile| Some(profile.table().into()))
 }
 
 /// The region at `path`, folded over every track that has it. Null if there is none.
@@ -83,9 +76,8 @@ extern "C" fn timemark_profile_region(
 ) -> Option<Box<timemark_region_stats>> {
     make(|| {
         let path = path.lossy();
-        found(given(profile)?.profile.region(&path), || {
-            format!("{path:?}")
-        })
+        let stats = given(profile)?.profile.region(&path);
+        found(stats, format_args!("{path:?}"))
     })
 }
 
@@ -99,8 +91,8 @@ extern "C" fn timemark_profile_track_region(
     make(|| {
         let (name, path) = (track.lossy(), path.lossy());
         let track = given(profile)?.profile.track(&name);
-        let stats = track.and_then(|track| track.region(&path));
-        found(stats, || format!("{path:?} on exactly one track {name:?}"))
+        let what = format_args!("{path:?} on exactly one track {name:?}");
+        found(track.and_then(|track| track.region(&path)), what)
     })
 }
 
@@ -116,9 +108,8 @@ extern "C" fn timemark_profile_region_at(
     index: usize,
 ) -> Option<Box<timemark_region_stats>> {
     make(|| {
-        found(given(profile)?.regions().get(index).cloned(), || {
-            format!("at {index}")
-        })
+        let stats = given(profile)?.regions().get(index).cloned();
+        found(stats, format_args!("at {index}"))
     })
 }
 
@@ -177,7 +168,7 @@ extern "C" fn timemark_profile_save(
     profile: Option<&timemark_profile>,
     path: Text<'_>,
 ) -> timemark_status {
-    act(|| Ok(given(profile)?.profile.save(given_path(path)?).map(drop)?))
+    act(|| Ok(_ = given(profile)?.profile.save(given_path(path)?)?))
 }
 
 /// Writes the timeline as a trace for Perfetto. The profiler must have kept one.
@@ -186,12 +177,7 @@ extern "C" fn timemark_profile_save_trace(
     profile: Option<&timemark_profile>,
     path: Text<'_>,
 ) -> timemark_status {
-    act(|| {
-        Ok(given(profile)?
-            .profile
-            .save_trace(given_path(path)?)
-            .map(drop)?)
-    })
+    act(|| Ok(_ = given(profile)?.profile.save_trace(given_path(path)?)?))
 }
 
 /// Reads a saved profile.

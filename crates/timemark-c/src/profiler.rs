@@ -12,17 +12,12 @@ use crate::text::Text;
 
 /// Times named, nested regions on any number of queues. Recording never waits for a device, and
 /// what goes wrong on one is counted in the profile.
-pub(crate) struct timemark_profiler(pub(crate) Profiler, Owner);
-
-#[derive(PartialEq)]
-enum Owner {
-    Caller,
-    Process,
-}
+// The flag marks the global one, which the caller does not own.
+pub(crate) struct timemark_profiler(pub(crate) Profiler, bool);
 
 impl From<Profiler> for timemark_profiler {
     fn from(profiler: Profiler) -> Self {
-        Self(profiler, Owner::Caller)
+        Self(profiler, false)
     }
 }
 
@@ -62,7 +57,7 @@ extern "C" fn timemark_profiler_from_env() -> Option<Box<timemark_profiler>> {
 extern "C" fn timemark_profiler_global() -> *mut timemark_profiler {
     static GLOBAL: PerProcess<timemark_profiler> = PerProcess::new();
     read(Some(&GLOBAL), |global| {
-        let make = || timemark_profiler(Profiler::global().clone(), Owner::Process);
+        let make = || timemark_profiler(Profiler::global().clone(), true);
         Some(ptr::from_ref(global.get_or_init(make)).cast_mut())
     })
 }
@@ -202,7 +197,7 @@ extern "C" fn timemark_finish(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn timemark_profiler_free(profiler: *mut timemark_profiler) {
     // SAFETY: C passes null or a live handle.
-    if unsafe { profiler.as_ref() }.is_some_and(|profiler| profiler.1 == Owner::Caller) {
+    if unsafe { profiler.as_ref() }.is_some_and(|&timemark_profiler(_, is_global)| !is_global) {
         // SAFETY: every handle but the global one is a box, which C gives up here.
         free(Some(unsafe { Box::from_raw(profiler) }));
     }

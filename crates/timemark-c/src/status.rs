@@ -136,27 +136,21 @@ thread_local! {
     static LAST: RefCell<Last> = RefCell::default();
 }
 
-impl Last {
-    fn describe(&self) -> String {
-        match (self.null_handle, &self.cause) {
-            (None, cause) => cause.clone().unwrap_or_default(),
-            (Some(name), None) => format!("the {name} is null"),
-            (Some(name), Some(cause)) => format!("the {name} is null, after this failure: {cause}"),
-        }
-    }
-}
-
 /// The cause and the cure of this thread's last failure, or "" if it has had none. The text is
 /// valid until the thread's next failure. A call that works leaves it as it is.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_last_error() -> Text<'static> {
     let text = LAST.try_with(|last| {
-        let mut last = last.borrow_mut();
-        let message = last.message.take();
-        let message = message.unwrap_or_else(|| c_string(last.describe()));
-        Text::unbounded(last.message.insert(message))
+        let last = &mut *last.borrow_mut();
+        let describe = || match (last.null_handle, &last.cause) {
+            (None, cause) => cause.clone().unwrap_or_default(),
+            (Some(name), None) => format!("the {name} is null"),
+            (Some(name), Some(cause)) => format!("the {name} is null, after this failure: {cause}"),
+        };
+        Text::unbounded(last.message.get_or_insert_with(|| c_string(describe())))
     });
-    text.unwrap_or(c"the cause is not kept while a thread exits; see timemark_last_status".into())
+    let gone = c"the cause is not kept while a thread exits; see timemark_last_status";
+    text.unwrap_or(Text::unbounded(gone))
 }
 
 /// The status of this thread's last failure, for a call that returned null.

@@ -66,7 +66,7 @@ extern "C" fn timemark_suite_save(
     suite: Option<&timemark_suite>,
     path: Text<'_>,
 ) -> timemark_status {
-    act(|| Ok(given(suite)?.suite.save(given_path(path)?).map(drop)?))
+    act(|| Ok(_ = given(suite)?.suite.save(given_path(path)?)?))
 }
 
 #[unsafe(no_mangle)]

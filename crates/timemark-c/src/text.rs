@@ -41,12 +41,6 @@ impl<'a> Text<'a> {
     }
 }
 
-impl<'a> From<&'a CStr> for Text<'a> {
-    fn from(text: &'a CStr) -> Self {
-        Self::unbounded(text)
-    }
-}
-
 impl<'a> From<&'a CString> for Text<'a> {
     fn from(text: &'a CString) -> Self {
         Self::unbounded(text)

@@ -12,9 +12,12 @@ inline namespace TIMEMARK_DETAIL_BUILD {
 
 /// The device time of one piece of work. It prints as one line.
 class BenchResult : public detail::Shared<timemark_bench_result> {
+    using Time = detail::Time;
+    using Figure = detail::Figure;
+
   public:
     /// Takes over a handle of the C library.
-    explicit BenchResult(timemark_bench_result *handle) : Shared(detail::check(handle)) {}
+    explicit BenchResult(timemark_bench_result *handle) : Handle(detail::check(handle)) {}
 
     /// The work's own time: raw() less floor().
     [[nodiscard]] std::chrono::nanoseconds time() const {
@@ -33,24 +36,16 @@ class BenchResult : public detail::Shared<timemark_bench_result> {
         return std::chrono::nanoseconds(timemark_bench_result_quantile_ns(get(), share));
     }
 
-    [[nodiscard]] std::optional<std::chrono::nanoseconds> floor() const {
-        return detail::known(timemark_bench_result_floor_ns(get()));
+    [[nodiscard]] Time floor() const { return TIMEMARK_DETAIL_READ(bench_result_floor_ns); }
+    [[nodiscard]] Time error_bar() const { return TIMEMARK_DETAIL_READ(bench_result_error_bar_ns); }
+    [[nodiscard]] Time busy() const { return TIMEMARK_DETAIL_READ(bench_result_busy_ns); }
+
+    [[nodiscard]] Figure bytes_per_second() const {
+        return TIMEMARK_DETAIL_READ(bench_result_bytes_per_second);
     }
 
-    [[nodiscard]] std::optional<std::chrono::nanoseconds> error_bar() const {
-        return detail::known(timemark_bench_result_error_bar_ns(get()));
-    }
-
-    [[nodiscard]] std::optional<std::chrono::nanoseconds> busy() const {
-        return detail::known(timemark_bench_result_busy_ns(get()));
-    }
-
-    [[nodiscard]] std::optional<double> bytes_per_second() const {
-        return detail::known(timemark_bench_result_bytes_per_second(get()));
-    }
-
-    [[nodiscard]] std::optional<double> flops_per_second() const {
-        return detail::known(timemark_bench_result_flops_per_second(get()));
+    [[nodiscard]] Figure flops_per_second() const {
+        return TIMEMARK_DETAIL_READ(bench_result_flops_per_second);
     }
 
     [[nodiscard]] std::uint64_t samples() const { return timemark_bench_result_samples(get()); }
@@ -122,45 +117,31 @@ class [[nodiscard]] Bench : public detail::Shared<timemark_bench> {
     /// As run(), with a call of `setup`, which is not timed and may block, before each of `work`.
     template <class Setup, class Work>
     BenchResult run_with_setup(const Text &name, Setup &&setup, Work &&work) const {
-        Calls<Setup, Work> calls{setup, work, nullptr};
-        timemark_bench_result *result = timemark_bench_run_with_setup(
-            get(), name.get(), calls.call_setup, calls.call_work, &calls);
-        if (calls.thrown) {
-            timemark_bench_result_free(result);
-            std::rethrow_exception(calls.thrown);
-        }
-        return BenchResult(result);
-    }
-
-  private:
-    /// Carries an exception around the library, which it must not unwind.
-    template <class Setup, class Work> struct Calls {
-        Setup &setup;
-        Work &work;
+        // An exception is carried around the library, which it must not unwind.
         std::exception_ptr thrown;
-
-        static int call_setup(void *data) noexcept {
-            auto &self = *static_cast<Calls *>(data);
-            return self.attempt(self.setup);
-        }
-
-        static int call_work(void *data) noexcept {
-            auto &self = *static_cast<Calls *>(data);
-            return self.attempt(self.work);
-        }
-
-        template <class Function> int attempt(Function &function) noexcept {
+        auto attempt = [&](bool is_work) noexcept {
             try {
-                static_cast<void>(function());
+                is_work ? static_cast<void>(work()) : static_cast<void>(setup());
                 return 0;
             } catch (...) {
                 thrown = std::current_exception();
                 return 1;
             }
+        };
+        using Attempt = decltype(attempt);
+        const auto call_setup = [](void *data) { return (*static_cast<Attempt *>(data))(false); };
+        const auto call_work = [](void *data) { return (*static_cast<Attempt *>(data))(true); };
+        timemark_bench_result *result =
+            timemark_bench_run_with_setup(get(), name.get(), call_setup, call_work, &attempt);
+        if (thrown) {
+            timemark_bench_result_free(result);
+            std::rethrow_exception(thrown);
         }
-    };
+        return BenchResult(result);
+    }
 
-    explicit Bench(timemark_bench *handle) : Shared(detail::check(handle)) {}
+  private:
+    explicit Bench(timemark_bench *handle) : Handle(detail::check(handle)) {}
 
     template <class Option, class... Values> Bench with(Option option, Values... values) const {
         Bench copy(timemark_bench_clone(get()));
@@ -172,19 +153,17 @@ class [[nodiscard]] Bench : public detail::Shared<timemark_bench> {
 /// Benchmark results that belong together. It prints as its table.
 class Suite : public detail::Unique<timemark_suite> {
   public:
-    Suite() : Unique(detail::check(timemark_suite_new())) {}
+    Suite() : Handle(detail::check(timemark_suite_new())) {}
 
-    void push(const BenchResult &result) {
-        detail::check(timemark_suite_push(get(), result.get()));
-    }
+    void push(const BenchResult &result) { TIMEMARK_DETAIL_DO(suite_push, result.get()); }
 
     template <class Value> void set_label(const Text &key, const Value &value) {
-        detail::check(timemark_suite_set_label(get(), key.get(), detail::spelled(value).c_str()));
+        TIMEMARK_DETAIL_DO(suite_set_label, key.get(), detail::spelled(value).c_str());
     }
 
     [[nodiscard]] std::string table() const { return timemark_suite_table(get()); }
 
-    void save(const Text &path) const { detail::check(timemark_suite_save(get(), path.get())); }
+    void save(const Text &path) const { TIMEMARK_DETAIL_DO(suite_save, path.get()); }
 
     friend std::ostream &operator<<(std::ostream &out, const Suite &suite) {
         return out << suite.table();

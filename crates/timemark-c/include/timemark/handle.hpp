@@ -30,6 +30,13 @@
 #define TIMEMARK_DETAIL_CALL(call) call
 #endif
 
+// The call timemark_NAME on this object's handle: OF has no further arguments, and ON has some.
+// READ gives the result its C++ type, and DO throws if the call fails.
+#define TIMEMARK_DETAIL_OF(name) TIMEMARK_DETAIL_CALL(timemark_##name(get()))
+#define TIMEMARK_DETAIL_ON(name, ...) TIMEMARK_DETAIL_CALL(timemark_##name(get(), __VA_ARGS__))
+#define TIMEMARK_DETAIL_READ(name) detail::read(TIMEMARK_DETAIL_OF(name))
+#define TIMEMARK_DETAIL_DO(name, ...) detail::check(TIMEMARK_DETAIL_ON(name, __VA_ARGS__))
+
 namespace timemark {
 
 /// A failure, with a message that names its cause and its cure.
@@ -62,6 +69,8 @@ class Text {
 inline namespace TIMEMARK_DETAIL_BUILD {
 namespace detail {
 
+struct Free;
+
 #ifdef TIMEMARK_DISABLE
 
 template <class T> T zero() noexcept { return T(); }
@@ -69,18 +78,13 @@ template <class T> T zero() noexcept { return T(); }
 inline void check(timemark_status /*status*/) noexcept {}
 template <class T> T *check(T *handle) noexcept { return handle; }
 
-template <class T> class Unique {
+template <class T, class Pointer> class Handle {
   public:
-    explicit Unique(T * /*handle*/ = nullptr) noexcept {}
+    explicit Handle(T * /*handle*/ = nullptr) noexcept {}
     [[nodiscard]] T *get() const noexcept { return nullptr; }
 
   protected:
     T *release() noexcept { return nullptr; }
-};
-
-template <class T> class Shared : public Unique<T> {
-  public:
-    using Unique<T>::Unique;
 };
 
 #else
@@ -114,10 +118,10 @@ struct Free {
     void operator()(timemark_track *it) const noexcept { timemark_track_free(it); }
 };
 
-/// The base of a type that moves and does not copy.
-template <class T> class Unique {
+template <class T, class Pointer> class Handle {
   public:
-    explicit Unique(T *handle = nullptr) noexcept : handle_(handle) {}
+    Handle() noexcept = default;
+    explicit Handle(T *handle) : handle_(handle, Free()) {}
 
     /// The handle, for a call of timemark.h. It stays this object's.
     [[nodiscard]] T *get() const noexcept { return handle_.get(); }
@@ -126,37 +130,28 @@ template <class T> class Unique {
     T *release() noexcept { return handle_.release(); }
 
   private:
-    std::unique_ptr<T, Free> handle_;
-};
-
-/// The base of a type whose copy is another handle of the same thing.
-template <class T> class Shared {
-  public:
-    Shared() noexcept = default;
-    explicit Shared(T *handle) : handle_(handle, Free()) {}
-
-    /// The handle, for a call of timemark.h. It stays this object's.
-    [[nodiscard]] T *get() const noexcept { return handle_.get(); }
-
-  private:
-    std::shared_ptr<T> handle_;
+    Pointer handle_;
 };
 
 #endif
 
-inline std::optional<std::chrono::nanoseconds> known(std::int64_t time_ns) noexcept {
-    return time_ns < 0 ? std::nullopt : std::optional(std::chrono::nanoseconds(time_ns));
-}
+/// The base of a type that moves and does not copy.
+template <class T> using Unique = Handle<T, std::unique_ptr<T, Free>>;
 
-inline std::optional<double> known(double figure) noexcept {
-    return figure < 0 ? std::nullopt : std::optional(figure);
-}
+/// The base of a type whose copy is another handle of the same thing.
+template <class T> using Shared = Handle<T, std::shared_ptr<T>>;
+
+using Time = std::optional<std::chrono::nanoseconds>;
+using Figure = std::optional<double>;
+
+inline Time read(std::int64_t time_ns) noexcept { return time_ns < 0 ? Time() : Time(time_ns); }
+inline Figure read(double figure) noexcept { return figure < 0 ? Figure() : figure; }
+inline std::string read(const char *text) { return text == nullptr ? "" : text; }
+template <class Count> Count read(Count count) noexcept { return count; }
 
 inline std::uint64_t count(std::chrono::nanoseconds time) noexcept {
     return time.count() < 0 ? 0 : static_cast<std::uint64_t>(time.count());
 }
-
-inline std::string string(const char *text) { return text == nullptr ? "" : text; }
 
 /// A label's or a parameter's value, which may be a number.
 template <class Value> std::string spelled(const Value &value) {

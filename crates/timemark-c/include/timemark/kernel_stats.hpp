@@ -11,19 +11,14 @@ inline namespace TIMEMARK_DETAIL_BUILD {
 class KernelStats : public detail::Shared<timemark_kernel_stats> {
   public:
     /// Takes over a handle of the C library.
-    explicit KernelStats(timemark_kernel_stats *handle) : Shared(detail::check(handle)) {}
+    explicit KernelStats(timemark_kernel_stats *handle) : Handle(detail::check(handle)) {}
 
-    [[nodiscard]] std::string name() const {
-        return detail::string(TIMEMARK_DETAIL_CALL(timemark_kernel_stats_name(get())));
-    }
+    [[nodiscard]] std::string name() const { return TIMEMARK_DETAIL_READ(kernel_stats_name); }
 
-    [[nodiscard]] std::uint64_t calls() const {
-        return TIMEMARK_DETAIL_CALL(timemark_kernel_stats_calls(get()));
-    }
+    [[nodiscard]] std::uint64_t calls() const { return TIMEMARK_DETAIL_OF(kernel_stats_calls); }
 
     [[nodiscard]] std::chrono::nanoseconds total() const {
-        return std::chrono::nanoseconds(
-            TIMEMARK_DETAIL_CALL(timemark_kernel_stats_total_ns(get())));
+        return std::chrono::nanoseconds(TIMEMARK_DETAIL_OF(kernel_stats_total_ns));
     }
 };
 

@@ -15,29 +15,19 @@ class [[nodiscard]] Region : public detail::Unique<timemark_region> {
     Region() noexcept = default;
 
     /// Takes over a handle of the C library.
-    explicit Region(timemark_region *handle) noexcept : Unique(handle) {}
+    explicit Region(timemark_region *handle) noexcept : Handle(handle) {}
 
     /// Closes this region and opens its sibling `name`, with one mark for both.
-    void next(const Text &name) noexcept {
-        TIMEMARK_DETAIL_CALL(timemark_region_next(get(), name.get()));
-    }
+    void next(const Text &name) noexcept { TIMEMARK_DETAIL_ON(region_next, name.get()); }
 
-    void add_bytes(std::uint64_t bytes) noexcept {
-        TIMEMARK_DETAIL_CALL(timemark_region_add_bytes(get(), bytes));
-    }
-
-    void add_flops(std::uint64_t flops) noexcept {
-        TIMEMARK_DETAIL_CALL(timemark_region_add_flops(get(), flops));
-    }
-
-    void add_items(std::uint64_t items) noexcept {
-        TIMEMARK_DETAIL_CALL(timemark_region_add_items(get(), items));
-    }
+    void add_bytes(std::uint64_t bytes) noexcept { TIMEMARK_DETAIL_ON(region_add_bytes, bytes); }
+    void add_flops(std::uint64_t flops) noexcept { TIMEMARK_DETAIL_ON(region_add_flops, flops); }
+    void add_items(std::uint64_t items) noexcept { TIMEMARK_DETAIL_ON(region_add_items, items); }
 
     /// Adds a cl_event's own time to this call's busy time. The event may be released at once.
     void attach_opencl(void *event) {
         if (get() != nullptr) {
-            detail::check(TIMEMARK_DETAIL_CALL(timemark_region_attach_opencl(get(), event)));
+            TIMEMARK_DETAIL_DO(region_attach_opencl, event);
         }
     }
 
@@ -83,22 +73,21 @@ class Track : public detail::Shared<timemark_track> {
     Track() noexcept = default;
 
     /// Takes over a handle of the C library.
-    explicit Track(timemark_track *handle) : Shared(detail::check(handle)) {}
+    explicit Track(timemark_track *handle) : Handle(detail::check(handle)) {}
 
     /// Opens a region inside the innermost one that this thread has open on this track.
     Region region(const Text &name) const noexcept {
-        return Region(TIMEMARK_DETAIL_CALL(timemark_track_region(get(), name.get())));
+        return Region(TIMEMARK_DETAIL_ON(track_region, name.get()));
     }
 
     /// As region(), but timed on another queue.
     Region region_on(const Queue &queue, const Text &name) const noexcept {
-        return Region(
-            TIMEMARK_DETAIL_CALL(timemark_track_region_on(get(), queue.get(), name.get())));
+        return Region(TIMEMARK_DETAIL_ON(track_region_on, queue.get(), name.get()));
     }
 
     /// Opens a region that has no parent and is no parent.
     Region detached(const Text &name) const noexcept {
-        return Region(TIMEMARK_DETAIL_CALL(timemark_track_detached(get(), name.get())));
+        return Region(TIMEMARK_DETAIL_ON(track_detached, name.get()));
     }
 
     /// Runs `work` inside a region, and returns what it returns.
@@ -111,37 +100,25 @@ class Track : public detail::Shared<timemark_track> {
 /// What bounds a profiler's memory and waiting: `Profiler(Limits().paths(100).depth(8))`.
 class Limits : public detail::Unique<timemark_limits> {
   public:
-    Limits() : Unique(detail::check(TIMEMARK_DETAIL_CALL(timemark_limits_new()))) {}
+    Limits() : Handle(detail::check(TIMEMARK_DETAIL_CALL(timemark_limits_new()))) {}
 
-    Limits &paths(std::size_t paths) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_paths(get(), paths)));
-    }
-    Limits &depth(std::size_t levels) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_depth(get(), levels)));
-    }
+    Limits &paths(std::size_t paths) { return set(TIMEMARK_DETAIL_ON(limits_paths, paths)); }
+    Limits &depth(std::size_t levels) { return set(TIMEMARK_DETAIL_ON(limits_depth, levels)); }
     Limits &name_bytes(std::size_t bytes) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_name_bytes(get(), bytes)));
+        return set(TIMEMARK_DETAIL_ON(limits_name_bytes, bytes));
     }
-    Limits &tracks(std::size_t tracks) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_tracks(get(), tracks)));
-    }
+    Limits &tracks(std::size_t tracks) { return set(TIMEMARK_DETAIL_ON(limits_tracks, tracks)); }
     Limits &pending(std::size_t regions) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_pending(get(), regions)));
+        return set(TIMEMARK_DETAIL_ON(limits_pending, regions));
     }
-    Limits &open(std::size_t regions) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_open(get(), regions)));
-    }
-    Limits &errors(std::size_t errors) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_errors(get(), errors)));
-    }
-    Limits &steps(std::size_t steps) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_steps(get(), steps)));
-    }
+    Limits &open(std::size_t regions) { return set(TIMEMARK_DETAIL_ON(limits_open, regions)); }
+    Limits &errors(std::size_t errors) { return set(TIMEMARK_DETAIL_ON(limits_errors, errors)); }
+    Limits &steps(std::size_t steps) { return set(TIMEMARK_DETAIL_ON(limits_steps, steps)); }
     Limits &graph_ring(std::size_t replays) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_graph_ring(get(), replays)));
+        return set(TIMEMARK_DETAIL_ON(limits_graph_ring, replays));
     }
     Limits &patience(std::chrono::nanoseconds time) {
-        return set(TIMEMARK_DETAIL_CALL(timemark_limits_patience_ns(get(), detail::count(time))));
+        return set(TIMEMARK_DETAIL_ON(limits_patience_ns, detail::count(time)));
     }
 
   private:
@@ -160,7 +137,7 @@ class Profiler : public detail::Shared<timemark_profiler> {
         : Profiler(TIMEMARK_DETAIL_CALL(timemark_profiler_with_limits(limits.get()))) {}
 
     /// Takes over a handle of the C library.
-    explicit Profiler(timemark_profiler *handle) : Shared(detail::check(handle)) {}
+    explicit Profiler(timemark_profiler *handle) : Handle(detail::check(handle)) {}
 
     /// A profiler that is set up by the TIMEMARK_* variables, and prints and saves as they ask.
     static Profiler from_env() {
@@ -171,68 +148,55 @@ class Profiler : public detail::Shared<timemark_profiler> {
     static Profiler global() { return Profiler(TIMEMARK_DETAIL_CALL(timemark_profiler_global())); }
 
     [[nodiscard]] Track track(const Text &name, const Queue &queue) const {
-        return Track(TIMEMARK_DETAIL_CALL(timemark_track_new(get(), name.get(), queue.get())));
+        return Track(TIMEMARK_DETAIL_ON(track_new, name.get(), queue.get()));
     }
 
     /// Ends one step of the program's main loop. Does not wait for a device.
-    void step() const noexcept { TIMEMARK_DETAIL_CALL(timemark_step(get())); }
+    void step() const noexcept { TIMEMARK_DETAIL_OF(step); }
 
     /// Blocks until the regions closed so far have run, and returns the profile.
-    Profile finish() const { return Profile(TIMEMARK_DETAIL_CALL(timemark_finish(get()))); }
+    Profile finish() const { return Profile(TIMEMARK_DETAIL_OF(finish)); }
 
     [[nodiscard]] Profile snapshot() const {
-        return Profile(TIMEMARK_DETAIL_CALL(timemark_profiler_snapshot(get())));
+        return Profile(TIMEMARK_DETAIL_OF(profiler_snapshot));
     }
 
-    [[nodiscard]] Profile take() const {
-        return Profile(TIMEMARK_DETAIL_CALL(timemark_profiler_take(get())));
-    }
+    [[nodiscard]] Profile take() const { return Profile(TIMEMARK_DETAIL_OF(profiler_take)); }
 
     /// Discards every call opened so far: for the end of a warm-up.
-    void reset() const { detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_reset(get()))); }
+    void reset() const { detail::check(TIMEMARK_DETAIL_OF(profiler_reset)); }
 
     /// Waits for the marks on `queue` and lets go of it. Its stream may then be destroyed.
     void forget(const Queue &queue) const noexcept {
-        TIMEMARK_DETAIL_CALL(timemark_profiler_forget(get(), queue.get()));
+        TIMEMARK_DETAIL_ON(profiler_forget, queue.get());
     }
 
     /// Labels every profile from now on, with a text or a number.
     template <class Value> void label(const Text &key, const Value &value) const {
-        const std::string text = detail::spelled(value);
-        detail::check(
-            TIMEMARK_DETAIL_CALL(timemark_profiler_label(get(), key.get(), text.c_str())));
+        TIMEMARK_DETAIL_DO(profiler_label, key.get(), detail::spelled(value).c_str());
     }
 
     [[nodiscard]] bool is_enabled() const noexcept {
-        return TIMEMARK_DETAIL_CALL(timemark_profiler_is_enabled(get()));
+        return TIMEMARK_DETAIL_OF(profiler_is_enabled);
     }
 
-    void set_enabled(bool enabled) const {
-        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_set_enabled(get(), enabled)));
-    }
+    void set_enabled(bool enabled) const { TIMEMARK_DETAIL_DO(profiler_set_enabled, enabled); }
 
     void sample_every(std::uint64_t steps) const {
-        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_sample_every(get(), steps)));
+        TIMEMARK_DETAIL_DO(profiler_sample_every, steps);
     }
 
-    void limit_cost(double share) const {
-        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_limit_cost(get(), share)));
-    }
+    void limit_cost(double share) const { TIMEMARK_DETAIL_DO(profiler_limit_cost, share); }
 
     void time_to_depth(std::size_t levels) const {
-        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_time_to_depth(get(), levels)));
+        TIMEMARK_DETAIL_DO(profiler_time_to_depth, levels);
     }
 
-    void time_kernels(bool on) const {
-        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_time_kernels(get(), on)));
-    }
-
-    void time_graphs(bool on) const {
-        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_time_graphs(get(), on)));
-    }
+    void time_kernels(bool on) const { TIMEMARK_DETAIL_DO(profiler_time_kernels, on); }
+    void time_graphs(bool on) const { TIMEMARK_DETAIL_DO(profiler_time_graphs, on); }
 
     void keep_timeline(std::size_t spans) const {
-        detail::check(TIMEMARK_DETAIL_CALL(timemark_profiler_keep_timeline(get(), spans)));
+        TIMEMARK_DETAIL_DO(profiler_keep_timeline, spans);
     }
 };
 

@@ -12,7 +12,7 @@ inline namespace TIMEMARK_DETAIL_BUILD {
 class Mark : public detail::Unique<timemark_mark> {
   public:
     /// Takes over a handle of the C library.
-    explicit Mark(timemark_mark *handle) : Unique(detail::check(handle)) {}
+    explicit Mark(timemark_mark *handle) : Handle(detail::check(handle)) {}
 
     /// The time from `start` to this mark. Blocks until the device has reached both.
     [[nodiscard]] std::chrono::nanoseconds since(const Mark &start) const {
@@ -25,7 +25,7 @@ class Mark : public detail::Unique<timemark_mark> {
     [[nodiscard]] std::optional<std::chrono::nanoseconds> try_since(const Mark &start) const {
         std::int64_t time_ns = 0;
         detail::check(timemark_mark_try_since(get(), start.get(), &time_ns));
-        return detail::known(time_ns);
+        return detail::read(time_ns);
     }
 
     void wait() const { detail::check(timemark_mark_wait(get())); }
@@ -36,7 +36,7 @@ class Mark : public detail::Unique<timemark_mark> {
 class Queue : public detail::Shared<timemark_queue> {
   public:
     /// Takes over a handle of the C library.
-    explicit Queue(timemark_queue *handle) : Shared(detail::check(handle)) {}
+    explicit Queue(timemark_queue *handle) : Handle(detail::check(handle)) {}
 
     /// Creates a queue of timemark's own on a device such as "cuda:1" or "auto".
     static Queue create(const Text &device) {

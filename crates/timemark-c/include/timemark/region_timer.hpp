@@ -11,7 +11,7 @@ inline namespace TIMEMARK_DETAIL_BUILD {
 class RegionTimer : public detail::Unique<timemark_region_timer> {
   public:
     explicit RegionTimer(const Queue &queue)
-        : Unique(detail::check(timemark_region_timer_new(queue.get()))) {}
+        : Handle(detail::check(timemark_region_timer_new(queue.get()))) {}
 
     void open() { detail::check(timemark_region_timer_open(get())); }
     void close() { detail::check(timemark_region_timer_close(get())); }
@@ -21,7 +21,7 @@ class RegionTimer : public detail::Unique<timemark_region_timer> {
     std::optional<std::chrono::nanoseconds> poll() {
         std::int64_t time_ns = 0;
         detail::check(timemark_region_timer_poll(get(), &time_ns));
-        return detail::known(time_ns);
+        return detail::read(time_ns);
     }
 
     /// The last span's time. Blocks until the device has run it.
