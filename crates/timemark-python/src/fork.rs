@@ -1,7 +1,7 @@
 //! What a forked child may not touch: the drivers do not survive a fork, and another thread may
 //! have held a lock at that moment.
 
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 use timemark::process::Birth;
@@ -17,9 +17,7 @@ pub(crate) fn is_forked() -> bool {
 }
 
 /// Taken only with the GIL and around no Python code, so that no fork finds it held.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    timemark::lock::lock(mutex)
-}
+pub(crate) use timemark::lock::lock;
 
 /// A value for the process that made it alone. A forked child neither sees nor drops it.
 pub(crate) struct Unshared<T> {

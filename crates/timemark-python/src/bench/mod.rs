@@ -3,7 +3,7 @@
 mod options;
 mod trial;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use pyo3::prelude::*;
@@ -18,9 +18,9 @@ use crate::queue::{Choice, Recent, Wrapped};
 use crate::results::BenchResult;
 
 /// Few, since each that has measured cold holds the memory that flushes its cache.
-static WARMED: LazyLock<Arc<Recent>> = LazyLock::new(|| Recent::new(4));
+static WARMED: Recent = Recent::new(4);
 /// JAX has one for each device.
-static OF_JAX: LazyLock<Arc<Recent>> = LazyLock::new(|| Recent::new(16));
+static OF_JAX: Recent = Recent::new(16);
 
 /// Measures the device time of pieces of work, without the host's launch delay.
 ///
@@ -55,7 +55,7 @@ impl Bench {
         py: Python<'py>,
         more: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<(Arc<Wrapped>, timemark::Bench)> {
-        let queue = match self.queue.now(py) {
+        let queue = match self.queue.now(py, &WARMED) {
             Err(error) if self.has_no_queue => stream_of_jax(py, None)?.ok_or(error),
             queue => queue,
         }?;

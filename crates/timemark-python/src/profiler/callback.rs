@@ -3,44 +3,32 @@
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyWeakrefReference;
-use pyo3::{PyTraverseError, PyVisit};
 use timemark::Span;
 
 use crate::figures::Figure;
 
-/// Holds a profiler's callback where the garbage collector sees it: the profiler, its tracks and
-/// their regions each have a share. The Rust profiler has only a weak reference, which is cleared
-/// before any object of a dead cycle is.
-pub(super) struct Listener(Py<PyAny>);
+/// What holds a profiler's callback where the garbage collector sees it. The Rust profiler has only
+/// a weak reference, which is cleared before any object of a dead cycle is.
+pub(super) fn holder(py: Python<'_>) -> PyResult<Py<PyAny>> {
+    // Of Python's containers, one that takes weak references and any item.
+    let holder = py.import("collections")?.call_method1("deque", ((), 1))?;
+    Ok(holder.unbind())
+}
 
-impl Listener {
-    pub(super) fn new(py: Python<'_>) -> PyResult<Self> {
-        // Of Python's containers, one that takes weak references and any item.
-        let holder = py.import("collections")?.call_method1("deque", ((), 1))?;
-        Ok(Self(holder.unbind()))
-    }
-
-    pub(super) fn share(&self, py: Python<'_>) -> Self {
-        Self(self.0.clone_ref(py))
-    }
-
-    pub(super) fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.0)
-    }
-
-    /// Keeps `callback` in place of the last, and gives what calls it.
-    pub(super) fn set(&self, callback: &Bound<'_, PyAny>) -> PyResult<impl Fn(&Span) + use<>> {
-        let holder = self.0.bind(callback.py());
-        holder.call_method1("append", (callback,))?;
-        let weak = PyWeakrefReference::new(holder)?.unbind();
-        Ok(move |span: &Span| {
-            Python::try_attach(|py| {
-                let callback = weak.bind(py).upgrade()?.get_item(0).ok()?;
-                deliver(&callback, span);
-                Some(())
-            });
-        })
-    }
+/// Keeps `callback` in place of the last, and gives what calls it.
+pub(super) fn keep(
+    holder: &Bound<'_, PyAny>,
+    callback: &Bound<'_, PyAny>,
+) -> PyResult<impl Fn(&Span) + use<>> {
+    holder.call_method1("append", (callback,))?;
+    let weak = PyWeakrefReference::new(holder)?.unbind();
+    Ok(move |span: &Span| {
+        Python::try_attach(|py| {
+            let callback = weak.bind(py).upgrade()?.get_item(0).ok()?;
+            deliver(&callback, span);
+            Some(())
+        });
+    })
 }
 
 fn deliver(callback: &Bound<'_, PyAny>, span: &Span) {

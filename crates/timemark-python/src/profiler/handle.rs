@@ -1,56 +1,18 @@
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
-
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit};
 use timemark::Limits;
-use timemark::process::PerProcess;
 
-use super::callback::Listener;
-use super::nesting::Nesting;
-use super::recorder::Recorder;
-use super::track::Track;
+use super::callback;
+use super::state::{Profiler, Track};
 use crate::arguments::{count, duration, keywords, size};
 use crate::ending::{self, interruptible};
 use crate::error::{exception, misuse};
-use crate::fork::{Unshared, lock};
-use crate::queue::{Choice, Recent};
+use crate::queue::Choice;
 use crate::results::Profile;
 
-/// PyTorch has 32 streams a device for each priority.
-const KEPT_STREAMS: usize = 256;
-
-/// Times named, nested regions on any number of queues and devices.
-///
-/// It is on unless the variable `TIMEMARK` is `off`. Recording never waits for a device, and what
-/// goes wrong on one is counted in the profile. The keyword arguments change the limits on its
-/// memory and its waiting: `paths`, `depth`, `name_bytes`, `tracks`, `pending`, `open`, `errors`,
-/// `steps`, `graph_ring` and `patience`. In a forked child it is off, and has no profile.
-#[pyclass(frozen, module = "timemark")]
-pub(crate) struct Profiler {
-    profiler: Arc<Unshared<timemark::Profiler>>,
-    nestings: Mutex<HashMap<String, Weak<Nesting>>>,
-    streams: Arc<Recent>,
-    // Last, so that it hears of the spans that dropping the profiler collects.
-    listener: Listener,
-}
-
 impl Profiler {
-    fn owning(py: Python<'_>, profiler: timemark::Profiler) -> PyResult<Self> {
-        Self::of(py, Arc::new(Unshared::slow_to_drop(profiler)))
-    }
-
-    fn of(py: Python<'_>, profiler: Arc<Unshared<timemark::Profiler>>) -> PyResult<Self> {
-        Ok(Self {
-            profiler,
-            streams: Recent::new(KEPT_STREAMS),
-            nestings: Mutex::default(),
-            listener: Listener::new(py)?,
-        })
-    }
-
     /// Runs `call` without the GIL, since it may wait for a lock, a driver or a file.
     fn tell(&self, py: Python<'_>, call: impl FnOnce(&timemark::Profiler) + Send) {
         if let Some(profiler) = self.profiler.get() {
@@ -65,21 +27,6 @@ impl Profiler {
     ) -> PyResult<Profile> {
         let profiler = self.profiler.require("profiler")?;
         interruptible(py, || Profile(read(profiler)))
-    }
-
-    fn nesting(&self, name: &str) -> Arc<Nesting> {
-        let mut nestings = lock(&self.nestings);
-        nestings
-            .get(name)
-            .and_then(Weak::upgrade)
-            .unwrap_or_else(|| {
-                let nesting = Arc::new(Nesting::new(name, self.profiler.clone()));
-                if nestings.len() == nestings.capacity() {
-                    nestings.retain(|_, nesting| nesting.strong_count() > 0);
-                }
-                nestings.insert(name.to_owned(), Arc::downgrade(&nesting));
-                nesting
-            })
     }
 }
 
@@ -108,21 +55,19 @@ impl Profiler {
     /// of a queue says which. Tracks of one name and device share their rows.
     #[pyo3(signature = (name, queue=None))]
     fn track(
-        &self,
-        py: Python<'_>,
+        slf: Bound<'_, Self>,
         name: &str,
         queue: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Track> {
-        let (queue, nesting) = (Choice::new(py, queue, &self.streams)?, self.nesting(name));
         Ok(Track {
-            recorder: Arc::new(Recorder { nesting, queue }),
-            streams: self.streams.clone(),
-            listener: self.listener.share(py),
+            queue: Choice::new(slf.py(), queue, &slf.get().streams)?,
+            nesting: slf.get().nesting(name),
+            profiler: slf.unbind(),
         })
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.listener.traverse(&visit)
+        visit.call(&self.holder)
     }
 
     /// Turns recording on or off. `TIMEMARK=off` overrides it.
@@ -137,9 +82,7 @@ impl Profiler {
     /// Whether regions are being recorded.
     #[getter]
     fn is_enabled(&self) -> bool {
-        self.profiler
-            .get()
-            .is_some_and(timemark::Profiler::is_enabled)
+        self.recording().is_some()
     }
 
     /// Times one step in each `steps`. Calls stay exact, and totals become estimates.
@@ -190,7 +133,7 @@ impl Profiler {
         if !callback.is_callable() {
             return Err(misuse("on_span takes a function of one Span"));
         }
-        let deliver = self.listener.set(&callback)?;
+        let deliver = callback::keep(self.holder.bind(callback.py()), &callback)?;
         self.tell(callback.py(), |profiler| profiler.on_span(deliver));
         Ok(())
     }
@@ -215,7 +158,7 @@ impl Profiler {
     /// Waits for the marks on `queue`, and lets go of it. A raw stream may then be destroyed.
     fn forget(&self, queue: &Bound<'_, PyAny>) -> PyResult<()> {
         let py = queue.py();
-        let wrapped = Choice::new(py, Some(queue), &self.streams)?.now(py)?;
+        let wrapped = Choice::new(py, Some(queue), &self.streams)?.now(py, &self.streams)?;
         let queue = wrapped.queue()?;
         let profiler = self.profiler.get();
         let waited = interruptible(py, || profiler.map(|profiler| profiler.forget(queue)));
@@ -244,20 +187,6 @@ impl Profiler {
     fn finish(&self, py: Python<'_>) -> PyResult<Profile> {
         self.read(py, timemark::Profiler::finish)
     }
-}
-
-/// The one `Profiler.from_env()` of the whole process. It is finished when the program exits.
-///
-/// From its first use on, `region` records. A forked child gets one of its own.
-#[pyfunction]
-pub(crate) fn global_profiler(py: Python<'_>) -> PyResult<&Py<Profiler>> {
-    static GLOBAL: PerProcess<PyOnceLock<Py<Profiler>>> = PerProcess::new();
-    GLOBAL.get_or_init(PyOnceLock::new).get_or_try_init(py, || {
-        let program = &Recorder::global(py)?.nesting;
-        let profiler = Profiler::of(py, program.profiler.clone())?;
-        lock(&profiler.nestings).insert(program.name.clone(), Arc::downgrade(program));
-        Py::new(py, profiler)
-    })
 }
 
 fn with_limit(limits: Limits, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Limits> {

@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 use timemark::Region;
 
 use super::call::Call;
-use super::nesting::Place;
-use super::recorder::Recorder;
+use super::frames::Kind;
+use super::state::Track;
 
 /// One call, from `Track._open`. Any thread may end it.
 #[pyclass(frozen, module = "timemark._native", name = "_Hook")]
@@ -18,14 +18,26 @@ impl Hook {
     /// Opens it under `parent`, or else where a `with` would.
     pub(super) fn open(
         py: Python<'_>,
-        track: &Recorder,
+        track: &Track,
         name: &str,
         parent: Option<&Self>,
         is_awaited: bool,
     ) -> PyResult<Self> {
         let parent = parent.and_then(|parent| parent.0.as_parent());
-        let call = track.open(py, name, Place::Hook { parent, is_awaited })?;
-        Ok(Self(call))
+        let (nesting, target) = (&track.nesting, track.target(py)?);
+        // Autograd's threads look for one that `is_awaited`. A thread with no call open may have
+        // been given a context by another.
+        if !is_awaited
+            && nesting.is_by_thread()
+            && let Some((track, queue)) = &target
+            && let parent @ Some(_) = parent.or_else(|| track.current())
+        {
+            let on = queue.queue()?;
+            let region = queue.drive(py, || track.region_under(parent, on, name));
+            return Ok(Self(Call::new(target.map(|it| (region, it.1)), None)));
+        }
+        // A hook's frame says nothing of the code around it.
+        (nesting.open(py, target, name, Kind::of_loop(py)?, parent, false)).map(Self)
     }
 }
 

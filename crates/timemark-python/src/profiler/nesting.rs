@@ -13,18 +13,20 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::{OnceLockExt, PyOnceLock};
-use timemark::{Parent, Profiler, Track};
+use pyo3::sync::PyOnceLock;
+use timemark::{Parent, Track};
 
 use super::call::Call;
 use super::frames::{self, Frame, FrameId, Kind};
 use crate::fork::{Unshared, lock};
 use crate::queue::Wrapped;
 
+/// The track and the queue on which a call opens.
+pub(super) type Target<'a> = (&'a Track, Arc<Wrapped>);
+
 /// What the tracks of one name share.
 pub(super) struct Nesting {
     pub(super) name: String,
-    pub(super) profiler: Arc<Unshared<Profiler>>,
     /// Made at the first call, when a track that follows the current stream has a queue.
     pub(super) track: Unshared<OnceLock<Track>>,
     generators: Mutex<HashMap<FrameId, Open>>,
@@ -42,7 +44,8 @@ struct Open(Arc<[Entry]>);
 #[derive(Clone)]
 struct Entry {
     call: Weak<Call>,
-    nesting: Weak<Nesting>,
+    /// Where it is a parent, if it is one.
+    nesting: Option<Weak<Nesting>>,
     /// The number of the innermost call of a generator that was running when it opened.
     within: Option<u64>,
     /// The thread in whose nesting it stands, if it is in one.
@@ -57,30 +60,16 @@ impl Open {
 
     /// Innermost first.
     fn on(&self, nesting: &Nesting) -> impl Iterator<Item = (Arc<Call>, &Entry)> {
-        let ours = move |it: &&Entry| std::ptr::eq(it.nesting.as_ptr(), nesting);
+        let ours = move |it: &&Entry| it.nesting.as_ref().map(Weak::as_ptr) == Some(nesting);
         let entries = self.0.iter().rev().filter(ours);
         entries.filter_map(|entry| Some((entry.call.upgrade()?, entry)))
     }
 }
 
-/// Whether a call is the parent of later ones, and which is its own.
-#[derive(Clone, Copy)]
-pub(super) enum Place {
-    Nested,
-    Detached,
-    /// A hook's, whose frame says nothing of the code around it. Autograd's threads look for one
-    /// that `is_awaited`.
-    Hook {
-        parent: Option<Parent>,
-        is_awaited: bool,
-    },
-}
-
 impl Nesting {
-    pub(super) fn new(name: &str, profiler: Arc<Unshared<Profiler>>) -> Self {
+    pub(super) fn new(name: &str) -> Self {
         Self {
             name: name.to_owned(),
-            profiler,
             track: Unshared::new(OnceLock::new()),
             generators: Mutex::default(),
             threads: Mutex::default(),
@@ -88,75 +77,49 @@ impl Nesting {
         }
     }
 
-    /// Opens a call. With no `queue` it is not recorded, and only stands for its entry.
+    pub(super) fn add_cost(&self, ns: u64) {
+        let track = self.track.get().and_then(OnceLock::get);
+        track.inspect(|track| track.add_cost(ns));
+    }
+
+    /// While no task or generator has a call open, a thread's innermost call is the right parent.
+    pub(super) fn is_by_thread(&self) -> bool {
+        Arc::strong_count(&self.apart) == 1
+    }
+
+    /// Opens a call under `parent`, or else under that of the running code. With no `target` it is
+    /// not recorded, and only stands for its entry.
+    #[inline(never)]
     pub(super) fn open(
         self: &Arc<Self>,
         py: Python<'_>,
-        queue: Option<Arc<Wrapped>>,
+        target: Option<Target<'_>>,
         name: &str,
-        place: Place,
-    ) -> PyResult<Arc<Call>> {
-        // While no task or generator has a call open, a thread's innermost call is the right parent.
-        // One with none may have been given a context by another thread.
-        if let Place::Hook {
-            parent,
-            is_awaited: false,
-        } = place
-            && Arc::strong_count(&self.apart) == 1
-            && let Some(track) = self.track.get().and_then(OnceLock::get)
-            && let parent @ Some(_) = parent.or_else(|| track.current())
-            && let Some(queue) = queue
-        {
-            let on = queue.queue()?;
-            let region = queue.drive(py, || track.region_under(parent, on, name));
-            return Ok(Call::new(Some((region, queue)), None));
-        }
-        self.open_in_context(py, queue, name, place)
-    }
-
-    #[inline(never)]
-    fn open_in_context(
-        self: &Arc<Self>,
-        py: Python<'_>,
-        queue: Option<Arc<Wrapped>>,
-        name: &str,
-        place: Place,
+        kind: Kind,
+        parent: Option<Parent>,
+        is_detached: bool,
     ) -> PyResult<Arc<Call>> {
         let (context, within) = (context(py)?, self.running_generator(py));
-        let kind = match place {
-            Place::Hook { .. } => Kind::of_loop(py)?,
-            _ => Kind::of_caller(py)?,
-        };
-        let is_plain = kind == Kind::Plain && !matches!(place, Place::Detached);
-        let open = |queue: Arc<Wrapped>| {
-            let (profiler, on) = (self.profiler.require("track")?, queue.queue()?);
-            let create = || py.detach(|| profiler.track(&self.name, on));
-            let track = (self.track.require("track")?).get_or_init_py_attached(py, create);
-            let parent = match place {
-                Place::Detached => None,
-                Place::Hook {
-                    parent: parent @ Some(_),
-                    ..
-                } => parent,
-                _ => self.parent_in(py, &context, within.as_ref())?,
+        let is_plain = kind == Kind::Plain && !is_detached;
+        let open = |(track, queue): Target<'_>| {
+            let parent = match parent {
+                None if !is_detached => self.parent_in(py, track, &context, within.as_ref())?,
+                given => given,
             };
+            let on = queue.queue()?;
             let region = queue.drive(py, || match is_plain {
                 true => track.region_under(parent, on, name),
                 false => track.detached_under(parent, on, name),
             });
             PyResult::Ok((region, queue))
         };
-        let running = queue.map(open).transpose()?;
-        let nests = running.is_some() && !matches!(place, Place::Detached);
+        let running = target.map(open).transpose()?;
+        let nests = running.is_some() && !is_detached;
         let apart = (nests && !is_plain).then(|| self.apart.clone());
         let (call, thread) = (Call::new(running, apart), frames::thread());
         let entry = Entry {
             call: Arc::downgrade(&call),
-            nesting: if nests {
-                Arc::downgrade(self)
-            } else {
-                Weak::new()
-            },
+            nesting: nests.then(|| Arc::downgrade(self)),
             within: within.map(|call| call.number),
             thread: is_plain.then_some(thread),
         };
@@ -176,10 +139,11 @@ impl Nesting {
     fn parent_in(
         &self,
         py: Python<'_>,
+        track: &Track,
         context: &Open,
         within: Option<&Arc<Call>>,
     ) -> PyResult<Option<Parent>> {
-        let of_thread = || self.track.get()?.get()?.current();
+        let of_thread = || track.current();
         // One that opened outside the generator's call is of whoever resumed the generator.
         let is_inside = |it: &Entry| within.is_none_or(|call| it.within == Some(call.number));
         let found = context.on(self).find_map(|(call, entry)| match entry {
@@ -218,7 +182,7 @@ impl Nesting {
     }
 
     fn on_stack(&self, py: Python<'_>) -> impl Iterator<Item = Open> {
-        let has_any = !lock(&self.generators).is_empty();
+        let has_any = self.tidy();
         let frames = successors(has_any.then(|| Frame::current(py)).flatten(), Frame::caller);
         frames.filter_map(|frame| lock(&self.generators).get(&frame.id()).cloned())
     }
@@ -230,32 +194,29 @@ impl Nesting {
         Ok(entries.filter_map(|entry| entry.call.upgrade()).collect())
     }
 
-    /// Forgets the generators that have left all their calls.
-    pub(super) fn tidy(&self) {
+    /// Forgets the generators that have left all their calls, and returns whether any remain.
+    fn tidy(&self) -> bool {
         let is_open = |open: &Open| open.0.iter().any(|it| it.call.strong_count() > 0);
         let mut generators = lock(&self.generators);
         // With many, only now and then, so that each costs the same.
         if generators.len() < 16 || generators.len() == generators.capacity() {
             generators.retain(|_, open| is_open(open));
         }
+        !generators.is_empty()
     }
 }
 
 fn context(py: Python<'_>) -> PyResult<Open> {
     let open = variable(py)?.call_method1(intern!(py, "get"), (py.None(),))?;
-    Ok(open
-        .cast::<Open>()
-        .map(|it| it.get().clone())
-        .unwrap_or_default())
+    let open = open.cast::<Open>();
+    Ok(open.map(|it| it.get().clone()).unwrap_or_default())
 }
 
 fn variable(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
     static VARIABLE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let create = || {
-        let variable = py
-            .import("contextvars")?
-            .call_method1("ContextVar", ("timemark",));
-        variable.map(Bound::unbind)
+        let module = py.import("contextvars")?;
+        PyResult::Ok(module.call_method1("ContextVar", ("timemark",))?.unbind())
     };
     Ok(VARIABLE.get_or_try_init(py, create)?.bind(py))
 }

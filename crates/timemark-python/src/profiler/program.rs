@@ -4,9 +4,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
 
-use super::nesting::Place;
-use super::recorder::Recorder;
 use super::region::Region;
+use super::state::program_track;
 
 /// The names whose regions are kept while nothing records.
 const KEPT: usize = 4096;
@@ -19,7 +18,7 @@ const KEPT: usize = 4096;
 pub(crate) fn open_region<'py>(name: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
     static UNASKED: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     let py = name.py();
-    let new = || Bound::new(py, Region::new(None, name.clone().unbind(), Place::Nested));
+    let new = || Bound::new(py, Region::new(None, name.clone().unbind(), false));
     if timemark::program_track().is_some() {
         return new().map(Bound::into_any);
     }
@@ -39,7 +38,7 @@ pub(crate) fn open_region<'py>(name: &Bound<'py, PyString>) -> PyResult<Bound<'p
 /// Ends one step of the program's main loop, if `region` records.
 #[pyfunction]
 pub(crate) fn step(py: Python<'_>) -> PyResult<()> {
-    if Recorder::of_program(py)?.is_some() {
+    if program_track(py)?.is_some() {
         py.detach(timemark::step);
     }
     Ok(())

@@ -10,9 +10,8 @@ use pyo3::types::PyString;
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::call::Call;
-use super::callback::Listener;
-use super::nesting::Place;
-use super::recorder::Recorder;
+use super::frames::Kind;
+use super::state::{Track, program_track};
 use crate::arguments::count;
 use crate::error::misuse;
 use crate::fork::lock;
@@ -28,9 +27,9 @@ use crate::fork::lock;
 #[pyclass(frozen, module = "timemark")]
 pub(crate) struct Region {
     /// `None` for the program's, which may not exist yet.
-    track: Option<Arc<Recorder>>,
+    track: Option<Py<Track>>,
     name: Py<PyString>,
-    place: Place,
+    is_detached: bool,
     /// The entries that have not been left, by their numbers. Nothing else keeps a call for long.
     calls: Mutex<BTreeMap<u64, Arc<Call>>>,
     /// Those that are not recorded, and came while there was no call to mistake for them. The GIL
@@ -38,32 +37,25 @@ pub(crate) struct Region {
     unrecorded: AtomicUsize,
     has_calls: AtomicBool,
     has_opened: AtomicBool,
-    listener: Option<Listener>,
 }
 
 impl Region {
-    pub(super) fn new(track: Option<Arc<Recorder>>, name: Py<PyString>, place: Place) -> Self {
+    pub(super) fn new(track: Option<Py<Track>>, name: Py<PyString>, is_detached: bool) -> Self {
         Self {
             track,
             name,
-            place,
+            is_detached,
             calls: Mutex::default(),
             unrecorded: 0.into(),
             has_calls: false.into(),
             has_opened: false.into(),
-            listener: None,
         }
     }
 
-    pub(super) fn keeping(mut self, listener: Listener) -> Self {
-        self.listener = Some(listener);
-        self
-    }
-
-    fn track(&self, py: Python<'_>) -> PyResult<Option<&Recorder>> {
+    fn track(&self, py: Python<'_>) -> PyResult<Option<&Track>> {
         match &self.track {
-            Some(track) => Ok(Some(track)),
-            None => Ok(Recorder::of_program(py)?.map(Arc::as_ref)),
+            Some(track) => Ok(Some(track.get())),
+            None => program_track(py),
         }
     }
 
@@ -76,7 +68,8 @@ impl Region {
         };
         track.metered(|| {
             let name = name.unwrap_or(self.name.bind(py)).to_string_lossy();
-            let call = track.open(py, &name, self.place)?;
+            let (target, kind) = (track.target(py)?, Kind::of_caller(py)?);
+            let call = (track.nesting).open(py, target, &name, kind, None, self.is_detached)?;
             lock(&self.calls).insert(call.number, call);
             self.has_calls.store(true, Relaxed);
             Ok(())
@@ -150,8 +143,6 @@ impl Region {
                 self.has_calls.store(!calls.is_empty(), Relaxed);
                 drop(calls);
                 call.end(py, timemark::Region::close);
-                drop(call);
-                track.nesting.tidy();
             });
         }
         Ok(())
@@ -167,8 +158,9 @@ impl Region {
     fn next(&self, py: Python<'_>, name: &Bound<'_, PyString>) -> PyResult<()> {
         self.require_open()?;
         if let Some(call) = self.call(py)?
-            && let Some(track) = self.track(py)?.filter(|track| track.is_enabled())
-            && let Some(()) = call.next(py, &track.queue.now(py)?, &name.to_string_lossy())
+            && let Some(track) = self.track(py)?
+            && let Some((_, queue)) = track.target(py)?
+            && let Some(()) = call.next(py, &queue, &name.to_string_lossy())
         {
             return Ok(());
         }
@@ -252,7 +244,7 @@ impl Region {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.listener.iter().try_for_each(|it| it.traverse(&visit))
+        visit.call(&self.track)
     }
 
     fn __repr__(&self, py: Python<'_>) -> String {

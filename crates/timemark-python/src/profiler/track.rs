@@ -1,35 +1,11 @@
-use std::sync::Arc;
-
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::callback::Listener;
 use super::hook::Hook;
-use super::nesting::Place;
-use super::recorder::Recorder;
 use super::region::Region;
-use crate::queue::{Choice, Recent};
-
-/// A name under which regions are opened and nest, from `Profiler.track`.
-#[pyclass(frozen, module = "timemark")]
-pub(crate) struct Track {
-    pub(super) recorder: Arc<Recorder>,
-    pub(super) streams: Arc<Recent>,
-    pub(super) listener: Listener,
-}
-
-impl Track {
-    fn new_region(
-        &self,
-        recorder: Arc<Recorder>,
-        name: Bound<'_, PyString>,
-        place: Place,
-    ) -> Region {
-        let listener = self.listener.share(name.py());
-        Region::new(Some(recorder), name.unbind(), place).keeping(listener)
-    }
-}
+use super::state::Track;
+use crate::queue::Choice;
 
 #[pymethods]
 impl Track {
@@ -37,26 +13,28 @@ impl Track {
     ///
     /// Its parent is the innermost region that the running thread, task or generator has open on
     /// a track of this name.
-    fn region(&self, name: Bound<'_, PyString>) -> Region {
-        self.new_region(self.recorder.clone(), name, Place::Nested)
+    fn region(slf: Py<Self>, name: Py<PyString>) -> Region {
+        Region::new(Some(slf), name, false)
     }
 
     /// As `region`, but timed on another queue or stream.
-    fn region_on(&self, queue: &Bound<'_, PyAny>, name: Bound<'_, PyString>) -> PyResult<Region> {
-        let recorder = Arc::new(Recorder {
-            nesting: self.recorder.nesting.clone(),
-            queue: Choice::new(queue.py(), Some(queue), &self.streams)?,
-        });
-        Ok(self.new_region(recorder, name, Place::Nested))
+    fn region_on(&self, queue: &Bound<'_, PyAny>, name: Py<PyString>) -> PyResult<Region> {
+        let py = queue.py();
+        let track = Self {
+            nesting: self.nesting.clone(),
+            queue: Choice::new(py, Some(queue), &self.profiler.get().streams)?,
+            profiler: self.profiler.clone_ref(py),
+        };
+        Ok(Self::region(Py::new(py, track)?, name))
     }
 
     /// As `region`, but it has no parent and is no parent.
-    fn detached(&self, name: Bound<'_, PyString>) -> Region {
-        self.new_region(self.recorder.clone(), name, Place::Detached)
+    fn detached(slf: Py<Self>, name: Py<PyString>) -> Region {
+        Region::new(Some(slf), name, true)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.listener.traverse(&visit)
+        visit.call(&self.profiler)
     }
 
     /// Opens a call for a hook, under `parent` or else where a `with` would.
@@ -68,20 +46,20 @@ impl Track {
         is_awaited: bool,
     ) -> PyResult<Hook> {
         let (py, name) = (name.py(), name.to_string_lossy());
-        Hook::open(py, &self.recorder, &name, parent, is_awaited)
+        Hook::open(py, self, &name, parent, is_awaited)
     }
 
     /// Counts time that hooks spent on its regions.
     fn _add_cost(&self, ns: u64) {
-        self.recorder.add_cost(ns);
+        self.nesting.add_cost(ns);
     }
 
     /// Whether its profiler records.
     fn _is_on(&self) -> bool {
-        self.recorder.is_enabled()
+        self.is_enabled()
     }
 
     fn __repr__(&self) -> String {
-        format!("<Track {:?}>", self.recorder.nesting.name)
+        format!("<Track {:?}>", self.nesting.name)
     }
 }

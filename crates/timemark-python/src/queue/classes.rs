@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 
-use super::stream::Stream;
+use super::recent::Recent;
 use super::wrapped::Wrapped;
 use crate::arguments::size;
 use crate::error::{exception, waiting};
@@ -31,7 +31,7 @@ impl Queue {
             return Ok(Self(queue.get().0.clone()));
         }
         let device = device.map(|index| size("device", index)).transpose()?;
-        Stream::of(stream, vendor, device)?.wrap().map(Self)
+        Recent::new(0).of(stream, vendor, device).map(Self)
     }
 
     /// The host as a queue: its marks read the monotonic clock at once.

@@ -1,10 +1,9 @@
-//! Queues and marks. A `queue` argument is a `Choice`, which yields a framework's `Stream`, and
+//! Queues and marks. A `queue` argument is a `Choice`, which yields a framework's stream, and
 //! that is `Wrapped` unless it is among the `Recent` ones.
 
 mod choice;
 mod classes;
 mod recent;
-mod stream;
 mod wrapped;
 
 pub(crate) use self::choice::Choice;
