@@ -13,9 +13,9 @@ pub(crate) fn refuse(name: &str, value: impl Debug, wanted: &str) -> PyErr {
     misuse(format!("{name} is {value:?}; give {wanted}"))
 }
 
-/// The argument `name`, which is any number.
-pub(crate) fn number(name: &str, value: &Bound<'_, PyAny>) -> PyResult<f64> {
-    value.extract().map_err(|_| refuse(name, value, "a number"))
+/// The error for a keyword argument that is no `kind` of `owner`.
+pub(crate) fn unknown(name: &str, kind: &str, owner: &str) -> PyErr {
+    misuse(format!("{name} is no {kind}; see help(timemark.{owner})"))
 }
 
 /// The argument `name`, which is in seconds.

@@ -1,20 +1,10 @@
 //! What a forked child may not touch: the drivers do not survive a fork, and another thread may
 //! have held a lock at that moment.
 
-use std::sync::OnceLock;
-
 use pyo3::prelude::*;
 use timemark::process::Birth;
 
 use crate::error::misuse;
-
-/// The process that first asked for the global profiler.
-pub(crate) static FIRST_GLOBAL: OnceLock<Birth> = OnceLock::new();
-
-/// Whether this process was forked from one that had a global profiler.
-pub(crate) fn is_forked() -> bool {
-    FIRST_GLOBAL.get().is_some_and(|birth| !birth.is_here())
-}
 
 /// Taken only with the GIL and around no Python code, so that no fork finds it held.
 pub(crate) use timemark::lock::lock;
@@ -23,7 +13,7 @@ pub(crate) use timemark::lock::lock;
 pub(crate) struct Unshared<T> {
     value: Option<T>,
     birth: Birth,
-    drop: fn(T),
+    drop: fn(Option<T>),
 }
 
 impl<T> Unshared<T> {
@@ -62,13 +52,9 @@ impl<T> Unshared<T> {
 
 impl<T> Drop for Unshared<T> {
     fn drop(&mut self) {
-        let end = if self.get().is_some() {
-            self.drop
-        } else {
-            std::mem::forget
-        };
-        if let Some(value) = self.value.take() {
-            end(value);
+        match self.birth.is_here() {
+            true => (self.drop)(self.value.take()),
+            false => std::mem::forget(self.value.take()),
         }
     }
 }

@@ -37,7 +37,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         _run_command,
-        bench::{_sample, Bench, bench_once},
+        bench::{Bench, bench_once},
         ending::{_before_hard_exit, _end},
         profiler::{
             _found_step, _notify, Hook, Profiler, Region, Track, global_profiler, open_region, step,

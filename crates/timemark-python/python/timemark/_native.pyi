@@ -30,7 +30,6 @@ __all__ = [
     "_found_step",
     "_notify",
     "_run_command",
-    "_sample",
     "bench",
     "compare",
     "global_profiler",
@@ -209,9 +208,6 @@ def bench(
     setup: _Work | None = None,
     **options: Unpack[_BenchOptions],
 ) -> BenchResult: ...
-def _sample(
-    work: _Work, queue: object, setup: _Work | None, **options: Unpack[_BenchOptions]
-) -> tuple[list[float], list[str]]: ...
 
 @final
 class BenchResult:
@@ -262,6 +258,8 @@ class BenchResult:
     @property
     def warnings(self) -> list[str]: ...
     def quantile(self, share: float) -> float: ...
+    def _own_samples(self) -> list[float]: ...
+    def _doubts(self) -> list[str]: ...
     def rows(self) -> _Rows: ...
     def _repr_html_(self) -> str: ...
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ._errors import BenchWarning, MisuseError
-from ._native import _sample
+from ._native import bench
 
 # Longer than this, a warm-up raises the clocks no further.
 _AMPLE_WARM_UP_S = 0.2
@@ -51,19 +51,19 @@ def do_bench(
     # Triton launches on PyTorch's stream, whatever CuPy's is.
     if queue is None and "triton" in sys.modules:
         queue = sys.modules.get("torch")
-    seconds, doubts = _sample(
+    result = bench(
         fn,
-        queue,
-        clear_gradients if tensors else None,
+        queue=queue,
+        setup=clear_gradients if tensors else None,
         cache="cold",
         warm_up=min(warmup / 1e3, _AMPLE_WARM_UP_S),
         budget=rep / 1e3,
         samples=samples,
     )
-    for doubt in doubts:
+    for doubt in result._doubts():
         warnings.warn(doubt, BenchWarning, stacklevel=2)
 
-    times = [time * 1e3 for time in seconds]
+    times = [time * 1e3 for time in result._own_samples()]
     if quantiles is not None:
         times.sort()
         values = [_quantile(times, share) for share in quantiles]

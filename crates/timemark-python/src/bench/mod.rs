@@ -4,11 +4,10 @@ mod options;
 mod trial;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use timemark::{BenchError, BenchWarning};
+use timemark::BenchError;
 
 use self::trial::Trial;
 use crate::arguments::keywords;
@@ -73,12 +72,9 @@ impl Bench {
 }
 
 fn stream_of_jax(py: Python<'_>, device: Option<usize>) -> PyResult<Option<Arc<Wrapped>>> {
-    let stream = py
-        .import("timemark._jax")?
-        .call_method1("stream", (device,))?;
-    (!stream.is_none())
-        .then(|| OF_JAX.described(&stream))
-        .transpose()
+    let jax = py.import("timemark._jax")?;
+    let stream: Option<Bound<'_, PyAny>> = jax.call_method1("stream", (device,))?.extract()?;
+    stream.map(|it| OF_JAX.described(&it)).transpose()
 }
 
 #[pymethods]
@@ -177,41 +173,6 @@ pub(crate) fn bench_once(
     let own_name = || work.getattr("__name__").ok()?.extract::<String>().ok();
     let name = name.or_else(|| own_name().filter(|name| name != "<lambda>"));
     Bench::new(work.py(), queue, None)?.run(name.as_deref().unwrap_or("work"), work, setup, options)
-}
-
-/// For `do_bench`: each sample less the floor, and the reasons to doubt them.
-#[pyfunction]
-#[pyo3(signature = (work, queue, setup, **options))]
-pub(crate) fn _sample(
-    work: Bound<'_, PyAny>,
-    queue: Option<&Bound<'_, PyAny>>,
-    setup: Option<Bound<'_, PyAny>>,
-    options: Option<&Bound<'_, PyDict>>,
-) -> PyResult<(Vec<f64>, Vec<String>)> {
-    let BenchResult(result) = bench_once(work, None, queue, setup, options)?;
-    // No sample is less than can be measured, and none is 0: the caller divides by it.
-    let least = result
-        .time()
-        .min(result.error())
-        .max(Duration::from_nanos(1));
-    let floor = result.floor().unwrap_or_default();
-    let samples = result
-        .raw_samples()
-        .map(|raw| raw.saturating_sub(floor).max(least));
-    // Every short kernel is near the floor, and Triton's figure would hold that floor whole.
-    let warnings = result
-        .warnings()
-        .iter()
-        .filter(|&&warning| warning != BenchWarning::NearFloor);
-    let mut doubts = Vec::from_iter(warnings.map(|warning| match (warning, result.host_time()) {
-        (BenchWarning::HostBound, Some(time)) => format!("{warning} (the host takes {time:.1?})"),
-        _ => warning.to_string(),
-    }));
-    let is_full = result.warnings().contains(&BenchWarning::QueueFull);
-    if result.method() == timemark::BenchMethod::GateBlocked && !is_full {
-        doubts.push("the work waits for the device, so its time holds the launch delay".to_owned());
-    }
-    Ok((samples.map(|time| time.as_secs_f64()).collect(), doubts))
 }
 
 fn cause(py: Python<'_>, error: &BenchError<PyErr, PyErr>) -> PyErr {

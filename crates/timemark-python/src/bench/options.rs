@@ -4,8 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 use timemark::{Bench, CacheMode};
 
-use crate::arguments::{choice, count, duration, refuse, size};
-use crate::error::misuse;
+use crate::arguments::{choice, count, duration, refuse, size, unknown};
 
 pub(super) fn apply(bench: Bench, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Bench> {
     let switch = |turn: fn(&Bench) -> Bench| match value.is_truthy()? {
@@ -44,10 +43,6 @@ pub(super) fn apply(bench: Bench, name: &str, value: &Bound<'_, PyAny>) -> PyRes
                 bench.param(&name.to_string(), value)
             })
         }
-        _ => {
-            return Err(misuse(format!(
-                "{name} is no option; see help(timemark.Bench)"
-            )));
-        }
+        _ => return Err(unknown(name, "option", "Bench")),
     })
 }

@@ -6,7 +6,7 @@
 use pyo3::exceptions::PyException;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PySet;
+use pyo3::types::{PySet, PyTuple};
 
 use crate::error::misuse;
 
@@ -97,9 +97,6 @@ impl Drop for Trial {
 }
 
 fn call(function: &Bound<'_, PyAny>, variant: Option<&Py<PyAny>>) -> PyResult<Py<PyAny>> {
-    match variant {
-        Some(variant) => function.call1((variant,)),
-        None => function.call0(),
-    }
-    .map(Bound::unbind)
+    let arguments = PyTuple::new(function.py(), variant)?;
+    function.call1(arguments).map(Bound::unbind)
 }

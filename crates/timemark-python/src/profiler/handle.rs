@@ -6,7 +6,7 @@ use timemark::Limits;
 
 use super::callback;
 use super::state::{Profiler, Track};
-use crate::arguments::{count, duration, keywords, size};
+use crate::arguments::{count, duration, keywords, size, unknown};
 use crate::ending::{self, interruptible};
 use crate::error::{exception, misuse};
 use crate::queue::Choice;
@@ -201,11 +201,7 @@ fn with_limit(limits: Limits, name: &str, value: &Bound<'_, PyAny>) -> PyResult<
         "errors" => Limits::errors,
         "steps" => Limits::steps,
         "graph_ring" => Limits::graph_ring,
-        _ => {
-            return Err(misuse(format!(
-                "{name} is no limit; see help(timemark.Profiler)"
-            )));
-        }
+        _ => return Err(unknown(name, "limit", "Profiler")),
     };
     Ok(set(limits, size(name, value)?))
 }

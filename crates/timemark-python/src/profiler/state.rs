@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyException;
@@ -14,11 +14,14 @@ use timemark::process::{Birth, PerProcess};
 use super::callback;
 use super::nesting::{Nesting, Target};
 use crate::ending;
-use crate::fork::{FIRST_GLOBAL, Unshared, is_forked, lock};
+use crate::fork::{Unshared, lock};
 use crate::queue::{Choice, Recent, Wrapped};
 
 /// PyTorch has 32 streams a device for each priority.
 const KEPT_STREAMS: usize = 256;
+
+/// The process that first asked for the global profiler.
+static FIRST_GLOBAL: OnceLock<Birth> = OnceLock::new();
 
 /// Times named, nested regions on any number of queues and devices.
 ///
@@ -85,6 +88,7 @@ impl Track {
             let create = || py.detach(|| profiler.track(&self.nesting.name, on));
             PyResult::Ok((track.get_or_init_py_attached(py, create), queue))
         };
+        let is_forked = || FIRST_GLOBAL.get().is_some_and(|birth| !birth.is_here());
         match self.profiler.get().recording().map(find).transpose() {
             // A forked worker may run its parent's code, whose device it cannot use.
             Err(error) if is_forked() && error.is_instance_of::<PyException>(py) => Ok(None),

@@ -1,6 +1,9 @@
+use std::time::Duration;
+
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
+use timemark::{BenchMethod, BenchWarning};
 use timemark_report::raw::Named;
 
 use super::methods::methods;
@@ -84,6 +87,32 @@ methods! { impl BenchResult {
     /// The sample, as measured, that a `share` of the samples did not exceed.
     fn quantile(&self, share: f64) -> f64 {
         self.0.quantile(share).as_secs_f64()
+    }
+
+    /// For `do_bench`: each sample less the floor.
+    fn _own_samples(&self) -> Vec<f64> {
+        // No sample is less than can be measured, and none is 0: the caller divides by it.
+        let least = self.0.time().min(self.0.error()).max(Duration::from_nanos(1));
+        let floor = self.0.floor().unwrap_or_default();
+        self.0.raw_samples().map(|raw| raw.saturating_sub(floor).max(least).as_secs_f64()).collect()
+    }
+
+    /// For `do_bench`: the reasons to doubt those samples.
+    fn _doubts(&self) -> Vec<String> {
+        let describe = |warning: &BenchWarning| match (warning, self.0.host_time()) {
+            // Every short kernel is near the floor, and Triton's figure would hold that floor whole.
+            (BenchWarning::NearFloor, _) => None,
+            (BenchWarning::HostBound, Some(time)) => {
+                Some(format!("{warning} (the host takes {time:.1?})"))
+            }
+            _ => Some(warning.to_string()),
+        };
+        let mut doubts = Vec::from_iter(self.0.warnings().iter().filter_map(describe));
+        let is_full = self.0.warnings().contains(&BenchWarning::QueueFull);
+        if self.0.method() == BenchMethod::GateBlocked && !is_full {
+            doubts.push("the work waits for the device, so its time holds the launch delay".into());
+        }
+        doubts
     }
 
     /// The rows of its table, as dicts for `pandas.DataFrame`. See `Table.rows`.

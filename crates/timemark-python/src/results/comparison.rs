@@ -8,7 +8,7 @@ use pyo3::types::{PyDict, PyString};
 use timemark::{Compare, Comparison, Saved};
 
 use super::{Table, saved};
-use crate::arguments::{duration, keywords, number, refuse};
+use crate::arguments::{duration, keywords, refuse, unknown};
 use crate::error::{exception, misuse, waiting};
 use crate::figures::{Figure, value};
 
@@ -60,37 +60,33 @@ fn of_results(
     sides: &[Vec<Bound<'_, PyAny>>; 2],
 ) -> PyResult<Comparison> {
     let (mut profiles, mut suites) = ([vec![], vec![]], [vec![], vec![]]);
+    let wanted = "compare takes profiles, suites, results or their files, or lists of them";
     for (index, side) in sides.iter().enumerate() {
         for run in side {
             match saved::from_python(run)? {
                 Some(Saved::Profile(profile)) => profiles[index].push(profile),
                 Some(Saved::Suite(suite)) => suites[index].push(suite),
-                _ => {
-                    return Err(misuse(
-                        "compare takes profiles, suites, results or their files, or lists of them",
-                    ));
-                }
+                _ => return Err(misuse(wanted)),
             }
         }
     }
-    match (&profiles, &suites) {
-        ([old, new], none) if none.iter().all(Vec::is_empty) => {
-            waiting(py, || compare.profiles(old, new))
-        }
-        (none, [old, new]) if none.iter().all(Vec::is_empty) => {
-            waiting(py, || compare.suites(old, new))
-        }
-        _ => Err(misuse(
+    if suites.iter().all(Vec::is_empty) {
+        waiting(py, || compare.profiles(&profiles[0], &profiles[1]))
+    } else if profiles.iter().all(Vec::is_empty) {
+        waiting(py, || compare.suites(&suites[0], &suites[1]))
+    } else {
+        Err(misuse(
             "profiles cannot be compared with benchmarks; give runs of one kind",
-        )),
+        ))
     }
 }
 
 fn with_option(compare: Compare, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Compare> {
     let (is_text, text) = (value.is_instance_of::<PyString>(), &value.to_string());
+    let no_number = |_| refuse(name, value, "a number");
     Ok(match name {
         "fail_above" => compare.fail_above_text(text).map_err(exception)?,
-        "fail_above_share" => compare.fail_above_share(number(name, value)?),
+        "fail_above_share" => compare.fail_above_share(value.extract().map_err(no_number)?),
         "ignore_below" if is_text => compare.ignore_below_text(text).map_err(exception)?,
         "ignore_below" => compare.ignore_below(under_a_second(name, value)?),
         "only" if is_text => compare.only(text),
@@ -99,12 +95,7 @@ fn with_option(compare: Compare, name: &str, value: &Bound<'_, PyAny>) -> PyResu
         "allow_noisy" => compare.allow_noisy(value.is_truthy()?),
         "allow_missing" => compare.allow_missing(value.is_truthy()?),
         "any_device" => compare.any_device(value.is_truthy()?),
-        _ => {
-            return Err(misuse(format!(
-                "{name} is no option; give fail_above, fail_above_share, ignore_below, only, strict, \
-                 allow_noisy, allow_missing or any_device"
-            )));
-        }
+        _ => return Err(unknown(name, "option", "compare")),
     })
 }
 
