@@ -16,7 +16,7 @@ pub(crate) struct Unshared<T> {
     drop: fn(Option<T>),
 }
 
-impl<T> Unshared<T> {
+impl<T: Send> Unshared<T> {
     pub(crate) fn new(value: T) -> Self {
         Self {
             value: Some(value),
@@ -26,10 +26,7 @@ impl<T> Unshared<T> {
     }
 
     /// For a value whose drop may wait for a device, and so lets go of the GIL.
-    pub(crate) fn slow_to_drop(value: T) -> Self
-    where
-        T: Send,
-    {
+    pub(crate) fn slow_to_drop(value: T) -> Self {
         let mut unshared = Self::new(value);
         unshared.drop = |value| _ = Python::try_attach(|py| py.detach(|| drop(value)));
         unshared
