@@ -20,18 +20,11 @@ pub struct Region {
     route: Option<Cow<'static, Arc<Route>>>,
     /// That of the thread that opened it.
     slot: u32,
-    place: Place,
-}
-
-/// Where a region's call is.
-enum Place {
-    /// Nowhere, and its next is to be nested. The profiler was off, or had no room.
-    Closed,
-    /// The same, for a detached one, with its parent.
-    ClosedDetached(Option<Box<Parent>>),
-    /// On the stack of its thread, with this id.
-    Nested(u64),
-    Detached(Box<OpenCall>),
+    /// That of its call. `None` if the profiler was off or had no room, and once it has closed.
+    id: Option<u64>,
+    /// Its call or its parent, if it is no parent of the thread's later calls. Else its call is on the
+    /// thread's stack.
+    detached: Option<Box<OpenCall>>,
 }
 
 impl Region {
@@ -44,8 +37,12 @@ impl Region {
     /// One for the call `id` on the stack of the thread with that `slot`.
     #[inline(always)]
     pub(super) fn at(route: Option<Cow<'static, Arc<Route>>>, slot: u32, id: Option<u64>) -> Self {
-        let place = id.map_or(Place::Closed, Place::Nested);
-        Self { route, slot, place }
+        Self {
+            route,
+            slot,
+            id,
+            detached: None,
+        }
     }
 
     /// Opens one on this thread's stack, inside the `given` parent or else the innermost.
@@ -53,41 +50,32 @@ impl Region {
     pub(super) fn nested(
         route: Cow<'static, Arc<Route>>,
         name: &str,
-        given: Option<Option<Parent>>,
+        given: Option<&Option<Parent>>,
     ) -> Self {
-        let (slot, id) = match route.is_enabled() {
-            true => route.open(name, given),
-            false => (0, None),
-        };
-        Self::at(Some(route), slot, id)
+        let (slot, given) = (thread::slot(), given.map(|given| route.parent(given)));
+        let id = route.is_enabled().then(|| route.open(slot, name, given));
+        Self::at(Some(route), slot, id.flatten())
     }
 
     /// Opens one that is no parent of the thread's later calls.
     pub(super) fn detached(route: Arc<Route>, name: &str, parent: Option<Parent>) -> Self {
-        let (parent, slot) = (route.own(parent), thread::slot());
-        let open = route.is_enabled().then(|| {
-            let (lane, mut open) = (route.lane(slot), Box::<OpenCall>::default());
-            open.parent = parent;
-            let is_open = lane.open(&mut open, &route.origin, name, None, lane.prepare());
-            is_open.then_some(Place::Detached(open))
-        });
+        let (slot, mut open) = (thread::slot(), Box::<OpenCall>::default());
+        open.parent = *route.parent(&parent);
+        let id = (route.is_enabled()).then(|| route.open_detached(slot, name, &mut open));
         Self {
             route: Some(Cow::Owned(route)),
             slot,
-            place: (open.flatten()).unwrap_or_else(|| Place::ClosedDetached(parent.map(Box::new))),
+            id: id.flatten(),
+            detached: Some(open),
         }
     }
 
     /// Leaves its call open, and gives its route and its id. If this thread could not end it on the
     /// track of `home`, it is closed.
     pub(super) fn into_begun(mut self, home: &Route) -> (Option<Arc<Route>>, Option<u64>) {
-        let id = match self.place {
-            Place::Nested(id) if self.slot == thread::slot() => Some(id),
-            Place::Closed => None,
-            _ => return (None, None),
-        };
-        let route = self.route.take_if(|route| route.is_of_track(home));
-        let id = route.as_ref().and(id);
+        let is_here = self.detached.is_none() && self.slot == thread::slot();
+        let route = (self.route).take_if(|route| is_here && route.is_of_track(home));
+        let id = route.as_ref().and(self.id);
         let away = route.filter(|route| !ptr::eq(&***route, home));
         (away.map(Cow::into_owned), id)
     }
@@ -95,22 +83,21 @@ impl Region {
     /// Runs `job` if its call is open.
     #[inline(always)]
     fn with<T>(&mut self, job: impl FnOnce(&mut OpenCall, &Lane, &Route) -> T) -> Option<T> {
-        let (route, slot) = (self.route.as_ref()?, self.slot);
-        match &mut self.place {
-            Place::Nested(id) => Some(job(route.stack(slot).get(*id)?, route.lane(slot), route)),
-            Place::Detached(open) => Some(job(open, route.lane(slot), route)),
-            Place::Closed | Place::ClosedDetached(_) => None,
-        }
+        let (route, slot, id) = (self.route.as_ref()?, self.slot, self.id?);
+        Some(match &mut self.detached {
+            Some(open) => job(open, route.lane(slot), route),
+            None => job(route.stack(slot).get(id)?, route.lane(slot), route),
+        })
     }
 
     /// Its place in the tree, for regions of other threads and tasks. `None` if it is not being
     /// recorded.
     pub fn as_parent(&self) -> Option<Parent> {
-        match &self.place {
-            Place::Nested(id) => Some(self.route.as_ref()?.stack(self.slot).get(*id)?.call.own),
-            Place::Detached(open) => Some(open.call.own),
-            Place::Closed | Place::ClosedDetached(_) => None,
-        }
+        let (route, id) = (self.route.as_ref()?, self.id?);
+        Some(match &self.detached {
+            Some(open) => open.call.own,
+            None => route.stack(self.slot).get(id)?.call.own,
+        })
     }
 
     /// Closes this region and opens its sibling `name`, with one mark for both.
@@ -125,61 +112,46 @@ impl Region {
     fn next_in_place(&mut self, name: &str) -> Option<()> {
         let route = self.route.as_ref().filter(|route| route.is_enabled())?;
         let stays = |open: &&mut OpenCall| open.call.thread == thread::id();
-        let (slot, origin) = (self.slot, &route.origin);
-        let ready = match &mut self.place {
-            Place::Nested(id) => {
-                let mut stack = route.stack(slot);
-                stack.get(*id).filter(stays)?;
-                let (is_open, ready) = route.lane(slot).next(stack.pop(*id)?, origin, name);
-                self.place = match is_open {
-                    true => Place::Nested(stack.push_again()),
-                    false => Place::Closed,
-                };
+        let (id, lane) = (self.id?, route.lane(self.slot));
+        let ready = match self.detached.as_deref_mut() {
+            Some(open) => {
+                let open = Some(open).filter(stays)?;
+                let (is_open, ready) = lane.next(open, &route.origin, name);
+                self.id = is_open.then_some(open.call.own.id);
                 ready
             }
-            Place::Detached(open) => {
-                let open = Some(&mut **open).filter(stays)?;
-                let (is_open, ready) = route.lane(slot).next(open, origin, name);
-                if !is_open {
-                    self.place = Place::ClosedDetached(open.parent.map(Box::new));
-                }
+            None => {
+                let mut stack = route.stack(self.slot);
+                stack.get(id).filter(stays)?;
+                let (is_open, ready) = lane.next(stack.pop(id)?, &route.origin, name);
+                self.id = is_open.then(|| stack.push_again());
                 ready
             }
-            Place::Closed | Place::ClosedDetached(_) => return None,
         };
-        route.pass_on(route.lane(slot), ready);
+        route.pass_on(lane, ready);
         Some(())
     }
 
     #[cold]
     fn reopen(&mut self, name: &str) {
         // After a pause a nested one has none, since the parent that it had may have closed.
-        let given = self.with(|open, _, _| open.parent);
-        let detached_in = match &self.place {
-            Place::Closed | Place::Nested(_) => None,
-            Place::ClosedDetached(parent) => Some(parent.as_deref().copied()),
-            Place::Detached(_) => given,
-        };
+        let given = self.with(|open, _, _| open.parent.if_real().copied());
         self.end(false);
         if let Some(route) = self.route.take() {
-            *self = match detached_in {
+            *self = match self.detached.take().map(|it| it.parent.if_real().copied()) {
                 Some(parent) => Self::detached(route.into_owned(), name, parent),
-                None => Self::nested(route, name, given),
+                None => Self::nested(route, name, given.as_ref()),
             };
         }
     }
 
     #[inline(always)]
     fn end(&mut self, is_cancelled: bool) {
-        match (
-            &self.route,
-            std::mem::replace(&mut self.place, Place::Closed),
-        ) {
-            (Some(route), Place::Nested(id)) => route.close(self.slot, id, is_cancelled),
-            (Some(route), Place::Detached(open)) => {
-                route.close_detached(self.slot, open, is_cancelled)
+        if let (Some(id), Some(route)) = (self.id.take(), &self.route) {
+            match &mut self.detached {
+                None => route.close(self.slot, id, is_cancelled),
+                Some(open) => route.close_detached(self.slot, open, is_cancelled),
             }
-            _ => {}
         }
     }
 
@@ -196,7 +168,7 @@ impl Region {
     ///
     /// Regions already opened inside it keep their paths. In a graph it has no effect.
     pub fn rename(&mut self, name: &str) {
-        self.with(|open, lane, route| lane.rename(open, route.origin.root, name));
+        self.with(|open, lane, route| lane.rename(open, route.origin.top.row, name));
     }
 
     /// Gives this call a number, such as a request's id, which [`Span::tag`](crate::Span::tag)
@@ -278,9 +250,8 @@ impl Drop for Region {
 
 impl fmt::Debug for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_open = matches!(self.place, Place::Nested(_) | Place::Detached(_));
         f.debug_struct("Region")
-            .field("recording", &is_open)
+            .field("recording", &self.id.is_some())
             .finish()
     }
 }

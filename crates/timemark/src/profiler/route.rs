@@ -22,7 +22,6 @@ use crate::thread::{self, ByThread};
 const MAX_AWAY: usize = 256;
 
 type Stacks = ByThread<Box<HotLock<Stack<Arc<Route>>>>>;
-pub(super) type StackGuard<'a> = HotGuard<'a, Stack<Arc<Route>>>;
 
 pub(super) struct Route {
     pub(super) shared: Arc<Shared>,
@@ -93,8 +92,11 @@ impl Route {
             stacks,
             lanes,
             origin: Origin {
-                root,
-                family: (shared.number, FxBuildHasher.hash_one(name) as u32),
+                top: Parent {
+                    row: root,
+                    family: (shared.number, FxBuildHasher.hash_one(name) as u32),
+                    ..Parent::default()
+                },
                 track: shared.next_route.fetch_add(1, Relaxed),
                 is_refused,
             },
@@ -149,59 +151,53 @@ impl Route {
 
     /// The stack of the thread with that `slot`.
     #[inline(always)]
-    pub(super) fn stack(&self, slot: u32) -> StackGuard<'_> {
+    pub(super) fn stack(&self, slot: u32) -> HotGuard<'_, Stack<Arc<Self>>> {
         let new = || Box::new(HotLock::new(Stack::new()));
         self.stacks.get_or(slot, new).lock()
     }
 
-    /// A parent counts if it is of this profiler, and its track has this one's name.
+    /// The parent of a call that was `given` one. It counts if it is of this profiler, and its track
+    /// has this one's name.
     #[inline(always)]
-    pub(super) fn own(&self, parent: Option<Parent>) -> Option<Parent> {
-        parent.filter(|parent| parent.family == self.origin.family)
+    pub(super) fn parent<'a>(&'a self, given: &'a Option<Parent>) -> &'a Parent {
+        let top = &self.origin.top;
+        (given.as_ref().filter(|it| it.family == top.family)).unwrap_or(top)
     }
 
-    /// Opens a call on this thread's stack, inside the `given` parent or else the innermost. Returns
-    /// the thread's slot, and the call's id.
+    /// Opens a call on the stack of this thread, which has that `slot`, inside the `given` parent or
+    /// else the innermost. Returns its id.
     #[inline(never)]
-    pub(super) fn open(&self, name: &str, given: Option<Option<Parent>>) -> (u32, Option<u64>) {
-        let slot = thread::slot();
+    pub(super) fn open(&self, slot: u32, name: &str, given: Option<&Parent>) -> Option<u64> {
         let lane = self.lane(slot);
-        let meter = lane.prepare();
-        let id = self.stack(slot).push(given, |open, nested| {
-            open.mode = Mode::Nested;
-            lane.open(open, &self.origin, name, nested, meter)
-        });
-        (slot, id)
+        lane.prepare();
+        lane.metered(|| {
+            (self.stack(slot)).push((given, &self.origin.top), |open, nested| {
+                open.mode = Mode::Nested;
+                lane.open(open, &self.origin, name, nested)
+            })
+        })
     }
 
     /// Closes the call `id` of the thread with that `slot`.
     #[inline(never)]
     pub(super) fn close(&self, slot: u32, id: u64, is_cancelled: bool) {
-        let meter = self.lane(slot).start_meter();
-        self.close_on(self.stack(slot), (slot, id), is_cancelled, meter);
+        let lane = self.lane(slot);
+        let close = || Some(lane.close(self.stack(slot).pop(id)?, is_cancelled));
+        self.pass_on(lane, lane.metered(close).unwrap_or_default());
     }
 
-    #[inline(always)]
-    fn close_on(
-        &self,
-        mut stack: StackGuard<'_>,
-        (slot, id): (u32, u64),
-        is_cancelled: bool,
-        meter: Option<i64>,
-    ) {
+    /// Opens a call in `open`, which has its parent and is on no stack. Returns its id.
+    pub(super) fn open_detached(&self, slot: u32, name: &str, open: &mut OpenCall) -> Option<u64> {
         let lane = self.lane(slot);
-        let ready = (stack.pop(id)).map(|open| lane.close(open, is_cancelled, meter));
-        drop(stack);
-        self.pass_on(lane, ready.unwrap_or_default());
+        lane.prepare();
+        open.call.thread = thread::id();
+        let is_open = lane.metered(|| lane.open(open, &self.origin, name, None));
+        is_open.then_some(open.call.own.id)
     }
 
-    #[inline(never)]
-    pub(super) fn close_detached(&self, slot: u32, mut open: Box<OpenCall>, is_cancelled: bool) {
+    pub(super) fn close_detached(&self, slot: u32, open: &mut OpenCall, is_cancelled: bool) {
         let lane = self.lane(slot);
-        self.pass_on(
-            lane,
-            lane.close(&mut open, is_cancelled, lane.start_meter()),
-        );
+        self.pass_on(lane, lane.metered(|| lane.close(open, is_cancelled)));
     }
 
     /// Opens a call that has no guard, unless too many are open. One with a `key` is ended by that.
@@ -213,23 +209,20 @@ impl Route {
         name: impl FnOnce() -> &'a str,
     ) {
         let (route, slot) = (away.as_deref().unwrap_or(self), thread::slot());
-        let lane = self.is_enabled().then(|| route.lane(slot));
-        let lane = lane.map(|lane| (lane, lane.prepare(), name()));
-        let mut stack = self.stack(slot);
-        if key.is_some() || stack.admit() {
-            let id = lane.and_then(|(lane, meter, name)| {
-                stack.push(None, |open, nested| {
+        if !self.is_enabled() {
+            return self.stack(slot).begin(key, away, |_| None);
+        }
+        let lane = route.lane(slot);
+        lane.prepare();
+        lane.metered(|| {
+            let name = name();
+            self.stack(slot).begin(key, away.clone(), |stack| {
+                stack.push((None, &route.origin.top), |open, nested| {
                     open.mode = key.map_or(Mode::Begun, |_| Mode::Nested);
-                    lane.open(open, &route.origin, name, nested, meter)
+                    lane.open(open, &route.origin, name, nested)
                 })
             });
-            stack.begin(Begun {
-                thread: thread::id(),
-                key,
-                id,
-                away,
-            });
-        }
+        });
     }
 
     /// Closes the latest call that the thread with that `slot` began under `key`, and returns
@@ -241,10 +234,15 @@ impl Route {
             return key.is_none() && stack.end_unkept();
         };
         let route = away.as_deref().unwrap_or(self);
-        match id {
-            Some(id) => route.close_on(stack, (slot, id), false, route.lane(slot).start_meter()),
-            None => drop(stack),
-        }
+        let Some(open) = id.and_then(|id| stack.pop(id)) else {
+            // Before its route, which may run the user's `Drop` of a queue.
+            drop(stack);
+            return true;
+        };
+        let lane = route.lane(slot);
+        let ready = lane.metered(|| lane.close(open, false));
+        drop(stack);
+        route.pass_on(lane, ready);
         true
     }
 

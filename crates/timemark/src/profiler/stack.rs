@@ -23,9 +23,9 @@ pub(super) struct Stack<R> {
 
 /// What is kept in place of a guard.
 pub(super) struct Begun<R> {
-    pub(super) thread: u64,
+    thread: u64,
     /// What ends it, if that is not the thread's next `end`.
-    pub(super) key: Option<u64>,
+    key: Option<u64>,
     /// That of its call, if it is being recorded.
     pub(super) id: Option<u64>,
     pub(super) away: Option<R>,
@@ -44,25 +44,28 @@ impl<R> Stack<R> {
     /// The call that this thread's next one opens in.
     #[inline(always)]
     pub(super) fn innermost(&self) -> Option<&Parent> {
-        innermost(&self.calls[..self.open])
+        innermost(&self.calls[..self.open], thread::id())
     }
 
     /// Has `open` fill in a call, and keeps it if that works. Its parent is the `given` one, or else
-    /// the innermost, and then `open` also learns how many calls are open around it.
+    /// the innermost or `top`, and then `open` also learns how many calls are open around it.
     #[inline(always)]
     pub(super) fn push(
         &mut self,
-        given: Option<Option<Parent>>,
+        (given, top): (Option<&Parent>, &Parent),
         open: impl FnOnce(&mut OpenCall, Option<usize>) -> bool,
     ) -> Option<u64> {
-        if self.open == self.calls.len() {
+        if self.open >= self.calls.len() {
             self.grow();
         }
         let (around, spare) = self.calls.split_at_mut(self.open);
-        let (id, new) = &mut spare[0];
-        new.parent = given.unwrap_or_else(|| innermost(around).copied());
-        open(new, given.is_none().then_some(self.open)).then(|| {
-            (*id, self.open) = (new.call.own.id, self.open + 1);
+        let (id, new) = spare.first_mut()?;
+        new.call.thread = thread::id();
+        new.parent = *given
+            .or_else(|| innermost(around, new.call.thread))
+            .unwrap_or(top);
+        open(new, given.is_none().then_some(around.len())).then(|| {
+            (*id, self.open) = (new.call.own.id, around.len() + 1);
             *id
         })
     }
@@ -107,23 +110,33 @@ impl<R> Stack<R> {
         *id
     }
 
-    /// Whether a call may be begun. If not, the next `end` is for this one.
-    #[inline]
-    pub(super) fn admit(&mut self) -> bool {
-        self.unkept += usize::from(self.begun.len() >= MOST_BEGUN);
-        self.unkept == 0
-    }
-
-    /// Whether the next `end` is for a call that was not admitted, which this ends.
+    /// Whether the next `end` is for a call that was one too many, which this ends.
     #[inline]
     pub(super) fn end_unkept(&mut self) -> bool {
         let rest = self.unkept.checked_sub(1);
         rest.map(|rest| self.unkept = rest).is_some()
     }
 
+    /// Keeps the call that `open` pushes, in place of a guard. One too many is not opened, and the
+    /// next `end` is for it.
     #[inline(always)]
-    pub(super) fn begin(&mut self, begun: Begun<R>) {
-        self.begun.push(begun);
+    pub(super) fn begin(
+        &mut self,
+        key: Option<u64>,
+        away: Option<R>,
+        open: impl FnOnce(&mut Self) -> Option<u64>,
+    ) {
+        if key.is_none() && (self.unkept > 0 || self.begun.len() >= MOST_BEGUN) {
+            self.unkept += 1;
+            return;
+        }
+        let (id, thread) = (open(self), thread::id());
+        self.begun.push(Begun {
+            thread,
+            key,
+            id,
+            away,
+        });
     }
 
     /// Takes the latest that was begun under `key`, or with none the latest that this thread began.
@@ -144,7 +157,7 @@ impl<R> Stack<R> {
 }
 
 #[inline(always)]
-fn innermost(calls: &[(u64, Box<OpenCall>)]) -> Option<&Parent> {
-    let (mut calls, thread) = (calls.iter().map(|(_, open)| &open.call), thread::id());
+fn innermost(calls: &[(u64, Box<OpenCall>)], thread: u64) -> Option<&Parent> {
+    let mut calls = calls.iter().map(|(_, open)| &open.call);
     calls.rfind(|call| call.thread == thread).map(|it| &it.own)
 }

@@ -37,22 +37,23 @@ impl Track {
     /// As [`region`](Self::region), and inside `parent`: for a worker that takes over a part of
     /// another thread's region. A parent counts if its track has this name.
     pub fn region_in(&self, parent: Option<Parent>, name: &str) -> Region {
-        Region::nested(Cow::Owned(self.0.clone()), name, Some(self.0.own(parent)))
+        Region::nested(Cow::Owned(self.0.clone()), name, Some(&parent))
     }
 
     /// As [`region_in`](Self::region_in), and timed on `queue` as in [`region_on`](Self::region_on).
     pub fn region_under(&self, parent: Option<Parent>, queue: &Queue, name: &str) -> Region {
-        Region::nested(Cow::Owned(self.on(queue)), name, Some(self.0.own(parent)))
+        Region::nested(Cow::Owned(self.on(queue)), name, Some(&parent))
     }
 
     /// Runs `work` inside a region, and returns what it returns.
     #[inline]
     pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
-        let (slot, id) = match self.0.is_enabled() {
-            true => self.0.open(name, None),
-            false => (0, None),
+        let open = |slot| {
+            self.0
+                .open(slot, name, None)
+                .map(|id| Scope(&self.0, slot, id))
         };
-        let _scope = id.map(|id| Scope(&self.0, slot, id));
+        let _scope = self.0.is_enabled().then(thread::slot).and_then(open);
         work()
     }
 
@@ -96,12 +97,12 @@ impl Track {
     /// Lends `job` the latest region that this thread has begun, if there is one.
     pub fn with_begun<T>(&self, job: impl FnOnce(&mut Region) -> T) -> Option<T> {
         let slot = thread::slot();
-        let mut begun = self.0.stack(slot).end(None)?;
+        let begun = self.0.stack(slot).end(None)?;
         let route = begun.away.unwrap_or_else(|| self.0.clone());
         let mut region = Region::at(Some(Cow::Owned(route)), slot, begun.id);
         let result = job(&mut region);
-        (begun.away, begun.id) = region.into_begun(&self.0);
-        self.0.stack(slot).begin(begun);
+        let (away, id) = region.into_begun(&self.0);
+        self.0.stack(slot).begin(None, away, |_| id);
         Some(result)
     }
 

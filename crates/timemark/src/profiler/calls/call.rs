@@ -9,7 +9,7 @@ pub struct Parent {
     pub(crate) id: u64,
     pub(crate) tag: Option<u64>,
     pub(crate) row: RowId,
-    /// 1 at the top.
+    /// 1 for an outermost call.
     pub(crate) depth: u32,
     pub(crate) lane: u64,
     /// Its profiler, and the name of its track.
@@ -17,11 +17,19 @@ pub struct Parent {
     pub(crate) choice: Choice,
 }
 
+impl Parent {
+    /// `None` for a track's [`top`](Origin::top).
+    #[inline(always)]
+    pub(crate) fn if_real(&self) -> Option<&Self> {
+        (self.depth > 0).then_some(self)
+    }
+}
+
 /// What a call takes from its track.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin {
-    pub(crate) root: RowId,
-    pub(crate) family: (u32, u32),
+    /// It stands in for the parent of a call that has none. Its row is the track's root.
+    pub(crate) top: Parent,
     /// Tells the track on this queue from all others of the profiler.
     pub(crate) track: u64,
     /// It is past the limit on tracks, so calls are only counted.

@@ -55,26 +55,26 @@ impl Rows {
     pub(crate) fn find(
         &mut self,
         root: RowId,
-        parent: Option<&Parent>,
+        parent: &Parent,
         name: &str,
         nested: Option<usize>,
     ) -> RowId {
-        let above = parent.map_or(root, |parent| parent.row);
-        let expected = self.known.get_mut(above as usize);
+        let expected = self.known.get_mut(parent.row as usize);
         expected
             .and_then(|known| known.take_turn(name))
             .unwrap_or_else(|| self.look_up(root, parent, name, nested))
     }
 
+    #[cold]
     fn look_up(
         &mut self,
         root: RowId,
-        parent: Option<&Parent>,
+        parent: &Parent,
         name: &str,
         nested: Option<usize>,
     ) -> RowId {
         let name = self.names.clip(name);
-        let (above, depth) = parent.map_or((root, 0), |parent| (parent.row, parent.depth));
+        let (above, depth) = (parent.row, parent.depth);
         let found = self.known.get_mut(above as usize).and_then(|known| {
             known.turn = *known.turns.get(name)?;
             known.take_turn(name)
@@ -125,16 +125,21 @@ impl Rows {
     }
 
     /// Notes a call of `row`, and returns whether it is the first on any lane.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note_call(&mut self, row: RowId) -> bool {
-        !std::mem::replace(&mut self.entry(row).called, true) && self.names.note_call(row)
+        !self.known.get(row as usize).is_some_and(|it| it.called) && self.note_first_call(row)
+    }
+
+    #[cold]
+    fn note_first_call(&mut self, row: RowId) -> bool {
+        self.entry(row).called = true;
+        self.names.note_call(row)
     }
 
     pub(crate) fn forget_calls(&mut self) {
         self.known.iter_mut().for_each(|known| known.called = false);
     }
 
-    #[inline]
     fn entry(&mut self, row: RowId) -> &mut Known {
         if self.known.len() <= row as usize {
             self.known.resize_with(row as usize + 1, Known::default);

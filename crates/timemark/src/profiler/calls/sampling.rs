@@ -55,13 +55,11 @@ impl Sampler {
         self.current().2
     }
 
-    /// The choice for a call that opens now. It follows its `parent`, so that a request is timed
-    /// whole while other threads end steps, unless the parent spans steps of this thread or an end
-    /// of a burst.
-    #[inline]
-    pub(crate) fn choose(&self, parent: Option<&Choice>) -> Choice {
+    /// The choice for a call that opens now, and has no parent.
+    #[inline(always)]
+    pub(crate) fn choose(&self) -> Choice {
         let (step, era, phase) = self.current();
-        let mut choice = Choice {
+        Choice {
             step,
             era,
             sampled: phase == Phase::Timed,
@@ -69,21 +67,31 @@ impl Sampler {
             // A graph's regions are learned only from its capture.
             between: phase.is_between() && !is_capture_announced(),
             ..Choice::default()
-        };
-        let Some(parent) = parent else {
-            return choice;
-        };
+        }
+    }
+
+    /// Turns a parent's `choice` into that of a call which opens in it now. That follows its parent,
+    /// so that a request is timed whole while other threads end steps, unless the parent spans steps
+    /// of this thread or an end of a burst.
+    #[inline(always)]
+    pub(crate) fn hand_down(&self, choice: &mut Choice) {
+        let now = self.choose();
+        if (choice.step, choice.era) != (now.step, now.era) || choice.hides_inside {
+            return self.hand_down_later(choice, now);
+        }
+        choice.apart &= !choice.sampled;
+        choice.between = now.between;
+    }
+
+    #[cold]
+    fn hand_down_later(&self, choice: &mut Choice, now: Choice) {
+        let parent = std::mem::replace(choice, now);
         if parent.hides_inside {
             (choice.sampled, choice.apart) = (false, false);
             (choice.between, choice.hides_inside, choice.is_hidden) = (true, true, true);
-        } else if parent.era == era && (parent.step == step || !self.stepped_since(parent.step)) {
+        } else if parent.era == now.era && self.stepped_to().load(Relaxed) <= parent.step {
             (choice.sampled, choice.apart) = (parent.sampled, parent.apart && !parent.sampled);
         }
-        choice
-    }
-
-    fn stepped_since(&self, step: u64) -> bool {
-        self.stepped_to().load(Relaxed) > step
     }
 
     fn stepped_to(&self) -> &AtomicU64 {

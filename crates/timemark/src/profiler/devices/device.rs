@@ -21,7 +21,7 @@ use crate::profiler::totals::RowStats;
 use crate::queue::joint_device;
 
 /// While a snapshot holds the ledger, a lane keeps its batches instead of waiting, up to this many.
-const KEPT_BATCHES: usize = 64;
+const KEPT_BATCHES: u8 = 64;
 
 /// A profiler's devices, in order of first use.
 pub(crate) struct Devices {
@@ -188,6 +188,14 @@ impl Device {
     /// Takes what `lane` has ready, and hands its spans to the user. The caller holds no lock.
     #[inline(always)]
     pub(crate) fn pass_on(&self, lane: &Lane, ready: Ready) {
+        if ready != Ready::default() {
+            self.see_to(lane, ready);
+        }
+    }
+
+    #[cold]
+    fn see_to(&self, lane: &Lane, ready: Ready) {
+        let ready = lane.upkeep(ready);
         if ready.batches > 0 {
             self.take_batch(lane, ready.batches >= KEPT_BATCHES);
         }

@@ -30,13 +30,16 @@ pub(crate) struct Lane {
 }
 
 /// What a lane has ready after a call closed. The caller sees to it with no lock held.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[must_use]
 pub(crate) struct Ready {
     /// How many batches, for its device.
-    pub(crate) batches: usize,
+    pub(crate) batches: u8,
     /// Spans for the user's callback.
     pub(crate) spans: bool,
+    /// It is time to fetch records, and to count finished calls.
+    flush: bool,
+    poll: bool,
 }
 
 impl Lane {
@@ -56,11 +59,32 @@ impl Lane {
         }
     }
 
-    /// Comes before a call opens. Returns what [`start_meter`](Self::start_meter) does.
+    /// Comes before a call opens.
     #[inline(always)]
-    pub(crate) fn prepare(&self) -> Option<i64> {
+    pub(crate) fn prepare(&self) {
         self.tracing.prepare(&self.link.queue);
-        self.start_meter()
+    }
+
+    /// Runs what opens or closes a call, and now and then takes its time.
+    #[inline(always)]
+    pub(crate) fn metered<T>(&self, operation: impl FnOnce() -> T) -> T {
+        let started_ns = self.turns.is_timed().then(|| self.start_meter());
+        let result = operation();
+        started_ns.inspect(|&started_ns| self.stop_meter(started_ns));
+        result
+    }
+
+    /// The time, less what reading the clock once more will add.
+    #[cold]
+    fn start_meter(&self) -> i64 {
+        let first_ns = self.link.now_ns();
+        2 * self.link.now_ns() - first_ns
+    }
+
+    #[cold]
+    fn stop_meter(&self, started_ns: i64) {
+        let ns = self.link.now_ns() - started_ns;
+        self.recorder.lock().sample_cost(ns);
     }
 
     /// Opens a call in `open`, unless there is no room for it: then it is counted as lost.
@@ -71,79 +95,72 @@ impl Lane {
         origin: &Origin,
         name: &str,
         nested: Option<usize>,
-        meter: Option<i64>,
     ) -> bool {
         let mut recorder = self.recorder.lock();
         let is_open = recorder.open(open, origin, (name, nested), None);
-        let operation = kind_of(open, Operation::Open);
-        recorder.cost.count(operation);
+        recorder.cost.count(kind_of(open, Operation::Open));
         drop(recorder);
         open.place_start(&self.link, &self.tracing);
-        self.stop_meter(meter, operation);
         is_open
     }
 
     #[inline(always)]
-    pub(crate) fn close(
-        &self,
-        open: &mut OpenCall,
-        is_cancelled: bool,
-        meter: Option<i64>,
-    ) -> Ready {
-        let operation = kind_of(open, Operation::Close);
+    pub(crate) fn close(&self, open: &mut OpenCall, is_cancelled: bool) -> Ready {
         open.call.is_cancelled = is_cancelled;
-        let closed_ns = (!is_cancelled)
-            .then(|| open.place_end(&self.link))
-            .flatten();
+        if open.timer.is_some() {
+            return self.close_timed(open);
+        }
         let mut recorder = self.recorder.lock();
         recorder.close(open, false);
-        recorder.cost.count(operation);
-        let ready = after_close(&recorder, closed_ns);
-        drop(recorder);
-        self.stop_meter(meter, operation);
-        self.upkeep(ready, closed_ns)
+        recorder.cost.count(Operation::Untimed);
+        Ready::default()
+    }
+
+    #[inline(never)]
+    fn close_timed(&self, open: &mut OpenCall) -> Ready {
+        let closed_ns = (!open.call.is_cancelled).then(|| open.place_end(&self.link));
+        let mut recorder = self.recorder.lock();
+        recorder.cost.count(kind_of(open, Operation::Close));
+        recorder.close(open, false);
+        self.after_close(&recorder, closed_ns.flatten())
     }
 
     /// Closes a call, and opens its sibling with the same mark. Returns whether that is open.
     pub(crate) fn next(&self, open: &mut OpenCall, origin: &Origin, name: &str) -> (bool, Ready) {
-        let (meter, operation) = (self.prepare(), kind_of(open, Operation::Next));
-        let closed_ns = open.place_end(&self.link);
-        let mut recorder = self.recorder.lock();
-        recorder.close(open, true);
-        let is_open = recorder.open(open, origin, (name, None), open.timer);
-        recorder.cost.count(operation);
-        let ready = after_close(&recorder, closed_ns);
-        drop(recorder);
-        open.place_start(&self.link, &self.tracing);
-        self.stop_meter(meter, operation);
-        (is_open, self.upkeep(ready, closed_ns))
-    }
-
-    /// Fetches records and counts finished calls, where it is time to.
-    #[inline(always)]
-    fn upkeep(&self, ready: Option<Ready>, closed_ns: Option<i64>) -> Ready {
-        if self.tracing.is_running()
-            && let Some(ns) = closed_ns.and_then(|now_ns| self.tracing.flush_if_due(now_ns))
-        {
-            self.add_upkeep(ns);
-        }
-        ready.unwrap_or_else(|| self.poll(Reach::Old))
-    }
-
-    /// Now and then: the time, less what reading the clock once more will add.
-    #[inline(always)]
-    pub(crate) fn start_meter(&self) -> Option<i64> {
-        self.turns.is_timed().then(|| {
-            let first_ns = self.link.now_ns();
-            2 * self.link.now_ns() - first_ns
+        self.prepare();
+        self.metered(|| {
+            let closed_ns = open.place_end(&self.link);
+            let mut recorder = self.recorder.lock();
+            recorder.cost.count(kind_of(open, Operation::Next));
+            recorder.close(open, true);
+            let is_open = recorder.open(open, origin, (name, None), open.timer);
+            let ready = self.after_close(&recorder, closed_ns);
+            drop(recorder);
+            open.place_start(&self.link, &self.tracing);
+            (is_open, ready)
         })
     }
 
+    /// Only a call that has a time asks for upkeep, so that a step which sampling skips makes no
+    /// driver call.
     #[inline(always)]
-    fn stop_meter(&self, started_ns: Option<i64>, operation: Operation) {
-        if let Some(started_ns) = started_ns {
-            let ns = self.link.now_ns() - started_ns;
-            self.recorder.lock().sample_cost(operation, ns);
+    fn after_close(&self, recorder: &Recorder, closed_ns: Option<i64>) -> Ready {
+        Ready {
+            flush: closed_ns.is_some_and(|now_ns| self.tracing.is_flush_due(now_ns)),
+            poll: closed_ns.is_some_and(|now_ns| recorder.is_due(now_ns)),
+            ..ready(recorder)
+        }
+    }
+
+    /// Fetches records and counts finished calls, where it is time to.
+    pub(super) fn upkeep(&self, ready: Ready) -> Ready {
+        let flush = || self.tracing.flush_if_due(self.link.now_ns());
+        if let Some(ns) = ready.flush.then(flush).flatten() {
+            self.add_upkeep(ns);
+        }
+        match ready.poll {
+            true => self.poll(Reach::Old),
+            false => ready,
         }
     }
 
@@ -272,18 +289,12 @@ fn kind_of(open: &OpenCall, if_timed: Operation) -> Operation {
     }
 }
 
-/// What is ready, or `None` if it is time to poll. Only a call that has a timer polls, so that a
-/// step which sampling skips makes no driver call.
-#[inline(always)]
-fn after_close(recorder: &Recorder, closed_ns: Option<i64>) -> Option<Ready> {
-    let is_due = closed_ns.is_some_and(|now_ns| recorder.is_due(now_ns));
-    (!is_due).then(|| ready(recorder))
-}
-
 #[inline(always)]
 fn ready(recorder: &Recorder) -> Ready {
+    let batches = recorder.totals.batch.stretches.len() / BATCH;
     Ready {
-        batches: recorder.totals.batch.stretches.len() / BATCH,
+        batches: batches.try_into().unwrap_or(u8::MAX),
         spans: !recorder.totals.outbox.is_empty(),
+        ..Ready::default()
     }
 }

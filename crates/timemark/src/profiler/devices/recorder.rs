@@ -10,13 +10,12 @@ use timemark_report::Loss;
 
 use crate::process::run::Injected;
 use crate::profiler::callback;
-use crate::profiler::calls::{Call, Origin, Parent, RowId, Rows, Source};
-use crate::profiler::link::Link;
+use crate::profiler::calls::{Call, Origin, RowId, Rows};
+use crate::profiler::link::{Kind, Link};
 use crate::profiler::problems::Limit;
 use crate::profiler::shared::Shared;
 use crate::profiler::timers::{Backlog, Mode, OpenCall, Reach, Ticket, Timer};
-use crate::profiler::totals::{Cost, Handover, Operation, Totals, Untimed};
-use crate::thread;
+use crate::profiler::totals::{Cost, Handover, Totals, Untimed};
 
 /// A failed poll is not free, so regions that close faster than this share one.
 const POLL_INTERVAL_NS: i64 = 50_000;
@@ -57,10 +56,11 @@ struct Open {
     row: RowId,
     window: u32,
     step: u64,
-    opened_ns: Option<i64>,
+    /// The latest time, if it has none.
+    opened_ns: i64,
     /// Whether it will be counted, as a region in a graph is not.
     counts: bool,
-    is_begun: bool,
+    mode: Mode,
 }
 
 impl Recorder {
@@ -88,9 +88,9 @@ impl Recorder {
         }
     }
 
-    /// Opens a call in `open`, which has its parent and its mode, unless it is one too many. `nested`
-    /// is the number of calls around it, if it opens in whichever is innermost. It may follow a
-    /// sibling that the timer `after` has just stopped. The caller places its first mark.
+    /// Opens a call in `open`, which has its thread, its parent and its mode, unless it is one too
+    /// many. `nested` is the number of calls around it, if it opens in whichever is innermost. It
+    /// may follow a sibling that the timer `after` has just stopped.
     #[inline(always)]
     pub(super) fn open(
         &mut self,
@@ -109,27 +109,23 @@ impl Recorder {
             let (key, parent) = ((self.shared.number, open.call.own.id), open.call.parent_id);
             injected.open(key, name, parent, open.mode == Mode::Detached);
         }
-        if origin.is_refused {
-            open.ticket = Ticket::Untimed(Loss::TrackLimit.into());
-        } else if open.too_deep && self.link.passes.is_none() {
-            open.ticket = Ticket::Untimed(Untimed::TooDeep);
-        } else {
-            for (index, timer) in (0..).zip(&mut self.timers) {
-                open.joins = after == Some(index);
-                if let Some(ticket) = timer.start(open, &mut self.totals) {
-                    (open.timer, open.ticket) = (Some(index), ticket);
-                    break;
-                }
-            }
-        }
-        open.key = self.open.insert(Open {
+        let mut known = Open {
             row: open.call.own.row,
             window: open.call.window,
             step: open.call.own.choice.step,
-            opened_ns: open.opened_ns(),
-            counts: !matches!(open.ticket, Ticket::Graph { .. }),
-            is_begun: open.mode == Mode::Begun,
-        });
+            opened_ns: i64::MAX,
+            counts: true,
+            mode: open.mode,
+        };
+        // Between bursts only a queue's timers have anything to do.
+        let choice = &open.call.own.choice;
+        let is_plain = choice.between && !choice.is_timed() && !open.too_deep;
+        if !is_plain || self.link.kind == Kind::Queue || origin.is_refused {
+            self.start_timer(open, origin, after);
+            known.opened_ns = open.opened_ns().unwrap_or(i64::MAX);
+            known.counts = !matches!(open.ticket, Ticket::Graph { .. });
+        }
+        open.key = self.open.insert(known);
         true
     }
 
@@ -141,44 +137,59 @@ impl Recorder {
         name: &str,
         nested: Option<usize>,
     ) {
-        let (thread, parent) = (thread::id(), open.parent.as_ref());
-        if self.link.is_per_thread && self.owner != Some(thread) {
-            self.change_owner(thread);
+        let OpenCall { call, parent, .. } = open;
+        if self.link.is_per_thread && self.owner != Some(call.thread) {
+            self.change_owner(call.thread);
         }
-        let id = self.call_ids.next().unwrap_or_else(|| self.more_ids());
-        let row = self.rows.find(origin.root, parent, name, nested);
-        let depth = parent.map_or(0, |parent| parent.depth).saturating_add(1);
-        let too_deep = depth as usize > self.shared.settings.depth.load(Relaxed);
-        let mut choice = (self.shared.sampler).choose(parent.map(|parent| &parent.choice));
-        choice.apart |= !too_deep && !choice.is_hidden && self.rows.note_call(row);
-        open.call = Call {
-            own: Parent {
-                id,
-                tag: parent.and_then(|parent| parent.tag),
-                row,
-                depth,
-                lane: self.id,
-                family: origin.family,
-                choice,
-            },
-            parent_id: parent.map(|parent| parent.id),
-            thread,
-            work: [0; 3],
-            window: self.shared.window(),
-            source: Source::Region,
-            beside_parent: parent.is_some_and(|parent| parent.lane != self.id),
-            in_callback: callback::is_running(),
-            is_cancelled: false,
-        };
-        (open.track, open.too_deep, open.is_changed) = (origin.track, too_deep, false);
+        let own = &mut call.own;
+        *own = *parent;
+        own.row = self.rows.find(origin.top.row, parent, name, nested);
+        own.id = self.call_ids.next().unwrap_or_else(|| self.more_ids());
+        (own.depth, own.lane) = (parent.depth.saturating_add(1), self.id);
+        match parent.if_real() {
+            Some(parent) => {
+                self.shared.sampler.hand_down(&mut own.choice);
+                (call.parent_id, call.beside_parent) = (Some(parent.id), parent.lane != self.id);
+            }
+            None => {
+                own.choice = self.shared.sampler.choose();
+                (call.parent_id, call.beside_parent) = (None, false);
+            }
+        }
+        open.too_deep = own.depth as usize > self.shared.settings.depth.load(Relaxed);
+        if !open.too_deep && !own.choice.is_hidden && self.rows.note_call(own.row) {
+            own.choice.apart = true;
+        }
+        (call.work, call.window) = ([0; 3], self.shared.window());
+        (call.in_callback, open.is_changed) = (callback::is_running(), false);
+        call.is_cancelled = false;
+    }
+
+    /// Gives a call to the first timer that takes it.
+    #[inline(always)]
+    fn start_timer(&mut self, open: &mut OpenCall, origin: &Origin, after: Option<u8>) {
+        open.track = origin.track;
+        if origin.is_refused {
+            open.ticket = Ticket::Untimed(Loss::TrackLimit.into());
+        } else if open.too_deep && self.link.passes.is_none() {
+            open.ticket = Ticket::Untimed(Untimed::TooDeep);
+        } else {
+            for (index, timer) in (0..).zip(&mut self.timers) {
+                open.joins = after == Some(index);
+                if let Some(ticket) = timer.start(open, &mut self.totals) {
+                    (open.timer, open.ticket) = (Some(index), ticket);
+                    return;
+                }
+            }
+        }
     }
 
     /// Closes a call whose last mark, if it has one, has been placed. A sibling may follow that
     /// `joins` it.
     #[inline(always)]
     pub(super) fn close(&mut self, open: &mut OpenCall, joins: bool) {
-        open.joins = joins;
         if let Some(timer) = open.timer {
+            open.joins = joins;
             self.timers[timer as usize].stop(open, &mut self.totals);
         } else if let Ticket::Untimed(why) = open.ticket {
             self.totals.count(&open.call, &Err(why), None);
@@ -191,14 +202,14 @@ impl Recorder {
     }
 
     pub(super) fn rename(&mut self, open: &mut OpenCall, root: RowId, name: &str) {
-        let row = self.rows.find(root, open.parent.as_ref(), name, None);
+        let row = self.rows.find(root, &open.parent, name, None);
         let key = (self.shared.number, open.call.own.id);
         (self.injected).inspect(|injected| injected.rename(key, name));
         (open.change().own.row, self.open[open.key].row) = (row, row);
     }
 
-    pub(super) fn sample_cost(&mut self, operation: Operation, ns: i64) {
-        (self.shared.sampler).add_cost(self.cost.sample(operation, ns));
+    pub(super) fn sample_cost(&mut self, ns: i64) {
+        (self.shared.sampler).add_cost(self.cost.sample(ns));
     }
 
     pub(super) fn attach(&mut self) {
@@ -265,7 +276,7 @@ impl Recorder {
     }
 
     pub(super) fn unended(&self) -> Vec<RowId> {
-        let begun = self.counting().filter(|open| open.is_begun);
+        let begun = self.counting().filter(|open| open.mode == Mode::Begun);
         begun.map(|open| open.row).collect()
     }
 
@@ -275,7 +286,7 @@ impl Recorder {
         if self.open.is_empty() && self.open.capacity() > FEW_OPEN {
             self.open = Slab::new();
         }
-        (self.counting().filter_map(|open| open.opened_ns))
+        (self.counting().map(|open| open.opened_ns))
             .chain(self.timers.iter().filter_map(|timer| timer.earliest_ns()))
             .chain(self.totals.skipped.since_ns())
             .fold(self.link.now_ns(), i64::min)

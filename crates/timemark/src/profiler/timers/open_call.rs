@@ -13,7 +13,7 @@ use crate::profiler::totals::Untimed;
 #[derive(Default)]
 pub(crate) struct OpenCall {
     pub(crate) call: Call,
-    pub(crate) parent: Option<Parent>,
+    pub(crate) parent: Parent,
     pub(crate) mode: Mode,
     /// The number of its route.
     pub(crate) track: u64,

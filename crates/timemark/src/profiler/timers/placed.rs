@@ -66,7 +66,6 @@ impl Marks {
     }
 
     /// Enqueues the start mark, unless the call before did.
-    #[inline(always)]
     pub(super) fn place_start(&mut self, link: &Link, tracing: &Tracing) {
         if let Held::Own(slot) = &mut self.start
             && let Err(loss) = link.place(slot)
@@ -78,7 +77,6 @@ impl Marks {
     }
 
     /// Enqueues the end mark of a call that `thread` opened, and returns when.
-    #[inline(always)]
     pub(super) fn place_end(&mut self, link: &Link, thread: u64) -> Option<i64> {
         self.closed_ns = self.closed_ns.and_then(|_| {
             if link.is_per_thread && thread != thread::id() {

@@ -196,8 +196,12 @@ impl Tracing {
         (self.pairs.as_ref()?).open(queue, self.shared.settings.timeline_spans())
     }
 
+    #[inline(always)]
+    pub(crate) fn is_flush_due(&self, now_ns: i64) -> bool {
+        now_ns >= self.flush_at_ns.load(Relaxed) && self.is_running()
+    }
+
     /// Flushes if a call that closes at `now_ns` is the one to, and returns how long that took.
-    #[inline]
     pub(crate) fn flush_if_due(&self, now_ns: i64) -> Option<i64> {
         let next = |at_ns| (now_ns >= at_ns).then_some(now_ns + FLUSH_EVERY_NS);
         let due_ns = (self.flush_at_ns.fetch_update(Relaxed, Relaxed, next)).ok()?;

@@ -16,8 +16,9 @@ const WAIT_NS: u64 = 20_000;
 const WAIT_FACTOR: u64 = 10;
 
 /// Operations that cost about the same each time.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) enum Operation {
+    #[default]
     Open,
     Close,
     Next,
@@ -27,7 +28,9 @@ pub(crate) enum Operation {
 #[derive(Default)]
 pub(crate) struct Cost {
     /// For each kind of operation, how many there were and what a few of them took.
-    operations: [(u64, Histogram); 4],
+    counts: [u64; 4],
+    samples: [Histogram; 4],
+    last: Operation,
     least_ns: [Option<u64>; 4],
     upkeep_ns: u64,
 }
@@ -41,31 +44,28 @@ impl Turns {
     pub(crate) fn is_timed(&self) -> bool {
         // A turn that is lost in a race does no harm, and a true increment would be dear.
         let turn = self.0.load(Relaxed);
-        let next = if turn == FIRST + PERIOD {
-            FIRST + 1
-        } else {
-            turn + 1
-        };
-        self.0.store(next, Relaxed);
-        turn < FIRST || turn == FIRST + PERIOD
+        self.0.store(turn.wrapping_add(1), Relaxed);
+        turn < FIRST || turn.is_multiple_of(PERIOD)
     }
 }
 
 impl Cost {
     #[inline]
     pub(crate) fn count(&mut self, operation: Operation) {
-        self.operations[operation as usize].0 += 1;
+        self.counts[operation as usize] += 1;
+        self.last = operation;
     }
 
-    /// Leaves out waits, which the next launch would have had in its place. Returns the time of the
-    /// operations that it stands for.
-    pub(crate) fn sample(&mut self, operation: Operation, ns: i64) -> u64 {
+    /// Takes the time of the last operation, and returns that of those which it stands for. It leaves
+    /// out waits, which the next launch would have had in its place.
+    pub(crate) fn sample(&mut self, ns: i64) -> u64 {
+        let operation = self.last;
         let (ns, least_ns) = (ns.max(0) as u64, &mut self.least_ns[operation as usize]);
         let least_ns = *least_ns.insert(least_ns.map_or(ns, |least_ns| least_ns.min(ns)));
         if ns > WAIT_NS.max(WAIT_FACTOR * least_ns) {
             return 0;
         }
-        self.operations[operation as usize].1.record(ns);
+        self.samples[operation as usize].record(ns);
         ns * u64::from(PERIOD)
     }
 
@@ -75,15 +75,9 @@ impl Cost {
 
     /// The cost since it was last taken. The samples stay.
     pub(crate) fn take_ns(&mut self) -> u64 {
-        let means = self
-            .operations
-            .each_ref()
-            .map(|(_, samples)| mean_ns(samples));
+        let means = self.samples.each_ref().map(mean_ns);
         let unsampled_ns = means.into_iter().flatten().max().unwrap_or(0);
-        let counts = self
-            .operations
-            .iter_mut()
-            .map(|(count, _)| std::mem::take(count));
+        let counts = std::mem::take(&mut self.counts).into_iter();
         (counts.zip(means))
             .map(|(count, ns)| count.saturating_mul(ns.unwrap_or(unsampled_ns)))
             .fold(std::mem::take(&mut self.upkeep_ns), u64::saturating_add)
@@ -105,7 +99,7 @@ mod tests {
         let mut cost = Cost::default();
         for ns in [900; 10].into_iter().chain([100_000; 90]) {
             cost.count(Operation::Open);
-            cost.sample(Operation::Open, ns);
+            cost.sample(ns);
         }
         assert_eq!(cost.take_ns(), 100 * 900);
     }

@@ -226,7 +226,12 @@ fn row(rows: &mut Vec<Option<Box<Row>>>, id: RowId) -> &mut Row {
     if rows.len() <= id as usize {
         rows.resize_with(id as usize + 1, || None);
     }
-    rows[id as usize].get_or_insert_default()
+    rows[id as usize].get_or_insert_with(new_row)
+}
+
+#[cold]
+fn new_row() -> Box<Row> {
+    Box::default()
 }
 
 /// Once there are twice as many as wanted, so that each is moved once. Returns how many went.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use timemark_report::raw::{Block, Hints, Work};
+use timemark_report::raw::{Block, Hints, Tally, Work};
 
 use super::outcome::{Outcome, Timed, Untimed};
 use super::row_stats::RowStats;
@@ -35,28 +35,16 @@ impl Row {
         let tally = &mut self.stats.tally;
         tally.hiding += u64::from(call.own.choice.hides_inside);
         if call.work != [0; 3] {
-            let [bytes, flops, items] = call.work.map(u128::from);
-            let work = Work {
-                bytes,
-                flops,
-                items,
-            };
-            tally.work.merge(work);
-            if let Ok(timed) = outcome {
-                tally.timed_work.merge(work);
-                timed.busy_ns.inspect(|_| tally.busy_work.merge(work));
-            }
+            add_work(tally, call.work, outcome);
         }
         match *outcome {
             Ok(ref timed) => self.add_timed(call, timed, shared),
             Err(why) => {
                 self.step.1.untimed += calls;
-                tally.too_deep += calls * u64::from(matches!(why, Untimed::TooDeep));
-                *match why {
-                    Untimed::Unsampled | Untimed::TooDeep => &mut tally.unsampled,
-                    Untimed::Captured => &mut tally.captured,
-                    Untimed::Lost(loss) => tally.lost.entry(loss).or_default(),
-                } += calls;
+                match why {
+                    Untimed::Unsampled => tally.unsampled += calls,
+                    _ => add_untimed(tally, why, calls),
+                }
             }
         }
     }
@@ -118,6 +106,7 @@ impl Row {
         std::mem::take(&mut self.kernels).add_to(&mut tally.kernels, &mut tally.own_kernels);
     }
 
+    #[inline(never)]
     fn end_step(&mut self, shared: &Shared) {
         let calls = std::mem::take(&mut self.step.1);
         if calls != Block::default() {
@@ -131,4 +120,29 @@ impl Row {
         self.pick_kernels();
         (self.stats.tally.calls() > 0).then(|| std::mem::take(&mut self.stats))
     }
+}
+
+#[inline(never)]
+fn add_work(tally: &mut Tally, work: [u64; 3], outcome: &Outcome) {
+    let [bytes, flops, items] = work.map(u128::from);
+    let work = Work {
+        bytes,
+        flops,
+        items,
+    };
+    tally.work.merge(work);
+    if let Ok(timed) = outcome {
+        tally.timed_work.merge(work);
+        timed.busy_ns.inspect(|_| tally.busy_work.merge(work));
+    }
+}
+
+#[inline(never)]
+fn add_untimed(tally: &mut Tally, why: Untimed, calls: u64) {
+    tally.too_deep += calls * u64::from(matches!(why, Untimed::TooDeep));
+    *match why {
+        Untimed::Unsampled | Untimed::TooDeep => &mut tally.unsampled,
+        Untimed::Captured => &mut tally.captured,
+        Untimed::Lost(loss) => tally.lost.entry(loss).or_default(),
+    } += calls;
 }

@@ -40,6 +40,7 @@ pub(super) struct Page {
 }
 
 impl Page {
+    #[cold]
     fn append(&mut self, later: &mut Self) {
         self.events.append(&mut later.events);
         self.calls.append(&mut later.calls);
@@ -104,7 +105,7 @@ impl Journal {
             ..Call::default()
         };
         call.own.id = self.shared.next_call_id.fetch_add(1, Relaxed);
-        call.own.choice = self.shared.sampler.choose(None);
+        call.own.choice = self.shared.sampler.choose();
         self.write(Event::Cut, Some(&call));
     }
 

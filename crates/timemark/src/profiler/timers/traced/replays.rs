@@ -125,11 +125,15 @@ impl Replays {
                 None => around.and_then(|id| tree.nodes.get(&id)),
             };
             let parent = parent.map(|node| node.call.own);
+            let above = parent.unwrap_or(Parent {
+                row: self.root,
+                ..Parent::default()
+            });
             let call = Call {
                 own: Parent {
                     id,
-                    row: self.rows.find(self.root, parent.as_ref(), name, None),
-                    depth: parent.map_or(1, |parent| parent.depth + 1),
+                    row: self.rows.find(self.root, &above, name, None),
+                    depth: above.depth + 1,
                     choice,
                     ..outer.own
                 },
