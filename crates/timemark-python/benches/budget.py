@@ -18,6 +18,9 @@ from worker import Worker
 
 LOADS = ("graph", "decode", "regions", "train")
 TURN_S = 0.01
+"""Short, since a host's speed drifts."""
+WHOLE_TURN_S = 0.2
+"""With no budget each turn switches CUPTI's records on, which must not weigh much."""
 
 
 def prepare(load: str) -> tuple[Any, Callable[[], Any]]:
@@ -30,7 +33,8 @@ def prepare(load: str) -> tuple[Any, Callable[[], Any]]:
 
         model = llama.build()
         step = getattr(llama, load)(model)
-        return model, lambda: step
+        # The hooks find its phases, as they do in a program that was not edited.
+        return model, lambda: lambda region: step(nullcontext)
     if load == "graph":
         model, batch = stack(120), torch.randn(8, 256, device=DEVICE)
 
@@ -55,7 +59,7 @@ def run(load: str) -> Generator[Any, object, None]:
     import timemark
 
     model, make = prepare(load)
-    step, profiler, profiles = make(), None, []
+    step, profiler, profiles, turn_s = make(), None, [], TURN_S
     region: Any = nullcontext
 
     def once() -> float:
@@ -79,6 +83,8 @@ def run(load: str) -> Generator[Any, object, None]:
             if model is not None:
                 timemark.instrument(model, depth=3)
             step = make()
+        if order == "lift":
+            turn_s = WHOLE_TURN_S
         if profiler:
             if order == "lift":
                 profiles.append(profiler.finish())
@@ -90,7 +96,7 @@ def run(load: str) -> Generator[Any, object, None]:
             profiler.limit_cost(0.01 if order == "start" else 1)
             profiler.reset()
         times = [once()]
-        while sum(times) < TURN_S:
+        while sum(times) < turn_s:
             times.append(once())
         if profiler:
             profiler.set_enabled(False)
@@ -101,7 +107,8 @@ def run(load: str) -> Generator[Any, object, None]:
 def take_turns(plain: Worker, budget: Worker, seconds: float, order: str | None) -> list[Any]:
     turns: list[Any] = []
     while seconds > 0 or len(turns) < 2:
-        turns.append((plain.turn(), budget.turn(None if turns else order)))
+        now = None if turns else order
+        turns.append((plain.turn(now if now == "lift" else None), budget.turn(now)))
         seconds -= sum(turns[-1][1])
     return turns
 
@@ -126,7 +133,7 @@ def slower(alike: list[Any], turns: list[Any], stated: float | None) -> str:
 def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
     alike = take_turns(plain, budget, seconds / 2, None)
     turns = take_turns(plain, budget, seconds, "start")
-    lifted = take_turns(plain, budget, seconds / 10, "lift")
+    lifted = take_turns(plain, budget, seconds / 6, "lift")
     plain.finish("end")
     (sampled, cost, table), (whole, whole_cost, _) = budget.finish("end")
     ours = [step for _, turn in turns for step in turn]

@@ -30,9 +30,11 @@ const OF_PROFILES: [Metric<Profile>; 7] = [
     ("errors", "The profiler's distinct errors.", |it| {
         Some(it.errors().count() as f64)
     }),
-    ("cost_seconds", "What a budget's bursts have cost.", |it| {
-        seconds(it.cost())
-    }),
+    (
+        "cost_seconds",
+        "By how much timing has made the run longer.",
+        |it| seconds(it.cost()),
+    ),
     (
         "stalls",
         "Steps between bursts that took far longer than usual.",

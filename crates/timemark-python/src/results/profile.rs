@@ -33,7 +33,7 @@ saved_methods! { impl Profile {
         unexplained,
         /// The share of the wall time that the profiler was allowed to cost, if it had a budget.
         budget,
-        /// By how much a budget's bursts made it longer, as measured against the steps between them.
+        /// By how much timing made it longer: measured with a budget, and else estimated if traced.
         cost,
         /// Whether it was saved as the run went on, and not at its end.
         is_interim,

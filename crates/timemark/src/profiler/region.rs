@@ -184,7 +184,8 @@ impl Region {
     pub fn hide_inside(&mut self) -> bool {
         let hide = |open: &mut OpenCall, _: &Lane, _: &Route| {
             let choice = &mut open.change().own.choice;
-            choice.hides_inside |= choice.between && !choice.sampled;
+            // A first call stands apart from the estimates, and so must the first calls inside it.
+            choice.hides_inside |= choice.between && !choice.is_timed();
             choice.hides_inside
         };
         self.with(hide) == Some(true)

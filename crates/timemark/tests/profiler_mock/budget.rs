@@ -196,6 +196,27 @@ fn calls_that_nothing_counted_are_estimated_and_survive_a_file() {
 }
 
 #[test]
+fn a_reset_between_bursts_costs_the_hidden_rows_no_call() {
+    let mut rig = budgeted(0.001, Duration::ZERO);
+    rig.track = rig.profiler.track("program", &rig.mock.all());
+    for step in 0..1100 {
+        if step == 100 {
+            rig.profiler.reset();
+        }
+        let mut forward = rig.track.region("forward");
+        if !forward.hide_inside() {
+            rig.track.time("layer", || rig.mock.advance(ms(5)));
+        }
+        rig.mock.advance(ms(10));
+        drop(forward);
+        rig.profiler.step();
+    }
+    let profile = rig.profiler.finish();
+    let layer = row(&profile, "forward/layer");
+    assert!(layer.calls() == 1000 && layer.timed() < 100, "{profile}");
+}
+
+#[test]
 fn a_pause_is_no_room_for_estimates() {
     let mut rig = budgeted(0.01, Duration::ZERO);
     rig.track = rig.profiler.track("program", &rig.mock.all());

@@ -12,6 +12,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from functools import lru_cache, partial
+from time import perf_counter_ns
 from typing import Any
 
 from . import private
@@ -98,7 +99,10 @@ class Pass:
 
     def run(self, engine: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Runs the engine. A reentrant checkpoint does so again, from inside a node."""
+        began_ns = perf_counter_ns()
         handles = [] if private.compiles_backward() else list(self._hook(outputs))
+        # Running and removing them takes about as long again.
+        self.outer.recorder.add_cost(2 * (perf_counter_ns() - began_ns))
         try:
             return engine(outputs, *args, **kwargs)
         finally:
