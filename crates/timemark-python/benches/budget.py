@@ -7,18 +7,20 @@ for SECONDS each, 30 by default, while one has the budget. Then the budget is li
 the cost that is stated without one, and for the busy times to hold the first against.
 """
 
+import os
 import statistics
 import sys
 import time
 from collections.abc import Callable, Generator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from pathlib import Path
 from typing import Any
 
 from worker import Worker
 
 LOADS = ("graph", "decode", "regions", "train")
-TURN_S = 0.01
-"""Short, since a host's speed drifts."""
+TURN_S = {"graph": 0.1, "decode": 0.005, "regions": 0.005, "train": 0.005}
+"""One step, since a host's speed drifts. A turn begins with cold caches, so short steps take more."""
 WHOLE_TURN_S = 0.2
 """With no budget each turn switches CUPTI's records on, which must not weigh much."""
 
@@ -53,13 +55,22 @@ def prepare(load: str) -> tuple[Any, Callable[[], Any]]:
     return None, lambda: regions
 
 
+def share_a_core() -> None:
+    """Virtual cores differ in speed, so both rivals run both passes on one. Other threads are free."""
+    cores = os.sched_getaffinity(os.getppid())
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(OSError):
+            is_own = task.name == str(os.getpid()) or "autograd" in (task / "comm").read_text()
+            os.sched_setaffinity(int(task.name), {max(cores)} if is_own else cores)
+
+
 def run(load: str) -> Generator[Any, object, None]:
     from bursts import synchronize
 
     import timemark
 
     model, make = prepare(load)
-    step, profiler, profiles, turn_s = make(), None, [], TURN_S
+    step, profiler, profiles, turn_s = make(), None, [], TURN_S[load]
     region: Any = nullcontext
 
     def once() -> float:
@@ -95,6 +106,7 @@ def run(load: str) -> Generator[Any, object, None]:
             once()
             profiler.limit_cost(0.01 if order == "start" else 1)
             profiler.reset()
+        share_a_core()
         times = [once()]
         while sum(times) < turn_s:
             times.append(once())
@@ -122,6 +134,10 @@ def excess(turns: list[Any]) -> tuple[float, float, float]:
     return whole, sum(more) / whole, len(more) * statistics.variance(more) / whole**2
 
 
+def usual_ratio(turns: list[Any]) -> float:
+    return float(statistics.median(statistics.mean(b) / statistics.mean(a) for a, b in turns))
+
+
 def slower(alike: list[Any], turns: list[Any], stated: float | None) -> str:
     """With its 95% interval."""
     (_, before, doubt), (seconds, after, variance) = excess(alike), excess(turns)
@@ -131,7 +147,7 @@ def slower(alike: list[Any], turns: list[Any], stated: float | None) -> str:
 
 
 def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
-    alike = take_turns(plain, budget, seconds / 2, None)
+    alike = take_turns(plain, budget, seconds * 2 / 3, None)
     turns = take_turns(plain, budget, seconds, "start")
     lifted = take_turns(plain, budget, seconds / 6, "lift")
     plain.finish("end")
@@ -145,6 +161,7 @@ def contest(load: str, plain: Worker, budget: Worker, seconds: float) -> None:
         f"{load}: {len(ours)} steps of {usual * 1e3:.2f} ms in {sum(ours):.1f} s; "
         f"the processes differ by {excess(alike)[1]:+.1%}\n"
         f"  with the budget {slower(alike, turns, cost)}\n"
+        f"  in the usual step by {usual_ratio(turns) / usual_ratio(alike) - 1:+.2%}\n"
         f"  without, {slower(alike, lifted, whole_cost)}\n"
         f"  longest step held for {(max(ours) - usual) * 1e3:.0f} ms; "
         f"widest gap in busy time of {len(large)} rows: {gap and format(gap, '+.1%')}\n{table}",

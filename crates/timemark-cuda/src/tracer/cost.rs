@@ -9,8 +9,11 @@ use super::calls::Action;
 const REPLAY_NS: i64 = 4_000;
 /// About how many times as long tracing makes the launch of a large graph.
 const REPLAY_SLOWDOWN: i64 = 50;
-/// What tracing adds to the launch of a kernel, over that call's traced time.
-const KERNEL_SHARE: f32 = 0.33;
+/// What tracing adds to the launch of a kernel, over that call's traced time. A launch is slow where
+/// the program's own work leaves the caches cold, and there CUPTI's code suffers most: it added 1 us
+/// to one that then took 4.3, and 4.5 us to one of 7.3. So the share is the call's time over this.
+const WHOLE_SHARE_NS: f32 = 15_000.0;
+const KERNEL_SHARE: (f32, f32) = (0.2, 0.6);
 /// One launch in this many is timed. A prime, so that it does not fall in with a program's period.
 const PERIOD: u32 = 13;
 /// A launch that took longer waited for a full queue, or loaded code.
@@ -53,7 +56,8 @@ impl LaunchCost {
     fn add(&mut self, call_ns: i64) {
         if call_ns < LONGEST_NS {
             (self.wait, self.timed) = (PERIOD - 1, MEMORY.min(self.timed + 1));
-            let change = (KERNEL_SHARE * call_ns as f32 - self.ns as f32) / self.timed as f32;
+            let share = (call_ns as f32 / WHOLE_SHARE_NS).clamp(KERNEL_SHARE.0, KERNEL_SHARE.1);
+            let change = (share * call_ns as f32 - self.ns as f32) / self.timed as f32;
             self.ns = self.ns.saturating_add_signed(change.round() as i32);
         }
     }
@@ -66,10 +70,10 @@ mod tests {
     #[test]
     fn a_launch_that_waited_is_no_cost() {
         let mut cost = LaunchCost::default();
-        for call_ns in [5_000_000, 4_000, 900_000, 8_000] {
+        for call_ns in [5_000_000, 2_000, 900_000, 10_000] {
             cost.add(call_ns);
         }
-        assert_eq!(cost.of(Action::Other), (KERNEL_SHARE * 6e3) as u32);
+        assert_eq!(cost.of(Action::Other), (400 + 6_000) / 2);
         assert_eq!(cost.of(Action::Replay), 0);
     }
 }
