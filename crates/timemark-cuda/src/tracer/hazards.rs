@@ -6,7 +6,7 @@
 //! reason to stay.
 //!
 //! The threads of PyTorch's backward pass are no such reason. They run only while the thread that
-//! leads waits for them, so they sleep when it makes the first launch of a step.
+//! leads is in `backward`, so they sleep if they have launched nothing since it ended a step.
 
 use std::fs;
 
@@ -16,7 +16,8 @@ pub(super) const OLD_CUPTI: &str = "leaving is known to be safe only from CUPTI 
 pub(super) const ON_REQUEST: &str = "it waits for cudaProfilerStart and cudaProfilerStop";
 pub(super) const OTHER_TOOL: &str = "another tool seems to use it too";
 pub(super) const OTHER_USER: &str = "another profiler or benchmark uses it";
-pub(super) const NOT_IDLE: &str = "no step began with a device that could catch up with the host";
+pub(super) const NOT_IDLE: &str =
+    "no step began at a safe moment, with a device that could catch up";
 pub(super) const CONTEXTS: &str = "the program uses several contexts or devices";
 pub(super) const FAILED: &str = "it refused to end";
 const THREADS: &str = "several threads launch work";
@@ -30,6 +31,8 @@ pub(super) struct Hazards {
     /// they use graphs.
     leader: Option<u64>,
     has_leaders: bool,
+    /// The names of autograd's threads.
+    followers: Vec<Vec<u8>>,
     has_graphs: bool,
     /// CUPTI has been in the process while we heard nothing.
     was_unwatched: bool,
@@ -52,14 +55,20 @@ impl Hazards {
     }
 
     /// Notes the first launch of the calling thread, and returns whether it is one of autograd's.
-    /// Nothing but their names tells them.
+    /// Nothing but their names tells them. A thread that one of them starts inherits its name, and
+    /// may run at any time.
     pub(super) fn meet_thread(&mut self) -> bool {
         let name = fs::read("/proc/thread-self/comm").unwrap_or_default();
-        let follows = name.starts_with(b"pt_autograd");
-        if !follows {
-            self.lead();
+        let follows = name.starts_with(b"pt_autograd") && !self.followers.contains(&name);
+        match follows {
+            true => self.followers.push(name),
+            false => self.lead(),
         }
         follows
+    }
+
+    pub(super) fn is_leader(&self) -> bool {
+        self.leader == Some(thread_number())
     }
 
     fn lead(&mut self) {

@@ -72,7 +72,7 @@ pub(super) fn after_launch(hub: &Hub, cupti: &Cupti, context: CUcontext) {
     {
         let mut hazards = lock(&hub.hazards);
         users.has_had_a_chance |= !hazards.is_capturing();
-        if !hazards.allow_leaving() || !hub.is_logging.load(SeqCst) {
+        if !hazards.is_leader() || !hazards.allow_leaving() || !hub.is_logging.load(SeqCst) {
             return;
         }
         hazards.is_leaving = true;

@@ -96,7 +96,10 @@ impl Tracer for CudaTracer {
         if callbacks::awaits_requests() {
             lock(&hub.hazards).stay(ON_REQUEST);
         }
-        hub.autograd_has_run.store(false, SeqCst);
+        // On any other thread, this may come in the middle of a backward pass.
+        if lock(&hub.hazards).is_leader() {
+            hub.autograd_has_run.store(false, SeqCst);
+        }
         let has_tried = mem::take(&mut users.has_had_a_chance);
         users.tries = users.tries.saturating_sub(has_tried.into());
         self.count(users, false, true)?;

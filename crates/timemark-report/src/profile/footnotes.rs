@@ -105,11 +105,13 @@ fn traced(profile: &Profile) -> Vec<String> {
     sentences.collect()
 }
 
-/// A budget tells its own. In steps that sampling skips, nothing is seen of the tracer's.
+/// A budget tells its own. In steps that sampling skips, and on OpenCL, nothing is seen of the tracer's.
 fn tracing_cost(profile: &Profile, sampled: bool) -> Option<String> {
     let data = &profile.data;
     let share = ratio(profile.cost()?.as_nanos() as u64, data.recorded_ns())?;
-    let about = if sampled { "at least" } else { "about" };
+    let is_opencl = |it: &DeviceStats<'_>| it.traced && it.info().id().contains("opencl");
+    let is_partial = sampled || profile.devices().iter().any(is_opencl);
+    let about = if is_partial { "at least" } else { "about" };
     (data.budget.is_none() && share >= TOLD_COST).then(|| {
         let share = percent(share.min(1.0));
         format!("Tracing took {about} {share} of the wall time.")

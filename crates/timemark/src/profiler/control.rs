@@ -310,6 +310,9 @@ impl Profiler {
             Injected::get().inspect(|injected| injected.step(&*self.0));
         }
         self.0.devices.each_tracing(Tracing::follow);
+        if let Some(began_ns) = began_ns {
+            (shared.sampler).add_cost((shared.now_ns() - began_ns).max(0) as u64);
+        }
         // While it is off too, or those replays would overwrite the ones that count.
         if shared.settings.times_graphs() {
             for (device, lane) in devices.lanes() {
@@ -317,11 +320,6 @@ impl Profiler {
             }
         }
         self.0.output().inspect(|output| output.visit());
-        began_ns.inspect(|began_ns| {
-            shared
-                .sampler
-                .add_cost((shared.now_ns() - began_ns).max(0) as u64)
-        });
     }
 
     /// Counts the regions that have finished, and lets go of the queues of dropped tracks.

@@ -7,7 +7,7 @@ use timemark_core::{AsCommand, Command, PassStamps, Unstamped};
 use super::calls::Parent;
 use super::devices::Lane;
 use super::route::Route;
-use super::timers::OpenCall;
+use super::timers::{Mode, OpenCall};
 use crate::thread;
 
 /// An open region, from [`Track::region`](crate::Track::region) or [`region`](crate::region).
@@ -22,8 +22,8 @@ pub struct Region {
     slot: u32,
     /// That of its call. `None` if the profiler was off or had no room, and once it has closed.
     id: Option<u64>,
-    /// Its call or its parent, if it is no parent of the thread's later calls. Else its call is on the
-    /// thread's stack.
+    mode: Mode,
+    /// The call of a detached one, or only its parent. Any other's is on the thread's stack.
     detached: Option<Box<OpenCall>>,
 }
 
@@ -31,16 +31,22 @@ impl Region {
     /// One of no track, which never records.
     #[inline(always)]
     pub(super) fn inert() -> Self {
-        Self::at(None, 0, None)
+        Self::at(None, 0, None, Mode::Nested)
     }
 
     /// One for the call `id` on the stack of the thread with that `slot`.
     #[inline(always)]
-    pub(super) fn at(route: Option<Cow<'static, Arc<Route>>>, slot: u32, id: Option<u64>) -> Self {
+    pub(super) fn at(
+        route: Option<Cow<'static, Arc<Route>>>,
+        slot: u32,
+        id: Option<u64>,
+        mode: Mode,
+    ) -> Self {
         Self {
             route,
             slot,
             id,
+            mode,
             detached: None,
         }
     }
@@ -52,28 +58,43 @@ impl Region {
         name: &str,
         given: Option<&Option<Parent>>,
     ) -> Self {
+        Self::on_stack(route, name, given, Mode::Nested)
+    }
+
+    #[inline(always)]
+    fn on_stack(
+        route: Cow<'static, Arc<Route>>,
+        name: &str,
+        given: Option<&Option<Parent>>,
+        mode: Mode,
+    ) -> Self {
         let (slot, given) = (thread::slot(), given.map(|given| route.parent(given)));
-        let id = route.is_enabled().then(|| route.open(slot, name, given));
-        Self::at(Some(route), slot, id.flatten())
+        let id = route
+            .is_enabled()
+            .then(|| route.open(slot, name, given, mode));
+        Self::at(Some(route), slot, id.flatten(), mode)
     }
 
     /// Opens one that is no parent of the thread's later calls.
     pub(super) fn detached(route: Arc<Route>, name: &str, parent: Option<Parent>) -> Self {
-        let (slot, mut open) = (thread::slot(), Box::<OpenCall>::default());
-        open.parent = *route.parent(&parent);
-        let id = (route.is_enabled()).then(|| route.open_detached(slot, name, &mut open));
-        Self {
-            route: Some(Cow::Owned(route)),
-            slot,
-            id: id.flatten(),
-            detached: Some(open),
-        }
+        let (slot, is_enabled, mut id) = (thread::slot(), route.is_enabled(), None);
+        let detached = (is_enabled || parent.is_some()).then(|| {
+            let mut open = Box::<OpenCall>::default();
+            open.parent = *route.parent(&parent);
+            id = is_enabled
+                .then(|| route.open_detached(slot, name, &mut open))
+                .flatten();
+            open
+        });
+        let mut region = Self::at(Some(Cow::Owned(route)), slot, id, Mode::Detached);
+        region.detached = detached;
+        region
     }
 
     /// Leaves its call open, and gives its route and its id. If this thread could not end it on the
     /// track of `home`, it is closed.
     pub(super) fn into_begun(mut self, home: &Route) -> (Option<Arc<Route>>, Option<u64>) {
-        let is_here = self.detached.is_none() && self.slot == thread::slot();
+        let is_here = self.mode != Mode::Detached && self.slot == thread::slot();
         let route = (self.route).take_if(|route| is_here && route.is_of_track(home));
         let id = route.as_ref().and(self.id);
         let away = route.filter(|route| !ptr::eq(&***route, home));
@@ -111,24 +132,10 @@ impl Region {
     #[inline(always)]
     fn next_in_place(&mut self, name: &str) -> Option<()> {
         let route = self.route.as_ref().filter(|route| route.is_enabled())?;
-        let stays = |open: &&mut OpenCall| open.call.thread == thread::id();
-        let (id, lane) = (self.id?, route.lane(self.slot));
-        let ready = match self.detached.as_deref_mut() {
-            Some(open) => {
-                let open = Some(open).filter(stays)?;
-                let (is_open, ready) = lane.next(open, &route.origin, name);
-                self.id = is_open.then_some(open.call.own.id);
-                ready
-            }
-            None => {
-                let mut stack = route.stack(self.slot);
-                stack.get(id).filter(stays)?;
-                let (is_open, ready) = lane.next(stack.pop(id)?, &route.origin, name);
-                self.id = is_open.then(|| stack.push_again());
-                ready
-            }
+        self.id = match (self.id?, &mut self.detached) {
+            (id, None) => route.next(self.slot, id, name)?,
+            (_, Some(open)) => route.next_detached(self.slot, open, name)?,
         };
-        route.pass_on(lane, ready);
         Some(())
     }
 
@@ -138,9 +145,10 @@ impl Region {
         let given = self.with(|open, _, _| open.parent.if_real().copied());
         self.end(false);
         if let Some(route) = self.route.take() {
-            *self = match self.detached.take().map(|it| it.parent.if_real().copied()) {
-                Some(parent) => Self::detached(route.into_owned(), name, parent),
-                None => Self::nested(route, name, given.as_ref()),
+            let parent = (self.detached.as_ref()).and_then(|it| it.parent.if_real().copied());
+            *self = match self.mode {
+                Mode::Detached => Self::detached(route.into_owned(), name, parent),
+                mode => Self::on_stack(route, name, given.as_ref(), mode),
             };
         }
     }
@@ -229,10 +237,13 @@ impl Region {
         stamps: &impl PassStamps,
         reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
     ) -> Option<T> {
-        self.with(|open, lane, _| {
-            let own = Arc::as_ptr(lane.link.passes.as_ref()?);
-            ptr::addr_eq(own, stamps).then(|| open.as_pass(&lane.link, reserve))?
-        })?
+        // On a copy, since `reserve` is the backend's code and must run under no lock.
+        let mut ticket = self.with(|open, _, _| open.ticket)?;
+        let link = &self.route.as_ref()?.lane(self.slot).link;
+        let own = Arc::as_ptr(link.passes.as_ref()?);
+        let reserved = ptr::addr_eq(own, stamps).then(|| ticket.as_pass(link, reserve))?;
+        self.with(|open, _, _| open.ticket = ticket);
+        reserved
     }
 
     /// Adds a command's own execution time to this call's busy time. With the feature `opencl`

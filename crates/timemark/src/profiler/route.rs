@@ -12,7 +12,7 @@ use super::link::{Kind, Link};
 use super::problems::Limit;
 use super::shared::Shared;
 use super::stack::{Begun, Stack};
-use super::timers::{Mode, OpenCall};
+use super::timers::{Edge, Mode, OpenCall};
 use crate::Queue;
 use crate::lock::{HotGuard, HotLock, lock};
 use crate::queue::QueueKey;
@@ -22,6 +22,7 @@ use crate::thread::{self, ByThread};
 const MAX_AWAY: usize = 256;
 
 type Stacks = ByThread<Box<HotLock<Stack<Arc<Route>>>>>;
+type Locked<'a> = HotGuard<'a, Stack<Arc<Route>>>;
 
 pub(super) struct Route {
     pub(super) shared: Arc<Shared>,
@@ -29,6 +30,7 @@ pub(super) struct Route {
     stacks: Arc<Stacks>,
     lanes: Lanes,
     pub(super) origin: Origin,
+    has_marks: bool,
     device: Arc<Device>,
     link: Arc<Link>,
     /// Only the route to the track's own queue has these: those to the queues of `region_on`.
@@ -100,6 +102,7 @@ impl Route {
                 track: shared.next_route.fetch_add(1, Relaxed),
                 is_refused,
             },
+            has_marks: link.kind == Kind::Queue && link.passes.is_none(),
             device,
             link,
             away: None,
@@ -151,7 +154,7 @@ impl Route {
 
     /// The stack of the thread with that `slot`.
     #[inline(always)]
-    pub(super) fn stack(&self, slot: u32) -> HotGuard<'_, Stack<Arc<Self>>> {
+    pub(super) fn stack(&self, slot: u32) -> Locked<'_> {
         let new = || Box::new(HotLock::new(Stack::new()));
         self.stacks.get_or(slot, new).lock()
     }
@@ -167,23 +170,101 @@ impl Route {
     /// Opens a call on the stack of this thread, which has that `slot`, inside the `given` parent or
     /// else the innermost. Returns its id.
     #[inline(never)]
-    pub(super) fn open(&self, slot: u32, name: &str, given: Option<&Parent>) -> Option<u64> {
+    pub(super) fn open(
+        &self,
+        slot: u32,
+        name: &str,
+        given: Option<&Parent>,
+        mode: Mode,
+    ) -> Option<u64> {
         let lane = self.lane(slot);
         lane.prepare();
         lane.metered(|| {
-            (self.stack(slot)).push((given, &self.origin.top), |open, nested| {
-                open.mode = Mode::Nested;
-                lane.open(open, &self.origin, name, nested)
-            })
+            self.open_on(self.stack(slot), (lane, slot), name, given, mode)
+                .1
         })
+    }
+
+    #[inline(always)]
+    fn open_on<'a>(
+        &'a self,
+        mut stack: Locked<'a>,
+        (lane, slot): (&Lane, u32),
+        name: &str,
+        given: Option<&Parent>,
+        mode: Mode,
+    ) -> (Locked<'a>, Option<u64>) {
+        let id = stack.push((given, &self.origin.top), |open, nested| {
+            open.mode = mode;
+            lane.open(open, &self.origin, name, nested)
+        });
+        if let Some(id) = id.filter(|_| self.has_marks) {
+            stack = self.place(stack, slot, id, Edge::Start);
+        }
+        (stack, id)
+    }
+
+    /// Places a mark of the call `id`, if it has marks. A driver blocks when its queue is full, so
+    /// the stack is unlocked meanwhile.
+    #[inline(never)]
+    fn place<'a>(&'a self, mut stack: Locked<'a>, slot: u32, id: u64, edge: Edge) -> Locked<'a> {
+        let mut marks = stack.get(id).and_then(|open| open.marks.take());
+        if marks.is_none() {
+            return stack;
+        }
+        drop(stack);
+        self.lane(slot).place(&mut marks, edge);
+        let mut stack = self.stack(slot);
+        if let Some(open) = stack.get(id) {
+            open.marks = marks;
+        }
+        stack
     }
 
     /// Closes the call `id` of the thread with that `slot`.
     #[inline(never)]
     pub(super) fn close(&self, slot: u32, id: u64, is_cancelled: bool) {
         let lane = self.lane(slot);
-        let close = || Some(lane.close(self.stack(slot).pop(id)?, is_cancelled));
-        self.pass_on(lane, lane.metered(close).unwrap_or_default());
+        let ready =
+            lane.metered(|| self.close_on(self.stack(slot), (lane, slot), id, is_cancelled));
+        self.pass_on(lane, ready);
+    }
+
+    #[inline(always)]
+    fn close_on<'a>(
+        &'a self,
+        mut stack: Locked<'a>,
+        (lane, slot): (&Lane, u32),
+        id: u64,
+        is_cancelled: bool,
+    ) -> Ready {
+        if self.has_marks && !is_cancelled {
+            stack = self.place(stack, slot, id, Edge::End);
+        }
+        match stack.pop(id) {
+            Some(open) => lane.close(open, is_cancelled),
+            None => Ready::default(),
+        }
+    }
+
+    /// Closes the call `id` of this thread, and opens its sibling with the same mark. Returns that
+    /// one's id, or `None` if another thread opened the call, which it then leaves.
+    pub(super) fn next(&self, slot: u32, id: u64, name: &str) -> Option<Option<u64>> {
+        let lane = self.lane(slot);
+        lane.prepare();
+        let (id, ready) = lane.metered(|| {
+            let mut stack = self.stack(slot);
+            stack
+                .get(id)
+                .filter(|open| open.call.thread == thread::id())?;
+            let mut stack = self.place(stack, slot, id, Edge::End);
+            let (is_open, ready) = lane.next(stack.pop(id)?, &self.origin, name);
+            let id = is_open.then(|| stack.push_again());
+            drop(id.map(|id| self.place(stack, slot, id, Edge::Start)));
+            Some((id, ready))
+        })?;
+        self.pass_on(lane, ready);
+        Some(id)
     }
 
     /// Opens a call in `open`, which has its parent and is on no stack. Returns its id.
@@ -191,13 +272,41 @@ impl Route {
         let lane = self.lane(slot);
         lane.prepare();
         open.call.thread = thread::id();
-        let is_open = lane.metered(|| lane.open(open, &self.origin, name, None));
-        is_open.then_some(open.call.own.id)
+        lane.metered(|| {
+            let is_open = lane.open(open, &self.origin, name, None);
+            lane.place(&mut open.marks, Edge::Start);
+            is_open.then_some(open.call.own.id)
+        })
     }
 
     pub(super) fn close_detached(&self, slot: u32, open: &mut OpenCall, is_cancelled: bool) {
         let lane = self.lane(slot);
-        self.pass_on(lane, lane.metered(|| lane.close(open, is_cancelled)));
+        let ready = lane.metered(|| {
+            if !is_cancelled {
+                lane.place(&mut open.marks, Edge::End);
+            }
+            lane.close(open, is_cancelled)
+        });
+        self.pass_on(lane, ready);
+    }
+
+    /// As [`next`](Self::next).
+    pub(super) fn next_detached(
+        &self,
+        slot: u32,
+        open: &mut OpenCall,
+        name: &str,
+    ) -> Option<Option<u64>> {
+        let lane = (open.call.thread == thread::id()).then(|| self.lane(slot))?;
+        lane.prepare();
+        let (is_open, ready) = lane.metered(|| {
+            lane.place(&mut open.marks, Edge::End);
+            let next = lane.next(open, &self.origin, name);
+            lane.place(&mut open.marks, Edge::Start);
+            next
+        });
+        self.pass_on(lane, ready);
+        Some(is_open.then_some(open.call.own.id))
     }
 
     /// Opens a call that has no guard, unless too many are open. One with a `key` is ended by that.
@@ -209,19 +318,21 @@ impl Route {
         name: impl FnOnce() -> &'a str,
     ) {
         let (route, slot) = (away.as_deref().unwrap_or(self), thread::slot());
+        let admitted = || {
+            let mut stack = self.stack(slot);
+            stack.admit(key).then_some(stack)
+        };
         if !self.is_enabled() {
-            return self.stack(slot).begin(key, away, |_| None);
+            return (admitted().into_iter()).for_each(|mut it| it.begin(key, None, away.clone()));
         }
-        let lane = route.lane(slot);
+        let (lane, mode) = (route.lane(slot), key.map_or(Mode::Begun, |_| Mode::Nested));
         lane.prepare();
         lane.metered(|| {
             let name = name();
-            self.stack(slot).begin(key, away.clone(), |stack| {
-                stack.push((None, &route.origin.top), |open, nested| {
-                    open.mode = key.map_or(Mode::Begun, |_| Mode::Nested);
-                    lane.open(open, &route.origin, name, nested)
-                })
-            });
+            if let Some(stack) = admitted() {
+                let (mut stack, id) = route.open_on(stack, (lane, slot), name, None, mode);
+                stack.begin(key, id, away.clone());
+            }
         });
     }
 
@@ -234,15 +345,16 @@ impl Route {
             return key.is_none() && stack.end_unkept();
         };
         let route = away.as_deref().unwrap_or(self);
-        let Some(open) = id.and_then(|id| stack.pop(id)) else {
+        match id.map(|id| (id, route.lane(slot))) {
+            Some((id, lane)) => {
+                route.pass_on(
+                    lane,
+                    lane.metered(|| route.close_on(stack, (lane, slot), id, false)),
+                );
+            }
             // Before its route, which may run the user's `Drop` of a queue.
-            drop(stack);
-            return true;
-        };
-        let lane = route.lane(slot);
-        let ready = lane.metered(|| lane.close(open, false));
-        drop(stack);
-        route.pass_on(lane, ready);
+            None => drop(stack),
+        }
         true
     }
 
@@ -253,7 +365,7 @@ impl Route {
 
     /// Sees to what a lane has ready. The caller holds no lock.
     #[inline(always)]
-    pub(super) fn pass_on(&self, lane: &Lane, ready: Ready) {
+    fn pass_on(&self, lane: &Lane, ready: Ready) {
         self.device.pass_on(lane, ready);
     }
 }

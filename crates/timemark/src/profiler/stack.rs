@@ -110,27 +110,25 @@ impl<R> Stack<R> {
         *id
     }
 
-    /// Whether the next `end` is for a call that was one too many, which this ends.
+    /// Whether the next `end` is for a call that was not admitted, which this ends.
     #[inline]
     pub(super) fn end_unkept(&mut self) -> bool {
         let rest = self.unkept.checked_sub(1);
         rest.map(|rest| self.unkept = rest).is_some()
     }
 
-    /// Keeps the call that `open` pushes, in place of a guard. One too many is not opened, and the
-    /// next `end` is for it.
+    /// Whether a call may be begun under `key`. If not, the next `end` is for it.
     #[inline(always)]
-    pub(super) fn begin(
-        &mut self,
-        key: Option<u64>,
-        away: Option<R>,
-        open: impl FnOnce(&mut Self) -> Option<u64>,
-    ) {
-        if key.is_none() && (self.unkept > 0 || self.begun.len() >= MOST_BEGUN) {
-            self.unkept += 1;
-            return;
-        }
-        let (id, thread) = (open(self), thread::id());
+    pub(super) fn admit(&mut self, key: Option<u64>) -> bool {
+        let is_full = key.is_none() && (self.unkept > 0 || self.begun.len() >= MOST_BEGUN);
+        self.unkept += usize::from(is_full);
+        !is_full
+    }
+
+    /// Keeps a call in place of a guard.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, key: Option<u64>, id: Option<u64>, away: Option<R>) {
+        let thread = thread::id();
         self.begun.push(Begun {
             thread,
             key,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::calls::Parent;
 use super::region::Region;
 use super::route::Route;
+use super::timers::Mode;
 use crate::{Queue, thread};
 
 /// A named queue of a [`Profiler`](crate::Profiler), on which regions are opened.
@@ -50,7 +51,7 @@ impl Track {
     pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
         let open = |slot| {
             self.0
-                .open(slot, name, None)
+                .open(slot, name, None, Mode::Nested)
                 .map(|id| Scope(&self.0, slot, id))
         };
         let _scope = self.0.is_enabled().then(thread::slot).and_then(open);
@@ -99,10 +100,10 @@ impl Track {
         let slot = thread::slot();
         let begun = self.0.stack(slot).end(None)?;
         let route = begun.away.unwrap_or_else(|| self.0.clone());
-        let mut region = Region::at(Some(Cow::Owned(route)), slot, begun.id);
+        let mut region = Region::at(Some(Cow::Owned(route)), slot, begun.id, Mode::Begun);
         let result = job(&mut region);
         let (away, id) = region.into_begun(&self.0);
-        self.0.stack(slot).begin(None, away, |_| id);
+        self.0.stack(slot).begin(None, id, away);
         Some(result)
     }
 

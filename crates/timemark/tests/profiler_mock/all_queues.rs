@@ -42,6 +42,7 @@ fn tracing_costs_only_what_the_device_waited_for() {
     // Each launch takes the host 10 us, of which 3 are the tracer's.
     for (kernel_us, cost_us) in [(2, 3 * 999), (9, 999), (100, 0)] {
         let rig = traced();
+        let _second = rig.profiler.track("second", &rig.mock.all());
         rig.mock.set_launch_cost(us(3));
         for _ in 0..1000 {
             rig.kernel("work", us(kernel_us));
@@ -55,6 +56,18 @@ fn tracing_costs_only_what_the_device_waited_for() {
             .contains("Tracing took about 30% of the wall");
         assert_eq!(is_told, kernel_us == 2, "{profile}");
     }
+}
+
+#[test]
+fn launches_before_a_reset_are_no_cost_after_it() {
+    let rig = traced();
+    rig.mock.set_launch_cost(us(3));
+    rig.mock.advance(us(10));
+    rig.stream.launch(ms(1));
+    rig.profiler.reset();
+    rig.stream.synchronize();
+    rig.kernel("work", Duration::ZERO);
+    assert_eq!(rig.profiler.finish().cost(), Some(Duration::ZERO));
 }
 
 #[test]

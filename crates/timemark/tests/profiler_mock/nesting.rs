@@ -69,6 +69,16 @@ fn a_begin_with_no_end_is_named() {
 }
 
 #[test]
+fn a_begin_that_opens_only_after_a_pause_is_named_too() {
+    let rig = Rig::new();
+    rig.profiler.set_enabled(false);
+    rig.track.begin(None, "unseen");
+    rig.profiler.set_enabled(true);
+    rig.track.with_begun(|region| region.next("seen"));
+    assert!(errors(&rig.profiler.finish())[0].contains("a begin of \"seen\" had no end"));
+}
+
+#[test]
 fn begins_past_the_limit_still_pair_with_their_ends() {
     let rig = Rig::new();
     rig.profiler.set_enabled(false);

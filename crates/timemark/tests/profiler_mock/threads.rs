@@ -12,13 +12,14 @@ use timemark::{Profile, Profiler, Queue, QueueInfo, Result, Track};
 
 use crate::{ms, row, us};
 
-/// A mock's queue for each thread, with a hook before each reading.
+/// A mock's queue for each thread, with a hook before each reading, and one before each mark.
 #[derive(Clone)]
 struct PerThread {
     mock: Mock,
     /// The anchors' queue is an ordinary one.
     fixed: Option<MockQueue>,
     before_reading: Arc<dyn Fn() + Send + Sync>,
+    before_marking: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl PerThread {
@@ -27,6 +28,7 @@ impl PerThread {
             mock: Mock::new(),
             fixed: None,
             before_reading: Arc::new(before_reading),
+            before_marking: Arc::new(|| {}),
         }
     }
 
@@ -49,6 +51,9 @@ impl QueueBackend for PerThread {
     }
 
     fn place(&self, slot: &mut Option<MockMark>) -> Result<()> {
+        if self.fixed.is_none() {
+            (self.before_marking)();
+        }
         self.stream().place(slot)
     }
 
@@ -159,6 +164,32 @@ fn a_step_does_not_wait_for_another_threads_snapshot() {
         drop(release);
     });
     assert_eq!(profiler.finish().steps(), 1);
+}
+
+#[test]
+fn a_full_queue_does_not_hold_up_those_who_use_a_region_around_it() {
+    let outer = Arc::new(Mutex::new(None::<timemark::Region>));
+    let (mut gpu, shared) = (PerThread::new(|| {}), outer.clone());
+    gpu.before_marking = Arc::new(move || {
+        let (shared, (done, is_done)) = (shared.clone(), mpsc::channel());
+        thread::spawn(move || {
+            for outer in shared.lock().unwrap().iter_mut() {
+                outer.add_items(outer.as_parent().is_some().into());
+            }
+            done.send(()).unwrap();
+        });
+        is_done.recv_timeout(ms(20_000)).unwrap();
+    });
+    let profiler = Profiler::new();
+    let track = gpu.track(&profiler);
+    let region = track.region("outer");
+    *outer.lock().unwrap() = Some(region);
+    track.region("guarded").next("next");
+    track.begin(None, "begun");
+    track.end();
+    let region = outer.lock().unwrap().take();
+    drop(region);
+    assert_eq!(row(&profiler.finish(), "outer").items(), Some(5));
 }
 
 #[test]

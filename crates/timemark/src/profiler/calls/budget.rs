@@ -230,16 +230,18 @@ impl Budget {
     fn charge_burst(&mut self) {
         let burst = std::mem::take(&mut self.burst);
         self.reference_ns = self.usual_ns.value;
-        let untimed_ns = match self.by_time {
-            true => 0.0,
-            false => burst.calls as f64 * self.reference_ns,
+        let usual_steps = if self.by_time {
+            0.0
+        } else {
+            burst.calls as f64
         };
+        let untimed_ns = usual_steps * self.reference_ns;
         // The steps' scatter may make it negative, and evens out over the bursts.
         let cost_ns = burst.ns as f64 - untimed_ns;
         self.cost_ns.add(cost_ns.max(0.0), MEMORY.1);
         self.debt_ns += cost_ns;
         // The usual steps that it was held against were slowed too.
-        self.told_cost_ns += cost_ns + burst.calls as f64 * self.counting_ns.value;
+        self.told_cost_ns += cost_ns + usual_steps * self.counting_ns.value;
         self.told.bursts += 1;
         // The burst's own steps scatter, and so does the mean that they are held against.
         let steps = burst.calls as f64;

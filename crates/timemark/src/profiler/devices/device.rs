@@ -270,6 +270,8 @@ impl Device {
             ledger.take(handover);
         }
         ledger.settle(self.lanes().map(|lane| lane.earliest()));
+        let tracer_ns = std::mem::take(&mut ledger.totals.tracer_ns);
+        ledger.totals.cost_ns = ledger.totals.cost_ns.saturating_add(tracer_ns);
 
         let (totals, timeline) = (&ledger.totals, &mut gathered.timeline);
         for (&row, stats) in &totals.rows {

@@ -11,7 +11,9 @@ use crate::profiler::calls::{Origin, RowId};
 use crate::profiler::link::{Kind, Link};
 use crate::profiler::shared::Shared;
 use crate::profiler::span::Span;
-use crate::profiler::timers::{Backlog, Flush, OpenCall, Reach, Ticket, Timer, Tracing};
+use crate::profiler::timers::{
+    Backlog, Edge, Flush, Marks, OpenCall, Reach, Ticket, Timer, Tracing,
+};
 use crate::profiler::totals::{Batch, Handover, Operation, Turns};
 
 /// Spans that a lane gathers before its device takes them.
@@ -99,9 +101,16 @@ impl Lane {
         let mut recorder = self.recorder.lock();
         let is_open = recorder.open(open, origin, (name, nested), None);
         recorder.cost.count(kind_of(open, Operation::Open));
-        drop(recorder);
-        open.place_start(&self.link, &self.tracing);
         is_open
+    }
+
+    /// Places the first mark of a call that has opened, or the last of one that is to close. The
+    /// caller holds no lock.
+    #[inline(always)]
+    pub(crate) fn place(&self, marks: &mut Option<Marks>, edge: Edge) {
+        if let Some(marks) = marks {
+            marks.place(edge, &self.link, &self.tracing);
+        }
     }
 
     #[inline(always)]
@@ -113,12 +122,12 @@ impl Lane {
         let mut recorder = self.recorder.lock();
         recorder.close(open, false);
         recorder.cost.count(Operation::Untimed);
-        Ready::default()
+        ready(&recorder)
     }
 
     #[inline(never)]
     fn close_timed(&self, open: &mut OpenCall) -> Ready {
-        let closed_ns = (!open.call.is_cancelled).then(|| open.place_end(&self.link));
+        let closed_ns = (!open.call.is_cancelled).then(|| open.note_end(&self.link));
         let mut recorder = self.recorder.lock();
         recorder.cost.count(kind_of(open, Operation::Close));
         recorder.close(open, false);
@@ -127,18 +136,12 @@ impl Lane {
 
     /// Closes a call, and opens its sibling with the same mark. Returns whether that is open.
     pub(crate) fn next(&self, open: &mut OpenCall, origin: &Origin, name: &str) -> (bool, Ready) {
-        self.prepare();
-        self.metered(|| {
-            let closed_ns = open.place_end(&self.link);
-            let mut recorder = self.recorder.lock();
-            recorder.cost.count(kind_of(open, Operation::Next));
-            recorder.close(open, true);
-            let is_open = recorder.open(open, origin, (name, None), open.timer);
-            let ready = self.after_close(&recorder, closed_ns);
-            drop(recorder);
-            open.place_start(&self.link, &self.tracing);
-            (is_open, ready)
-        })
+        let closed_ns = open.note_end(&self.link);
+        let mut recorder = self.recorder.lock();
+        recorder.cost.count(kind_of(open, Operation::Next));
+        recorder.close(open, true);
+        let is_open = recorder.open(open, origin, (name, None), open.timer);
+        (is_open, self.after_close(&recorder, closed_ns))
     }
 
     /// Only a call that has a time asks for upkeep, so that a step which sampling skips makes no
@@ -155,7 +158,10 @@ impl Lane {
     /// Fetches records and counts finished calls, where it is time to.
     pub(super) fn upkeep(&self, ready: Ready) -> Ready {
         let flush = || self.tracing.flush_if_due(self.link.now_ns());
-        if let Some(ns) = ready.flush.then(flush).flatten() {
+        // A traced lane counts it as idle time of ours.
+        if let Some(ns) = ready.flush.then(flush).flatten()
+            && self.link.kind != Kind::All
+        {
             self.add_upkeep(ns);
         }
         match ready.poll {

@@ -36,6 +36,8 @@ pub(super) struct DeviceTotals {
     /// Spans that fell out of the timeline, or had no place on it.
     pub(super) dropped: u64,
     pub(super) cost_ns: u64,
+    /// The most that one lane has told since the last reading.
+    pub(super) tracer_ns: u64,
     pub(super) alignment_error_ns: Option<i64>,
     unplaced_ns: u64,
 }
@@ -100,6 +102,7 @@ impl Ledger {
         totals.dropped += handover.unplaced.0;
         totals.unplaced_ns = totals.unplaced_ns.saturating_add(handover.unplaced.1);
         totals.cost_ns = totals.cost_ns.saturating_add(handover.cost_ns);
+        totals.tracer_ns = totals.tracer_ns.max(handover.tracer_ns);
         totals.alignment_error_ns = totals.alignment_error_ns.max(handover.alignment_error_ns);
     }
 

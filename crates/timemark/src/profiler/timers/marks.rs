@@ -88,7 +88,7 @@ impl Timer for MarkTimer {
         let call = &open.call;
         self.joint = None;
         let why = match (open.marks.take(), open.ticket) {
-            (Some(marks), Ticket::Marks { .. }) => match marks.closed_ns {
+            (Some(marks), _) => match marks.closed_ns {
                 Ok(Some(closed_ns)) if self.has_room(closed_ns, totals) => {
                     return self.keep(call, marks, closed_ns, open.joins);
                 }

@@ -17,6 +17,7 @@ pub(super) use self::host::HostTimer;
 pub(super) use self::marks::MarkTimer;
 pub(super) use self::open_call::{Mode, OpenCall, Ticket};
 pub(super) use self::passes::PassTimer;
+pub(super) use self::placed::{Edge, Marks};
 pub(super) use self::timer::{Backlog, Reach, Timer};
 pub(super) use self::traced::TracedTimer;
 pub(super) use self::tracing::{Flush, Tracing};

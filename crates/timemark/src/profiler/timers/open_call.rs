@@ -1,10 +1,9 @@
-//! A call while it is open, and what is done with it outside its lane's lock.
+//! A call while it is open.
 
 use timemark_core::{AsCommand, Command, Error, ErrorKind, Result, Unstamped};
 use timemark_report::Loss;
 
 use super::placed::Marks;
-use super::tracing::Tracing;
 use crate::profiler::calls::{Call, Parent};
 use crate::profiler::link::Link;
 use crate::profiler::totals::Untimed;
@@ -21,7 +20,7 @@ pub(crate) struct OpenCall {
     pub(crate) key: usize,
     pub(crate) timer: Option<u8>,
     pub(crate) ticket: Ticket,
-    pub(super) marks: Option<Marks>,
+    pub(crate) marks: Option<Marks>,
     /// It opens where its timer's last call closed, or another may open where it closes.
     pub(crate) joins: bool,
     /// It is too deep to be timed. Only passes are given such a call, which its parent needs.
@@ -73,6 +72,25 @@ impl Default for Ticket {
     }
 }
 
+impl Ticket {
+    /// Has `reserve` give stamps to a call that can be a pass, and is none yet.
+    #[inline]
+    pub(crate) fn as_pass<T>(
+        &mut self,
+        link: &Link,
+        reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
+    ) -> Option<T> {
+        match self {
+            Self::Pass { key, stamped, .. } if stamped.is_none() => {
+                let stamps = reserve(*key as u64).map_err(|why| link.lose(why));
+                *stamped = Some(stamps.as_ref().map(drop).map_err(|loss| *loss));
+                stamps.ok()
+            }
+            _ => None,
+        }
+    }
+}
+
 impl OpenCall {
     /// Its call, to be changed.
     #[inline]
@@ -93,46 +111,22 @@ impl OpenCall {
         }
     }
 
+    /// Notes that it closes. Returns about the time, if it is a good one for upkeep.
     #[inline(always)]
-    pub(crate) fn place_start(&mut self, link: &Link, tracing: &Tracing) {
-        if let (Ticket::Marks { .. }, Some(marks)) = (self.ticket, &mut self.marks) {
-            marks.place_start(link, tracing);
-        }
-    }
-
-    /// Returns about the time, if it is a good one for upkeep.
-    #[inline(always)]
-    pub(crate) fn place_end(&mut self, link: &Link) -> Option<i64> {
-        match (&mut self.ticket, &mut self.marks) {
+    pub(crate) fn note_end(&mut self, link: &Link) -> Option<i64> {
+        match (&mut self.ticket, &self.marks) {
             (Ticket::Host { closed_ns, .. }, _) => {
                 *closed_ns = link.now_ns();
                 None
             }
-            (Ticket::Marks { .. }, Some(marks)) => marks.place_end(link, self.call.thread),
+            (_, Some(marks)) => marks.closed_ns.ok().flatten(),
             _ => self.opened_ns(),
-        }
-    }
-
-    /// Has `reserve` give stamps to a call that can be a pass, and is none yet.
-    #[inline]
-    pub(crate) fn as_pass<T>(
-        &mut self,
-        link: &Link,
-        reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
-    ) -> Option<T> {
-        match &mut self.ticket {
-            Ticket::Pass { key, stamped, .. } if stamped.is_none() => {
-                let stamps = reserve(*key as u64).map_err(|why| link.lose(why));
-                *stamped = Some(stamps.as_ref().map(drop).map_err(|loss| *loss));
-                stamps.ok()
-            }
-            _ => None,
         }
     }
 
     pub(crate) fn attach<C: Command>(&mut self, command: &impl AsCommand<C>) -> Result<()> {
         match (self.ticket, &mut self.marks) {
-            (Ticket::Marks { .. }, Some(marks)) => {
+            (_, Some(marks)) => {
                 (marks.commands.get_or_insert_default()).attach(command.as_command())
             }
             (Ticket::Untimed(_) | Ticket::Graph { .. }, _) => Ok(()),

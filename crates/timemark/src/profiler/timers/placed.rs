@@ -1,7 +1,7 @@
 //! The two marks of one call.
 //!
 //! A driver blocks when its queue is full, and must not take a snapshot down with it. So marks are
-//! placed outside the lane's lock, and an open call carries its own.
+//! placed outside all locks, and an open call carries its own.
 
 use slab::Slab;
 use timemark_core::{Clock, Result};
@@ -25,12 +25,21 @@ pub(super) enum Held {
     Joint(usize),
 }
 
+/// Which of a call's marks is to be placed.
+#[derive(Clone, Copy)]
+pub(crate) enum Edge {
+    Start,
+    End,
+}
+
 /// The marks of an open call.
 pub(crate) struct Marks {
     pub(super) start: Held,
     pub(super) end: Slot,
     /// That of its start, among the marks of its lane.
     pub(super) number: u64,
+    /// The one that opened it.
+    thread: u64,
     pub(super) opened_ns: i64,
     /// When its end was placed, or why it has no time.
     pub(super) closed_ns: Result<Option<i64>, Untimed>,
@@ -58,6 +67,7 @@ impl Marks {
             start,
             end,
             number,
+            thread: thread::id(),
             opened_ns,
             closed_ns: Ok(None),
             commands: None,
@@ -65,8 +75,15 @@ impl Marks {
         }
     }
 
+    pub(crate) fn place(&mut self, edge: Edge, link: &Link, tracing: &Tracing) {
+        match edge {
+            Edge::Start => self.place_start(link, tracing),
+            Edge::End => self.place_end(link),
+        }
+    }
+
     /// Enqueues the start mark, unless the call before did.
-    pub(super) fn place_start(&mut self, link: &Link, tracing: &Tracing) {
+    fn place_start(&mut self, link: &Link, tracing: &Tracing) {
         if let Held::Own(slot) = &mut self.start
             && let Err(loss) = link.place(slot)
         {
@@ -76,10 +93,9 @@ impl Marks {
         }
     }
 
-    /// Enqueues the end mark of a call that `thread` opened, and returns when.
-    pub(super) fn place_end(&mut self, link: &Link, thread: u64) -> Option<i64> {
+    fn place_end(&mut self, link: &Link) {
         self.closed_ns = self.closed_ns.and_then(|_| {
-            if link.is_per_thread && thread != thread::id() {
+            if link.is_per_thread && self.thread != thread::id() {
                 return Err(Loss::WrongThread.into());
             }
             if link.is_capturing()? {
@@ -90,7 +106,6 @@ impl Marks {
             self.watch.iter().for_each(Watch::close);
             Ok(Some(closed_ns))
         });
-        self.closed_ns.ok().flatten()
     }
 }
 

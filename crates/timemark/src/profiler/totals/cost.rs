@@ -31,6 +31,7 @@ pub(crate) struct Cost {
     counts: [u64; 4],
     samples: [Histogram; 4],
     last: Operation,
+    sampled: u32,
     least_ns: [Option<u64>; 4],
     upkeep_ns: u64,
 }
@@ -60,13 +61,14 @@ impl Cost {
     /// out waits, which the next launch would have had in its place.
     pub(crate) fn sample(&mut self, ns: i64) -> u64 {
         let operation = self.last;
+        self.sampled = self.sampled.saturating_add(1);
         let (ns, least_ns) = (ns.max(0) as u64, &mut self.least_ns[operation as usize]);
         let least_ns = *least_ns.insert(least_ns.map_or(ns, |least_ns| least_ns.min(ns)));
         if ns > WAIT_NS.max(WAIT_FACTOR * least_ns) {
             return 0;
         }
         self.samples[operation as usize].record(ns);
-        ns * u64::from(PERIOD)
+        ns * u64::from(if self.sampled > FIRST { PERIOD } else { 1 })
     }
 
     pub(crate) fn add_upkeep(&mut self, ns: i64) {

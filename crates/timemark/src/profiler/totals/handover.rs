@@ -35,6 +35,8 @@ pub(crate) struct Handover {
     /// The spans with no place in time, and their total.
     pub(crate) unplaced: (u64, u64),
     pub(crate) cost_ns: u64,
+    /// What a tracer has cost besides. Each traced lane sees all of it.
+    pub(crate) tracer_ns: u64,
     pub(crate) alignment_error_ns: Option<i64>,
     /// Those on which a tracer has seen work.
     pub(crate) devices: Vec<Arc<DeviceInfo>>,

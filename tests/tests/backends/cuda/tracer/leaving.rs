@@ -1,5 +1,6 @@
 //! Leaving CUPTI between bursts. The stand-in blames any order that has lost a job.
 
+use std::sync::mpsc;
 use std::time::Instant;
 
 use timemark::Profiler;
@@ -17,6 +18,7 @@ processes!(
     it_stays_once_a_second_thread_launches_graphs,
     it_comes_and_goes_between_backward_passes,
     it_stays_once_a_backward_pass_launches_graphs,
+    it_stays_once_a_backward_pass_starts_a_thread_that_launches,
     it_stays_after_a_replay_with_records_off,
     it_waits_out_a_capture_that_began_while_it_was_away,
     it_stays_while_another_tracer_records,
@@ -134,35 +136,55 @@ fn it_stays_once_a_second_thread_launches_graphs() {
     stay(&traced, step, "several threads");
 }
 
-/// Runs `work` as PyTorch runs a backward pass: on another thread, which this one waits for.
-fn backward(work: impl FnOnce() + Send) {
-    let autograd = thread::Builder::new().name("pt_autograd_0".into());
-    thread::scope(|scope| _ = autograd.spawn_scoped(scope, work).unwrap());
+/// Gives `job` what runs `work` as PyTorch runs a backward pass: on one other thread, with that
+/// `name`, which the caller waits for.
+fn with_thread<T>(name: &str, work: impl Fn() + Send, job: impl FnOnce(&dyn Fn()) -> T) -> T {
+    let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
+    let serve = move || asked.iter().for_each(|()| answer.send(work()).unwrap());
+    thread::scope(|scope| {
+        let other = thread::Builder::new().name(name.into());
+        other.spawn_scoped(scope, serve).unwrap();
+        job(&move || ask.send(()).map(|()| answered.recv().unwrap()).unwrap())
+    })
 }
 
 fn it_comes_and_goes_between_backward_passes() {
     let gpu = Gpu::open(0);
     let (queue, traced) = (gpu.queue(), Traced::start());
     let spin = spinner(&gpu, &queue);
-    let step = || (spin(), backward(spin)).1;
-    bursts(|| {
-        traced.tracer.set_recording(true).unwrap();
-        step();
-        // Once its thread has launched, a pass may be running until the step ends.
-        assert_eq!(traced.tracer.rest(), Ok(Rest::Leaving));
-        backward(spin);
-        spin();
-        assert_eq!(traced.tracer.rest(), Ok(Rest::Leaving));
-        leave(&traced, step);
-        assert_eq!(traced.take().len(), 2);
+    with_thread("pt_autograd_0", spin, |backward| {
+        let step = || (spin(), backward()).1;
+        bursts(|| {
+            traced.tracer.set_recording(true).unwrap();
+            step();
+            // Once its thread has launched, a pass may be running until this thread ends the step.
+            assert_eq!(traced.tracer.rest(), Ok(Rest::Leaving));
+            backward();
+            thread::scope(|scope| _ = scope.spawn(|| traced.tracer.rest()));
+            spin();
+            assert_eq!(traced.tracer.rest(), Ok(Rest::Leaving));
+            leave(&traced, step);
+            assert_eq!(traced.take().len(), 2);
+        });
     });
+}
+
+fn it_stays_once_a_backward_pass_starts_a_thread_that_launches() {
+    let gpu = Gpu::open(0);
+    let (queue, traced) = (gpu.queue(), Traced::start());
+    let spin = spinner(&gpu, &queue);
+    let pass = || (spin(), thread::scope(|scope| _ = scope.spawn(spin))).1;
+    spin();
+    with_thread("pt_autograd_0", pass, |backward| backward());
+    stay(&traced, spin, "several threads");
 }
 
 fn it_stays_once_a_backward_pass_launches_graphs() {
     let gpu = Gpu::open(0);
     let (queue, traced) = (gpu.queue(), Traced::start());
     let graph = two_spins(&gpu, &queue);
-    backward(|| replay(&gpu, &queue, &graph));
+    let pass = || replay(&gpu, &queue, &graph);
+    with_thread("pt_autograd_0", pass, |backward| backward());
     stay(&traced, spinner(&gpu, &queue), "several threads");
 }
 
@@ -301,12 +323,10 @@ fn on_two_threads(name: &str) -> timemark::Profile {
     let gpu = Gpu::open(0);
     let queue = gpu.queue();
     let spin = spinner(&gpu, &queue);
-    let other = || thread::Builder::new().name(name.into());
-    let work = || {
-        spin();
-        thread::scope(|scope| _ = other().spawn_scoped(scope, spin).unwrap());
-    };
-    gpu.bound(|| Ok(around_another_tool(work))).unwrap()
+    with_thread(name, spin, |other| {
+        let work = || (spin(), other()).1;
+        gpu.bound(|| Ok(around_another_tool(work))).unwrap()
+    })
 }
 
 #[test]

@@ -70,7 +70,7 @@ pub(super) struct Account {
     collectives: Vec<Collectives>,
     /// How many calls have left `closed`, and how many activities have come.
     progress: (u64, u64),
-    delay: Delay,
+    pub(super) delay: Delay,
     /// Kept for its capacity.
     page: Page,
     journal: Arc<Journal>,
@@ -449,7 +449,7 @@ impl Account {
                 handover.add_pending(&node.call);
             }
         }
-        handover.cost_ns = self.delay.take_ns(handover.cost_ns);
+        self.delay.hand_over(handover);
         handover.devices.clone_from(&self.devices);
         self.totals.hand_over(handover);
     }

@@ -5,6 +5,8 @@
 
 use timemark_core::{Launch, Moment};
 
+use crate::profiler::totals::Handover;
+
 /// Work that starts later than this after its launch stood in a queue.
 const PROMPT_NS: i64 = 50_000;
 
@@ -16,12 +18,16 @@ pub(super) struct Delay {
     awaited: u64,
     /// The activities of a graph share their launch.
     last: Moment,
+    /// That of the last reset. Earlier launches may still get their activities.
+    pub(super) since: Moment,
 }
 
 impl Delay {
     /// Notes an activity that began `queued_ns` after its launch, and after `idle_ns` of no work.
     pub(super) fn add_launch(&mut self, launch: &Launch, queued_ns: i64, idle_ns: i64) {
-        if std::mem::replace(&mut self.last, launch.moment) != launch.moment {
+        if std::mem::replace(&mut self.last, launch.moment) != launch.moment
+            && launch.moment > self.since
+        {
             self.launches += 1;
             if queued_ns < PROMPT_NS {
                 self.awaited += 1;
@@ -35,13 +41,13 @@ impl Delay {
         self.ns += ns.max(0);
     }
 
-    /// The delay since it was last taken, in which regions cost the host `regions_ns`.
-    pub(super) fn take_ns(&mut self, regions_ns: u64) -> u64 {
-        let taken = std::mem::take(self);
-        let felt = match taken.launches {
-            0 => 1.0,
-            launches => taken.awaited as f64 / launches as f64,
-        };
-        (taken.ns as u64).saturating_add((felt * regions_ns as f64) as u64)
+    /// Tells the delay since it last did, and cuts the regions' cost down to what was felt.
+    pub(super) fn hand_over(&mut self, handover: &mut Handover) {
+        if self.launches > 0 {
+            let felt = self.awaited as f64 / self.launches as f64;
+            handover.cost_ns = (felt * handover.cost_ns as f64) as u64;
+        }
+        handover.tracer_ns = self.ns as u64;
+        (self.ns, self.launches, self.awaited) = (0, 0, 0);
     }
 }

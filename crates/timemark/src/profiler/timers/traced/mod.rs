@@ -153,8 +153,10 @@ impl Timer for TracedTimer {
     }
 
     fn abandon_pending(&mut self, reason: Loss, _: &mut Totals) {
+        let mut account = lock(&self.books.account);
+        account.delay.since = Moment::at(self.link.now_ns());
         if self.link.is_forgotten() {
-            lock(&self.books.account).abandon(reason);
+            account.abandon(reason);
         }
     }
 }
