@@ -3,7 +3,7 @@
     python crates/timemark-python/benches/bursts.py PART [SECONDS]
 
 The budget is large, so bursts come several times a second. CUPTI goes between them while only one
-thread launches. The parts:
+thread launches, with those of its backward passes. The parts:
 
     eager      two threads launch kernels
     train      a forward and a backward pass

@@ -122,7 +122,7 @@ impl Recorder {
         let is_plain = choice.between && !choice.is_timed() && !open.too_deep;
         if !is_plain || self.link.kind == Kind::Queue || origin.is_refused {
             self.start_timer(open, origin, after);
-            known.opened_ns = open.opened_ns().unwrap_or(i64::MAX);
+            known.opened_ns = open.opened_ns.unwrap_or(i64::MAX);
             known.counts = !matches!(open.ticket, Ticket::Graph { .. });
         }
         open.key = self.open.insert(known);
@@ -168,7 +168,7 @@ impl Recorder {
     /// Gives a call to the first timer that takes it.
     #[inline(always)]
     fn start_timer(&mut self, open: &mut OpenCall, origin: &Origin, after: Option<u8>) {
-        open.track = origin.track;
+        (open.track, open.opened_ns) = (origin.track, None);
         if origin.is_refused {
             open.ticket = Ticket::Untimed(Loss::TrackLimit.into());
         } else if open.too_deep && self.link.passes.is_none() {

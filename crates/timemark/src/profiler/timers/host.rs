@@ -25,23 +25,16 @@ impl HostTimer {
 impl Timer for HostTimer {
     fn start(&mut self, open: &mut OpenCall, _: &mut Totals) -> Option<Ticket> {
         open.call.own.choice.is_timed().then(|| {
-            let opened_ns = match open.joins {
+            open.opened_ns = Some(match open.joins {
                 true => self.last_closed_ns,
                 false => self.link.now_ns(),
-            };
-            Ticket::Host {
-                opened_ns,
-                closed_ns: opened_ns,
-            }
+            });
+            Ticket::Host
         })
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
-        if let Ticket::Host {
-            opened_ns,
-            closed_ns,
-        } = open.ticket
-        {
+        if let (Some(opened_ns), closed_ns) = (open.opened_ns, open.closed_ns) {
             self.last_closed_ns = closed_ns;
             let timed = Timed {
                 ns: closed_ns - opened_ns,

@@ -80,8 +80,8 @@ impl Timer for MarkTimer {
             },
         };
         totals.skipped.time(call.own.id);
-        let opened_ns = open.marks.insert(marks).opened_ns;
-        Some(Ticket::Marks { opened_ns })
+        open.opened_ns = Some(open.marks.insert(marks).opened_ns);
+        Some(Ticket::Marks)
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {

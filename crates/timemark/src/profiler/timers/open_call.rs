@@ -20,6 +20,10 @@ pub(crate) struct OpenCall {
     pub(crate) key: usize,
     pub(crate) timer: Option<u8>,
     pub(crate) ticket: Ticket,
+    /// When it opened, if its span will lie after that.
+    pub(crate) opened_ns: Option<i64>,
+    /// When it closed, if the host's clock times it.
+    pub(super) closed_ns: i64,
     pub(crate) marks: Option<Marks>,
     /// It opens where its timer's last call closed, or another may open where it closes.
     pub(crate) joins: bool,
@@ -45,21 +49,13 @@ pub(crate) enum Mode {
 #[derive(Clone, Copy)]
 pub(crate) enum Ticket {
     Untimed(Untimed),
-    Host {
-        opened_ns: i64,
-        closed_ns: i64,
-    },
-    Marks {
-        opened_ns: i64,
-    },
+    Host,
+    Marks,
+    Traced,
     Graph {
         ring: usize,
     },
-    Traced {
-        opened_ns: i64,
-    },
     Pass {
-        opened_ns: i64,
         key: usize,
         /// Whether it got its stamps, if it is a pass itself.
         stamped: Option<Result<(), Loss>>,
@@ -81,7 +77,7 @@ impl Ticket {
         reserve: impl FnOnce(u64) -> Result<T, Unstamped>,
     ) -> Option<T> {
         match self {
-            Self::Pass { key, stamped, .. } if stamped.is_none() => {
+            Self::Pass { key, stamped } if stamped.is_none() => {
                 let stamps = reserve(*key as u64).map_err(|why| link.lose(why));
                 *stamped = Some(stamps.as_ref().map(drop).map_err(|loss| *loss));
                 stamps.ok()
@@ -99,28 +95,16 @@ impl OpenCall {
         &mut self.call
     }
 
-    /// When it opened, if its span will lie after that.
-    #[inline(always)]
-    pub(crate) fn opened_ns(&self) -> Option<i64> {
-        match self.ticket {
-            Ticket::Host { opened_ns, .. }
-            | Ticket::Marks { opened_ns }
-            | Ticket::Traced { opened_ns }
-            | Ticket::Pass { opened_ns, .. } => Some(opened_ns),
-            Ticket::Untimed(_) | Ticket::Graph { .. } => None,
-        }
-    }
-
     /// Notes that it closes. Returns about the time, if it is a good one for upkeep.
     #[inline(always)]
     pub(crate) fn note_end(&mut self, link: &Link) -> Option<i64> {
-        match (&mut self.ticket, &self.marks) {
-            (Ticket::Host { closed_ns, .. }, _) => {
-                *closed_ns = link.now_ns();
+        match self.ticket {
+            Ticket::Host => {
+                self.closed_ns = link.now_ns();
                 None
             }
-            (_, Some(marks)) => marks.closed_ns.ok().flatten(),
-            _ => self.opened_ns(),
+            Ticket::Marks => self.marks.as_ref()?.closed_ns.ok()?,
+            _ => self.opened_ns,
         }
     }
 

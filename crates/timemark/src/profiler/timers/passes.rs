@@ -108,17 +108,14 @@ impl Timer for PassTimer {
             loss: None,
         });
         self.open.push((call.own.id, key));
-        Some(Ticket::Pass {
-            key,
-            opened_ns,
-            stamped: None,
-        })
+        open.opened_ns = Some(opened_ns);
+        Some(Ticket::Pass { key, stamped: None })
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
         let call = &open.call;
         let (key, stamped) = match open.ticket {
-            Ticket::Pass { key, stamped, .. } => (key, stamped),
+            Ticket::Pass { key, stamped } => (key, stamped),
             Ticket::Untimed(why) => return totals.count(call, &Err(why), None),
             _ => return,
         };

@@ -101,8 +101,8 @@ impl Timer for TracedTimer {
         }
         // One that sampling skips is written too: it may be in a capture, or launch a replay.
         let (opened, _) = self.books.journal.write(Event::Open, Some(call));
-        let opened_ns = opened.ns;
-        Some(Ticket::Traced { opened_ns })
+        open.opened_ns = Some(opened.ns);
+        Some(Ticket::Traced)
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {

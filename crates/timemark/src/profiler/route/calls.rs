@@ -1,0 +1,217 @@
+//! Opens and closes calls: those on a thread's stack, detached ones, and those with no guard.
+
+use std::sync::Arc;
+
+use super::{Locked, Route};
+use crate::profiler::calls::Parent;
+use crate::profiler::devices::{Lane, Ready};
+use crate::profiler::stack::Begun;
+use crate::profiler::timers::{Edge, Mode, OpenCall};
+use crate::thread;
+
+impl Route {
+    /// The parent of a call that was `given` one. It counts if it is of this profiler, and its track
+    /// has this one's name.
+    #[inline(always)]
+    pub(crate) fn parent<'a>(&'a self, given: &'a Option<Parent>) -> &'a Parent {
+        let top = &self.origin.top;
+        (given.as_ref().filter(|it| it.family == top.family)).unwrap_or(top)
+    }
+
+    /// Opens a call on the stack of this thread, which has that `slot`, inside the `given` parent or
+    /// else the innermost. Returns its id.
+    #[inline(never)]
+    pub(crate) fn open(
+        &self,
+        slot: u32,
+        name: &str,
+        given: Option<&Parent>,
+        mode: Mode,
+    ) -> Option<u64> {
+        let lane = self.lane(slot);
+        lane.prepare();
+        lane.metered(|| {
+            self.open_on(self.stack(slot), (lane, slot), name, given, mode)
+                .1
+        })
+    }
+
+    #[inline(always)]
+    fn open_on<'a>(
+        &'a self,
+        mut stack: Locked<'a>,
+        (lane, slot): (&Lane, u32),
+        name: &str,
+        given: Option<&Parent>,
+        mode: Mode,
+    ) -> (Locked<'a>, Option<u64>) {
+        let id = stack.push((given, &self.origin.top), |open, nested| {
+            open.mode = mode;
+            lane.open(open, &self.origin, name, nested)
+        });
+        if let Some(id) = id.filter(|_| self.has_marks) {
+            stack = self.place(stack, slot, id, Edge::Start);
+        }
+        (stack, id)
+    }
+
+    /// Places a mark of the call `id`, if it has marks. A driver blocks when its queue is full, so
+    /// the stack is unlocked meanwhile.
+    #[inline(never)]
+    fn place<'a>(&'a self, mut stack: Locked<'a>, slot: u32, id: u64, edge: Edge) -> Locked<'a> {
+        let mut marks = stack.get(id).and_then(|open| open.marks.take());
+        if marks.is_none() {
+            return stack;
+        }
+        drop(stack);
+        self.lane(slot).place(&mut marks, edge);
+        let mut stack = self.stack(slot);
+        if let Some(open) = stack.get(id) {
+            open.marks = marks;
+        }
+        stack
+    }
+
+    /// Closes the call `id` of the thread with that `slot`.
+    #[inline(never)]
+    pub(crate) fn close(&self, slot: u32, id: u64, is_cancelled: bool) {
+        let lane = self.lane(slot);
+        let ready =
+            lane.metered(|| self.close_on(self.stack(slot), (lane, slot), id, is_cancelled));
+        self.pass_on(lane, ready);
+    }
+
+    #[inline(always)]
+    fn close_on<'a>(
+        &'a self,
+        mut stack: Locked<'a>,
+        (lane, slot): (&Lane, u32),
+        id: u64,
+        is_cancelled: bool,
+    ) -> Ready {
+        if self.has_marks && !is_cancelled {
+            stack = self.place(stack, slot, id, Edge::End);
+        }
+        match stack.pop(id) {
+            Some(open) => lane.close(open, is_cancelled),
+            None => Ready::default(),
+        }
+    }
+
+    /// Closes the call `id` of this thread, and opens its sibling with the same mark. Returns that
+    /// one's id, or `None` if another thread opened the call, which it then leaves.
+    pub(crate) fn next(&self, slot: u32, id: u64, name: &str) -> Option<Option<u64>> {
+        let lane = self.lane(slot);
+        lane.prepare();
+        let (id, ready) = lane.metered(|| {
+            let mut stack = self.stack(slot);
+            stack
+                .get(id)
+                .filter(|open| open.call.thread == thread::id())?;
+            let mut stack = self.place(stack, slot, id, Edge::End);
+            let (is_open, ready) = lane.next(stack.pop(id)?, &self.origin, name);
+            let id = is_open.then(|| stack.push_again());
+            drop(id.map(|id| self.place(stack, slot, id, Edge::Start)));
+            Some((id, ready))
+        })?;
+        self.pass_on(lane, ready);
+        Some(id)
+    }
+
+    /// Opens a call in `open`, which has its parent and is on no stack. Returns its id.
+    pub(crate) fn open_detached(&self, slot: u32, name: &str, open: &mut OpenCall) -> Option<u64> {
+        let lane = self.lane(slot);
+        lane.prepare();
+        open.call.thread = thread::id();
+        lane.metered(|| {
+            let is_open = lane.open(open, &self.origin, name, None);
+            lane.place(&mut open.marks, Edge::Start);
+            is_open.then_some(open.call.own.id)
+        })
+    }
+
+    pub(crate) fn close_detached(&self, slot: u32, open: &mut OpenCall, is_cancelled: bool) {
+        let lane = self.lane(slot);
+        let ready = lane.metered(|| {
+            if !is_cancelled {
+                lane.place(&mut open.marks, Edge::End);
+            }
+            lane.close(open, is_cancelled)
+        });
+        self.pass_on(lane, ready);
+    }
+
+    /// As [`next`](Self::next).
+    pub(crate) fn next_detached(
+        &self,
+        slot: u32,
+        open: &mut OpenCall,
+        name: &str,
+    ) -> Option<Option<u64>> {
+        let lane = (open.call.thread == thread::id()).then(|| self.lane(slot))?;
+        lane.prepare();
+        let (is_open, ready) = lane.metered(|| {
+            lane.place(&mut open.marks, Edge::End);
+            let next = lane.next(open, &self.origin, name);
+            lane.place(&mut open.marks, Edge::Start);
+            next
+        });
+        self.pass_on(lane, ready);
+        Some(is_open.then_some(open.call.own.id))
+    }
+
+    /// Opens a call that has no guard, unless too many are open. One with a `key` is ended by that.
+    #[inline(always)]
+    pub(crate) fn begin<'a>(
+        &self,
+        key: Option<u64>,
+        away: Option<Arc<Self>>,
+        name: impl FnOnce() -> &'a str,
+    ) {
+        let (route, slot) = (away.as_deref().unwrap_or(self), thread::slot());
+        let admitted = || {
+            let mut stack = self.stack(slot);
+            stack.admit(key).then_some(stack)
+        };
+        if !self.is_enabled() {
+            return (admitted().into_iter()).for_each(|mut it| it.begin(key, None, away.clone()));
+        }
+        let (lane, mode) = (route.lane(slot), key.map_or(Mode::Begun, |_| Mode::Nested));
+        lane.prepare();
+        lane.metered(|| {
+            let name = name();
+            if let Some(stack) = admitted() {
+                let (mut stack, id) = route.open_on(stack, (lane, slot), name, None, mode);
+                stack.begin(key, id, away.clone());
+            }
+        });
+    }
+
+    /// Closes the latest call that the thread with that `slot` began under `key`, and returns
+    /// whether there was one.
+    #[inline(never)]
+    pub(crate) fn end(&self, slot: u32, key: Option<u64>) -> bool {
+        let mut stack = self.stack(slot);
+        let Some(Begun { id, away, .. }) = stack.end(key) else {
+            return key.is_none() && stack.end_unkept();
+        };
+        let route = away.as_deref().unwrap_or(self);
+        match id.map(|id| (id, route.lane(slot))) {
+            Some((id, lane)) => {
+                route.pass_on(
+                    lane,
+                    lane.metered(|| route.close_on(stack, (lane, slot), id, false)),
+                );
+            }
+            // Before its route, which may run the user's `Drop` of a queue.
+            None => drop(stack),
+        }
+        true
+    }
+
+    /// Sees to what a lane has ready. The caller holds no lock.
+    #[inline(always)]
+    fn pass_on(&self, lane: &Lane, ready: Ready) {
+        self.device.pass_on(lane, ready);
+    }
+}
