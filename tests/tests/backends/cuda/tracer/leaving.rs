@@ -140,7 +140,12 @@ fn it_stays_once_a_second_thread_launches_graphs() {
 /// `name`, which the caller waits for.
 fn with_thread<T>(name: &str, work: impl Fn() + Send, job: impl FnOnce(&dyn Fn()) -> T) -> T {
     let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
-    let serve = move || asked.iter().for_each(|()| answer.send(work()).unwrap());
+    let serve = move || {
+        for () in asked {
+            work();
+            answer.send(()).unwrap();
+        }
+    };
     thread::scope(|scope| {
         let other = thread::Builder::new().name(name.into());
         other.spawn_scoped(scope, serve).unwrap();
