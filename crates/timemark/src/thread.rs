@@ -62,16 +62,19 @@ impl<T> Default for ByThread<T> {
 
 impl<T> ByThread<T> {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        let blocks = self.blocks.iter().filter_map(OnceLock::get);
-        (self.first.iter().chain(blocks.flatten())).filter_map(OnceLock::get)
+        self.entries().map(|(_, value)| value)
     }
 
     /// The slots that have a value.
     pub(crate) fn slots(&self) -> impl Iterator<Item = u32> {
+        self.entries().map(|(slot, _)| slot)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (u32, &T)> {
         let blocks = (0..).zip(&self.blocks);
         let later = blocks.filter_map(|(order, block)| Some((1 << order..).zip(block.get()?)));
         let all = (0..).zip(&self.first).chain(later.flatten());
-        all.filter_map(|(slot, value)| value.get().map(|_| slot))
+        all.filter_map(|(slot, value)| Some((slot, value.get()?)))
     }
 
     #[inline(always)]

@@ -4,8 +4,7 @@ use std::thread;
 
 use timemark::{Profile, Profiler, Queue, Track};
 use timemark_tests::cuda::Gpu;
-use timemark_tests::cupti::KernelRecord;
-use timemark_tests::cupti::bare_records;
+use timemark_tests::cupti::{KernelRecord, bare_records};
 
 use crate::{US, error, finished, ms};
 

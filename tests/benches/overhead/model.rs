@@ -160,10 +160,11 @@ pub(crate) fn run(gpu: &Gpu) {
     println!("\nThe table tells {told:.3} ms a step of the {added:.3} added; {verdict}");
 }
 
-/// The mean step of a turn, in milliseconds. It goes on past `least` until a `step` says that it may end.
-fn turn_ms(least: Duration, mut step: impl FnMut() -> bool) -> f64 {
-    let (started, mut steps) = (Instant::now(), 1.0);
-    while !step() || started.elapsed() < least {
+/// The mean step of a turn that lasts at least `least`, in milliseconds.
+fn turn_ms(least: Duration, step: impl Fn()) -> f64 {
+    let (started, mut steps) = (Instant::now(), 0.0);
+    while started.elapsed() < least {
+        step();
         steps += 1.0;
     }
     started.elapsed().as_secs_f64() * 1e3 / steps
@@ -179,7 +180,10 @@ pub(crate) fn run_traced(gpu: &Gpu) {
         lane.drain();
     };
     let (plain, mut told) = (Module::load_with(Identity::new()), Vec::new());
-    let turn = || (step(&plain), turn_ms(TURN, || (step(&plain), true).1)).1;
+    let turn = || {
+        step(&plain);
+        turn_ms(TURN, || step(&plain))
+    };
     let rounds = Rounds::take(TURNS, 3, |rival| match rival {
         0 => cupti::unload(|| step(&plain)).map(|()| turn()).unwrap(),
         1 => {
@@ -191,7 +195,10 @@ pub(crate) fn run_traced(gpu: &Gpu) {
             let profiler = Profiler::new();
             let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
             let model = Module::load_with(layer);
-            let step = || (step(&model), profiler.step(), true).2;
+            let step = || {
+                step(&model);
+                profiler.step();
+            };
             step();
             profiler.reset();
             let (ms, profile) = (turn_ms(TURN, step), methods::finish(&profiler));

@@ -117,7 +117,7 @@ impl Recorder {
             counts: true,
             mode: open.mode,
         };
-        // Between bursts only a queue's timers have anything to do.
+        // Between bursts only a queue's timers have anything to do, and no tracer hears of a call.
         let choice = &open.call.own.choice;
         let is_plain = choice.between && !choice.is_timed() && !open.too_deep;
         if !is_plain || self.link.kind == Kind::Queue || origin.is_refused {

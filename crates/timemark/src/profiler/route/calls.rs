@@ -174,7 +174,10 @@ impl Route {
             stack.admit(key).then_some(stack)
         };
         if !self.is_enabled() {
-            return (admitted().into_iter()).for_each(|mut it| it.begin(key, None, away.clone()));
+            if let Some(mut stack) = admitted() {
+                stack.begin(key, None, away.clone());
+            }
+            return;
         }
         let (lane, mode) = (route.lane(slot), key.map_or(Mode::Begun, |_| Mode::Nested));
         lane.prepare();
@@ -195,17 +198,15 @@ impl Route {
         let Some(Begun { id, away, .. }) = stack.end(key) else {
             return key.is_none() && stack.end_unkept();
         };
-        let route = away.as_deref().unwrap_or(self);
-        match id.map(|id| (id, route.lane(slot))) {
-            Some((id, lane)) => {
-                route.pass_on(
-                    lane,
-                    lane.metered(|| route.close_on(stack, (lane, slot), id, false)),
-                );
-            }
+        let Some(id) = id else {
             // Before its route, which may run the user's `Drop` of a queue.
-            None => drop(stack),
-        }
+            drop(stack);
+            return true;
+        };
+        let route = away.as_deref().unwrap_or(self);
+        let lane = route.lane(slot);
+        let ready = lane.metered(|| route.close_on(stack, (lane, slot), id, false));
+        route.pass_on(lane, ready);
         true
     }
 

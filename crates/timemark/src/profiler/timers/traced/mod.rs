@@ -94,10 +94,8 @@ impl Timer for TracedTimer {
         if self.link.is_forgotten() {
             return Some(Ticket::Untimed(self.link.refuse_forgotten().into()));
         }
-        match (call.own.choice.is_timed(), call.own.choice.between) {
-            (true, false) => self.tracing.resume(),
-            (false, true) => return None,
-            _ => {}
+        if call.own.choice.is_timed() && !call.own.choice.between {
+            self.tracing.resume();
         }
         // One that sampling skips is written too: it may be in a capture, or launch a replay.
         let (opened, _) = self.books.journal.write(Event::Open, Some(call));
