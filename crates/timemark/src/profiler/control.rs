@@ -130,7 +130,9 @@ impl Profiler {
             self.0.reader.restart_clock();
         }
         self.0.output().inspect(|output| output.visit());
-        Track(Arc::new(Route::home(&self.0.devices, name, queue)))
+        let route = Route::home(&self.0.devices, name, queue);
+        self.0.reader.stacks.add(&route);
+        Track(Arc::new(route))
     }
 
     /// Blocks until the regions closed so far on `queue` have run, and then leaves it alone, so

@@ -176,7 +176,14 @@ impl Region {
     ///
     /// Regions already opened inside it keep their paths. In a graph it has no effect.
     pub fn rename(&mut self, name: &str) {
-        self.with(|open, lane, route| lane.rename(open, route.origin.top.row, name));
+        let parent = self.with(|open, _, _| open.parent);
+        if let (Some(parent), Some(route)) = (parent, &self.route) {
+            let row = route.row_of(self.slot, &parent, name);
+            self.with(|open, lane, _| {
+                open.change().own.row = row;
+                lane.rename(open, name);
+            });
+        }
     }
 
     /// Gives this call a number, such as a request's id, which [`Span::tag`](crate::Span::tag)
@@ -193,7 +200,7 @@ impl Region {
         let hide = |open: &mut OpenCall, _: &Lane, _: &Route| {
             let choice = &mut open.change().own.choice;
             // A first call stands apart from the estimates, and so must the first calls inside it.
-            choice.hides_inside |= choice.between && !choice.is_timed();
+            choice.hides_inside |= choice.is_only_counted();
             choice.hides_inside
         };
         self.with(hide) == Some(true)

@@ -1,8 +1,8 @@
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use super::callback::Callback;
-use super::calls::{Names, Sampler};
+use super::calls::{Names, Rows, Sampler};
 use super::limits::Limits;
 use super::problems::Problems;
 use super::settings::Settings;
@@ -16,7 +16,9 @@ pub(crate) struct Shared {
     pub(crate) limits: Limits,
     pub(crate) problems: Arc<Problems>,
     pub(crate) callback: Callback,
-    pub(crate) names: Arc<Names>,
+    pub(crate) names: Names,
+    /// Those of dropped tracks, so that a track for each request starts warm.
+    pub(crate) spare_rows: Mutex<Vec<Rows>>,
     /// No other profiler of the process has it.
     pub(crate) number: u32,
     /// The host's clock, and when the profiler was created by it.
@@ -42,7 +44,8 @@ impl Shared {
             settings: Settings::new(forced_off),
             sampler: Sampler::default(),
             callback: Callback::new(problems.clone()),
-            names: Arc::new(Names::new(limits.clone(), problems.clone())),
+            names: Names::new(limits.clone(), problems.clone()),
+            spare_rows: Mutex::default(),
             number: PROFILERS.fetch_add(1, Relaxed),
             problems,
             limits,
@@ -68,10 +71,15 @@ impl Shared {
         self.window.load(Relaxed)
     }
 
+    #[inline]
+    pub(crate) fn reset_window(&self) -> u32 {
+        self.reset_window.load(Relaxed)
+    }
+
     /// Whether a call that opened in `window` counts, as one from before a reset does not.
     #[inline]
     pub(crate) fn counts(&self, window: u32) -> bool {
-        window >= self.reset_window.load(Relaxed)
+        window >= self.reset_window()
     }
 
     #[inline]
@@ -88,7 +96,6 @@ impl Shared {
     pub(crate) fn forget_calls(&self) {
         self.carry_calls();
         self.reset_window.store(self.window(), Relaxed);
-        self.names.forget_calls();
     }
 
     pub(crate) fn clock(&self) -> HostTime {

@@ -9,6 +9,7 @@ use timemark_report::raw::{DeviceData, ProfileData, RowData, Sum, TrackData};
 
 use super::calls::RowId;
 use super::devices::{Devices, Gathered, Reading};
+use super::route::AllStacks;
 use super::shared::Shared;
 use super::timers::{Flush, Tracing};
 use super::totals::RowStats;
@@ -20,6 +21,7 @@ pub(super) struct Reader {
     /// It has its own lock, so that a step does not wait for a reading.
     steps: Mutex<Steps>,
     labels: Mutex<BTreeMap<String, String>>,
+    pub(super) stacks: AllStacks,
     pub(super) devices: Arc<Devices>,
 }
 
@@ -64,6 +66,7 @@ impl Reader {
                 ..Steps::default()
             }),
             labels: Mutex::default(),
+            stacks: AllStacks::default(),
             devices,
         }
     }
@@ -141,6 +144,7 @@ impl Reader {
             self.devices.each_tracing(Tracing::cut);
         }
         (self.devices).each_tracing(|tracing| tracing.flush(Flush::Ready));
+        self.stacks.hand_in();
         let mut gathered = Gathered::default();
         for device in self.devices.iter() {
             device.read(reading, step, &mut gathered);

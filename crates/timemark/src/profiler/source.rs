@@ -21,6 +21,7 @@ impl Source for Reader {
         self.devices.each_tracing(Tracing::cut);
         let has_waited = wait_for(self.devices.lanes(), &self.devices.shared, gives_up);
         (self.devices).each_tracing(|tracing| tracing.flush(Flush::Forced));
+        self.stacks.hand_in();
         for row in self.devices.lanes().flat_map(|(_, lane)| lane.unended()) {
             let message = format!(
                 "a begin of {:?} had no end; if an early return skipped one, the region that it \

@@ -1,6 +1,9 @@
 //! The one nesting: which calls a thread has open on a track.
 
-use super::calls::Parent;
+use std::sync::Arc;
+
+use super::calls::{Ids, Parent, Rows};
+use super::devices::Lane;
 use super::timers::OpenCall;
 use crate::thread;
 
@@ -19,6 +22,20 @@ pub(super) struct Stack<R> {
     open: usize,
     begun: Vec<Begun<R>>,
     unkept: usize,
+    pub(super) own: Own,
+}
+
+/// What a thread needs to open and close calls without their lane.
+#[derive(Default)]
+pub(super) struct Own {
+    pub(super) rows: Rows,
+    /// The step and the window of the calls that are counted there.
+    pub(super) counted_in: (u64, u32),
+    pub(super) ids: Ids,
+    /// That of the track's own queue, once a call has opened there.
+    pub(super) lane: Option<Arc<Lane>>,
+    /// The thread that last opened one there, and the lane's id for it.
+    pub(super) met: (u64, u64),
 }
 
 /// What is kept in place of a guard.
@@ -32,12 +49,16 @@ pub(super) struct Begun<R> {
 }
 
 impl<R> Stack<R> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(rows: Rows) -> Self {
         Self {
             calls: Vec::new(),
             open: 0,
             begun: Vec::new(),
             unkept: 0,
+            own: Own {
+                rows,
+                ..Own::default()
+            },
         }
     }
 
@@ -48,12 +69,12 @@ impl<R> Stack<R> {
     }
 
     /// Has `open` fill in a call, and keeps it if that works. Its parent is the `given` one, or else
-    /// the innermost or `top`, and then `open` also learns how many calls are open around it.
+    /// the innermost or `top`. `open` also learns how many calls are open around it.
     #[inline(always)]
     pub(super) fn push(
         &mut self,
         (given, top): (Option<&Parent>, &Parent),
-        open: impl FnOnce(&mut OpenCall, Option<usize>) -> bool,
+        open: impl FnOnce(&mut OpenCall, &mut Own, usize) -> bool,
     ) -> Option<u64> {
         if self.open >= self.calls.len() {
             self.grow();
@@ -64,7 +85,7 @@ impl<R> Stack<R> {
         new.parent = *given
             .or_else(|| innermost(around, new.call.thread))
             .unwrap_or(top);
-        open(new, given.is_none().then_some(around.len())).then(|| {
+        open(new, &mut self.own, around.len()).then(|| {
             (*id, self.open) = (new.call.own.id, around.len() + 1);
             *id
         })
@@ -85,15 +106,36 @@ impl<R> Stack<R> {
         self.place_of(id).map(|at| &mut *self.calls[at].1)
     }
 
+    /// Tells the lane of all that the thread has done without it.
+    #[cold]
+    pub(super) fn hand_in(&mut self) {
+        let Own {
+            rows,
+            counted_in,
+            lane,
+            ..
+        } = &mut self.own;
+        let calls = self.calls[..self.open].iter_mut().map(|it| &mut *it.1);
+        if let Some(lane) = lane {
+            lane.count_untimed(*counted_in, rows.take_counts());
+            lane.list(calls.filter(|open| open.key.is_none()));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn depth(&self) -> usize {
+        self.open
+    }
+
     /// Takes a call out, in any order, and lends it for the last time.
     #[inline(always)]
-    pub(super) fn pop(&mut self, id: u64) -> Option<&mut OpenCall> {
+    pub(super) fn pop(&mut self, id: u64) -> Option<(&mut OpenCall, &mut Own)> {
         let at = self.place_of(id)?;
         self.open -= 1;
         if at < self.open || self.calls.len() > FEW_OPEN {
             self.make_spare(at);
         }
-        Some(&mut self.calls[self.open].1)
+        Some((&mut self.calls[self.open].1, &mut self.own))
     }
 
     #[cold]

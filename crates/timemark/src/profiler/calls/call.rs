@@ -1,3 +1,6 @@
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use super::choice::Choice;
 use super::names::RowId;
 
@@ -53,6 +56,25 @@ pub(crate) struct Call {
     /// It opened inside the user's callback.
     pub(crate) in_callback: bool,
     pub(crate) is_cancelled: bool,
+}
+
+/// Rising ids for calls. They are taken from the profiler's in blocks, so that nobody contends.
+#[derive(Default)]
+pub(crate) struct Ids(Range<u64>);
+
+impl Ids {
+    #[inline(always)]
+    pub(crate) fn next(&mut self, all: &AtomicU64) -> u64 {
+        self.0.next().unwrap_or_else(|| self.more(all))
+    }
+
+    #[cold]
+    fn more(&mut self, all: &AtomicU64) -> u64 {
+        const BLOCK: u64 = 4096;
+        let first = all.fetch_add(BLOCK, Relaxed);
+        self.0 = first + 1..first + BLOCK;
+        first
+    }
 }
 
 /// What made a call.

@@ -52,6 +52,12 @@ impl Choice {
     pub(crate) fn is_timed(self) -> bool {
         self.sampled || self.apart
     }
+
+    /// Whether not even a tracer hears of it.
+    #[inline]
+    pub(crate) fn is_only_counted(self) -> bool {
+        self.between && !self.is_timed()
+    }
 }
 
 /// One round of the wyrand mixer. Ranks that were built apart must agree on it, so it is no

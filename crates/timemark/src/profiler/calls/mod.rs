@@ -9,7 +9,7 @@ mod sampling;
 mod stepper;
 
 pub use self::call::Parent;
-pub(super) use self::call::{Call, Origin, Source};
+pub(super) use self::call::{Call, Ids, Origin, Source};
 pub(super) use self::choice::Phase;
 pub(super) use self::names::{Names, OTHER, RowId};
 pub(super) use self::rows::Rows;

@@ -44,7 +44,8 @@ struct Node {
     children: FxHashMap<Box<str>, RowId>,
     role: Role,
     is_other: bool,
-    called: bool,
+    /// The first window that has yet to see a call of it.
+    uncalled_from: u32,
 }
 
 /// Where a row stands.
@@ -149,16 +150,10 @@ impl Names {
         read(&self.forest).nodes[row as usize].is_other
     }
 
-    /// Notes a call of `row`, and returns whether it is the first.
-    pub(crate) fn note_call(&self, row: RowId) -> bool {
-        !std::mem::replace(&mut write(&self.forest).nodes[row as usize].called, true)
-    }
-
-    /// Makes the next call of each row its first.
-    pub(crate) fn forget_calls(&self) {
-        for node in &mut write(&self.forest).nodes {
-            node.called = false;
-        }
+    /// Notes a call of `row`, and returns whether it is the first since `window` began.
+    pub(crate) fn note_call(&self, row: RowId, window: u32) -> bool {
+        let uncalled_from = &mut write(&self.forest).nodes[row as usize].uncalled_from;
+        std::mem::replace(uncalled_from, (window + 1).max(*uncalled_from)) <= window
     }
 
     pub(crate) fn of_row(&self, row: RowId) -> RowName {
@@ -223,7 +218,7 @@ impl Node {
             children: FxHashMap::default(),
             role: Role::Region,
             is_other: false,
-            called: false,
+            uncalled_from: 0,
         }
     }
 }

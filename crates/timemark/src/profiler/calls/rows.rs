@@ -1,6 +1,4 @@
-//! One lane's copy of the names that it uses, so that a warm region takes no lock but its lane's.
-
-use std::sync::Arc;
+//! One thread's copy of the names that it uses, so that a warm region needs no lock for them.
 
 use rustc_hash::FxHashMap;
 use timemark_core::{Error, ErrorKind};
@@ -12,10 +10,12 @@ use crate::profiler::problems::Limit;
 /// A call under this many parents that have all closed is one of a chain that will go on growing.
 const CLOSED_PARENTS: usize = 8;
 
+#[derive(Default)]
 pub(crate) struct Rows {
     /// By row.
     known: Vec<Known>,
-    names: Arc<Names>,
+    /// Those that have untimed calls.
+    counted: Vec<RowId>,
 }
 
 #[derive(Default)]
@@ -25,7 +25,9 @@ struct Known {
     /// The child that is expected next.
     turn: usize,
     turns: FxHashMap<Box<str>, usize>,
-    called: bool,
+    /// As in [`Names`].
+    uncalled_from: u32,
+    untimed: u64,
 }
 
 impl Known {
@@ -44,16 +46,12 @@ impl Known {
 }
 
 impl Rows {
-    pub(crate) fn new(names: Arc<Names>) -> Self {
-        let known = Vec::new();
-        Self { known, names }
-    }
-
     /// The row of a call. `nested` is the number of calls that are open around it, if it opened
     /// inside whichever was innermost.
     #[inline(always)]
     pub(crate) fn find(
         &mut self,
+        names: &Names,
         root: RowId,
         parent: &Parent,
         name: &str,
@@ -62,36 +60,37 @@ impl Rows {
         let expected = self.known.get_mut(parent.row as usize);
         expected
             .and_then(|known| known.take_turn(name))
-            .unwrap_or_else(|| self.look_up(root, parent, name, nested))
+            .unwrap_or_else(|| self.look_up(names, root, parent, name, nested))
     }
 
     #[cold]
     fn look_up(
         &mut self,
+        names: &Names,
         root: RowId,
         parent: &Parent,
         name: &str,
         nested: Option<usize>,
     ) -> RowId {
-        let name = self.names.clip(name);
+        let name = names.clip(name);
         let (above, depth) = (parent.row, parent.depth);
         let found = self.known.get_mut(above as usize).and_then(|known| {
             known.turn = *known.turns.get(name)?;
             known.take_turn(name)
         });
-        found.unwrap_or_else(|| self.add(root, above, name, depth as usize, nested))
+        found.unwrap_or_else(|| self.add(names, root, above, name, depth as usize, nested))
     }
 
     #[cold]
     fn add(
         &mut self,
+        names: &Names,
         root: RowId,
         above: RowId,
         name: &str,
         parents: usize,
         nested: Option<usize>,
     ) -> RowId {
-        let names = &*self.names;
         let (problems, limits) = (&names.problems, &names.limits);
         let chained = nested.is_some_and(|open| parents >= open + CLOSED_PARENTS);
         if chained {
@@ -124,22 +123,35 @@ impl Rows {
         }
     }
 
-    /// Notes a call of `row`, and returns whether it is the first on any lane.
+    /// As [`Names::note_call`].
     #[inline(always)]
-    pub(crate) fn note_call(&mut self, row: RowId) -> bool {
-        !self.known.get(row as usize).is_some_and(|it| it.called) && self.note_first_call(row)
+    pub(crate) fn note_call(&mut self, names: &Names, row: RowId, window: u32) -> bool {
+        let known = self.known.get(row as usize);
+        known.is_none_or(|it| it.uncalled_from <= window) && self.note_first(names, row, window)
     }
 
     #[cold]
-    fn note_first_call(&mut self, row: RowId) -> bool {
-        self.entry(row).called = true;
-        self.names.note_call(row)
+    fn note_first(&mut self, names: &Names, row: RowId, window: u32) -> bool {
+        self.entry(row).uncalled_from = window + 1;
+        names.note_call(row, window)
     }
 
-    pub(crate) fn forget_calls(&mut self) {
-        self.known.iter_mut().for_each(|known| known.called = false);
+    /// Counts an untimed call, until [`take_counts`](Self::take_counts).
+    #[inline(always)]
+    pub(crate) fn count(&mut self, row: RowId) {
+        let known = self.entry(row);
+        known.untimed += 1;
+        if known.untimed == 1 {
+            self.counted.push(row);
+        }
     }
 
+    pub(crate) fn take_counts(&mut self) -> impl Iterator<Item = (RowId, u64)> {
+        let rows = self.counted.drain(..);
+        rows.map(|row| (row, std::mem::take(&mut self.known[row as usize].untimed)))
+    }
+
+    #[inline(always)]
     fn entry(&mut self, row: RowId) -> &mut Known {
         if self.known.len() <= row as usize {
             self.known.resize_with(row as usize + 1, Known::default);

@@ -157,7 +157,7 @@ impl Device {
             let id = shared.next_lane_id.fetch_add(1, Relaxed);
             lanes.add(
                 slot,
-                Lane::new(id, shared, link, self.tracing.clone(), timers),
+                Lane::new(id, shared, link, self.tracing.clone(), timers, None),
             )
         })
     }
@@ -176,8 +176,9 @@ impl Device {
         let id = shared.next_lane_id.fetch_add(1, Relaxed);
         let (timer, tracing) = TracedTimer::start(shared, link, (root, id))
             .map_err(|why| self.no_tracer.get_or_init(|| why).clone())?;
-        let timers: Vec<Box<dyn Timer>> = vec![Box::new(timer)];
-        Ok(lanes.add(root, Lane::new(id, shared, link, tracing, timers)))
+        let timers: Vec<Box<dyn Timer>> = vec![Box::new(timer.clone())];
+        let lane = Lane::new(id, shared, link, tracing, timers, Some(timer));
+        Ok(lanes.add(root, lane))
     }
 
     fn lanes(&self) -> impl Iterator<Item = Arc<Lane>> {

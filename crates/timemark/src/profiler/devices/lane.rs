@@ -1,7 +1,7 @@
 //! One queue's lock, and what is done outside it: placing marks and fetching records.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use timemark_report::Loss;
 
@@ -12,7 +12,7 @@ use crate::profiler::link::{Kind, Link};
 use crate::profiler::shared::Shared;
 use crate::profiler::span::Span;
 use crate::profiler::timers::{
-    Backlog, Edge, Flush, Marks, OpenCall, Reach, Ticket, Timer, Tracing,
+    Backlog, Edge, Flush, Marks, OpenCall, Reach, Ticket, Timer, TracedTimer, Tracing,
 };
 use crate::profiler::totals::{Batch, Handover, Operation, Turns};
 
@@ -25,6 +25,10 @@ const BATCH: usize = 256;
 pub(crate) struct Lane {
     recorder: HotLock<Recorder>,
     turns: Turns,
+    /// What its recorder last said of that.
+    only_counts: AtomicBool,
+    /// Its timer, if that is a tracer's, which needs no lock of the lane's.
+    pub(crate) traced: Option<TracedTimer>,
     /// Its id and its `earliest` as of its last batch, which hold while it is too busy to ask.
     earliest: (AtomicU64, AtomicI64),
     pub(crate) tracing: Arc<Tracing>,
@@ -51,11 +55,14 @@ impl Lane {
         link: &Arc<Link>,
         tracing: Arc<Tracing>,
         timers: Vec<Box<dyn Timer>>,
+        traced: Option<TracedTimer>,
     ) -> Self {
         Self {
             earliest: (id.into(), link.now_ns().into()),
             recorder: HotLock::new(Recorder::new(id, shared, link, timers)),
             turns: Turns::default(),
+            only_counts: false.into(),
+            traced,
             tracing,
             link: link.clone(),
         }
@@ -79,6 +86,7 @@ impl Lane {
     /// The time, less what reading the clock once more will add.
     #[cold]
     fn start_meter(&self) -> i64 {
+        self.recorder.lock().cost.count_others(&self.turns);
         let first_ns = self.link.now_ns();
         2 * self.link.now_ns() - first_ns
     }
@@ -89,18 +97,13 @@ impl Lane {
         self.recorder.lock().sample_cost(ns);
     }
 
-    /// Opens a call in `open`, unless there is no room for it: then it is counted as lost.
-    #[inline(always)]
-    pub(crate) fn open(
-        &self,
-        open: &mut OpenCall,
-        origin: &Origin,
-        name: &str,
-        nested: Option<usize>,
-    ) -> bool {
+    /// Opens the call that `open` describes, unless there is no room for it: then it is counted as lost.
+    #[inline(never)]
+    pub(crate) fn open(&self, open: &mut OpenCall, origin: &Origin, name: &str) -> bool {
         let mut recorder = self.recorder.lock();
-        let is_open = recorder.open(open, origin, (name, nested), None);
+        let is_open = recorder.open(open, origin, name, None);
         recorder.cost.count(kind_of(open, Operation::Open));
+        self.only_counts.store(recorder.only_counts(), Relaxed);
         is_open
     }
 
@@ -113,34 +116,31 @@ impl Lane {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn close(&self, open: &mut OpenCall, is_cancelled: bool) -> Ready {
         open.call.is_cancelled = is_cancelled;
-        if open.timer.is_some() {
-            return self.close_timed(open);
-        }
-        let mut recorder = self.recorder.lock();
-        recorder.close(open, false);
-        recorder.cost.count(Operation::Untimed);
-        ready(&recorder)
-    }
-
-    #[inline(never)]
-    fn close_timed(&self, open: &mut OpenCall) -> Ready {
-        let closed_ns = (!open.call.is_cancelled).then(|| open.note_end(&self.link));
+        let closed_ns = (!is_cancelled).then(|| open.note_end(&self.link));
         let mut recorder = self.recorder.lock();
         recorder.cost.count(kind_of(open, Operation::Close));
         recorder.close(open, false);
         self.after_close(&recorder, closed_ns.flatten())
     }
 
-    /// Closes a call, and opens its sibling with the same mark. Returns whether that is open.
-    pub(crate) fn next(&self, open: &mut OpenCall, origin: &Origin, name: &str) -> (bool, Ready) {
-        let closed_ns = open.note_end(&self.link);
+    /// Closes a call, has it `describe`d as its sibling `name`, and opens that with the same mark.
+    /// Returns whether it is open.
+    pub(crate) fn next(
+        &self,
+        open: &mut OpenCall,
+        (origin, name): (&Origin, &str),
+        describe: impl FnOnce(&mut OpenCall),
+    ) -> (bool, Ready) {
+        let (closed_ns, after) = (open.note_end(&self.link), open.timer);
         let mut recorder = self.recorder.lock();
         recorder.cost.count(kind_of(open, Operation::Next));
         recorder.close(open, true);
-        let is_open = recorder.open(open, origin, (name, None), open.timer);
+        describe(open);
+        let is_open = recorder.open(open, origin, name, after);
+        self.only_counts.store(recorder.only_counts(), Relaxed);
         (is_open, self.after_close(&recorder, closed_ns))
     }
 
@@ -170,8 +170,35 @@ impl Lane {
         }
     }
 
-    pub(crate) fn rename(&self, open: &mut OpenCall, root: RowId, name: &str) {
-        self.recorder.lock().rename(open, root, name);
+    pub(crate) fn rename(&self, open: &OpenCall, name: &str) {
+        self.recorder.lock().rename(open, name);
+    }
+
+    // For a thread that opens and closes calls alone.
+
+    #[inline(always)]
+    pub(crate) fn only_counts(&self) -> bool {
+        self.only_counts.load(Relaxed)
+    }
+
+    /// What is due after a traced call that opened at that time has closed.
+    #[inline(always)]
+    pub(crate) fn after_traced(&self, opened_ns: Option<i64>) -> Ready {
+        Ready {
+            flush: opened_ns.is_some_and(|ns| self.tracing.is_flush_due(ns)),
+            ..Ready::default()
+        }
+    }
+
+    /// Lists calls that are open.
+    pub(crate) fn list<'a>(&self, calls: impl Iterator<Item = &'a mut OpenCall>) {
+        calls.for_each(|open| self.recorder.lock().list(open));
+    }
+
+    /// Takes the counts of untimed calls that opened in one step of one window.
+    pub(crate) fn count_untimed(&self, when: (u64, u32), rows: impl Iterator<Item = (RowId, u64)>) {
+        let totals = &mut self.recorder.lock().totals;
+        rows.for_each(|(row, calls)| totals.count_untimed(when, row, calls));
     }
 
     // For its tracks, its device and its profiler. None waits for the device.
@@ -227,6 +254,7 @@ impl Lane {
 
     pub(super) fn hand_over(&self, is_reset: bool, batch: &mut Batch) -> Handover {
         let mut recorder = self.recorder.lock();
+        recorder.cost.count_others(&self.turns);
         let handover = recorder.hand_over(is_reset);
         self.hand_in_from(&mut recorder, batch);
         handover
@@ -239,6 +267,7 @@ impl Lane {
             self.tracing.set_unused(true);
             self.tracing.flush(Flush::Ready);
         }
+        recorder.cost.count_others(&self.turns);
         let handover = recorder.retire()?;
         self.hand_in_from(&mut recorder, batch);
         Some(handover)

@@ -1,6 +1,5 @@
-//! The state of one lane: it records each call, and gives it to the first timer that takes it.
+//! The state of one lane: it lists the open calls, and gives each to the first timer that takes it.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,8 +8,7 @@ use timemark_core::{Error, ErrorKind};
 use timemark_report::Loss;
 
 use crate::process::run::Injected;
-use crate::profiler::callback;
-use crate::profiler::calls::{Call, Origin, RowId, Rows};
+use crate::profiler::calls::{Call, Ids, Origin, RowId};
 use crate::profiler::link::{Kind, Link};
 use crate::profiler::problems::Limit;
 use crate::profiler::shared::Shared;
@@ -19,9 +17,6 @@ use crate::profiler::totals::{Cost, Handover, Totals, Untimed};
 
 /// A failed poll is not free, so regions that close faster than this share one.
 const POLL_INTERVAL_NS: i64 = 50_000;
-
-/// Ids that a lane takes at once, so that lanes do not contend for them.
-const IDS: u64 = 4096;
 
 /// The open calls for which a lane keeps room once they have closed.
 const FEW_OPEN: usize = 256;
@@ -39,11 +34,10 @@ pub(super) struct Recorder {
     tracks: (usize, usize),
     /// How many calls those may have open.
     most_open: usize,
-    rows: Rows,
     pub(super) timers: Vec<Box<dyn Timer>>,
     pub(super) totals: Totals,
     pub(super) cost: Cost,
-    call_ids: Range<u64>,
+    call_ids: Ids,
     poll_at_ns: i64,
     /// Under `timemark run`, the copy of timemark in which each call is repeated.
     injected: Option<&'static Injected>,
@@ -76,11 +70,10 @@ impl Recorder {
             open: Slab::new(),
             tracks: (0, 0),
             most_open: 0,
-            rows: Rows::new(shared.names.clone()),
             timers,
             totals: Totals::new(shared.clone(), link.clone()),
             cost: Cost::default(),
-            call_ids: 0..0,
+            call_ids: Ids::default(),
             poll_at_ns: i64::MIN,
             injected: Injected::get(),
             shared: shared.clone(),
@@ -88,19 +81,21 @@ impl Recorder {
         }
     }
 
-    /// Opens a call in `open`, which has its thread, its parent and its mode, unless it is one too
-    /// many. `nested` is the number of calls around it, if it opens in whichever is innermost. It
-    /// may follow a sibling that the timer `after` has just stopped.
+    /// Opens the call that `open` describes, unless it is one too many. It may follow a sibling that
+    /// the timer `after` has just stopped.
     #[inline(always)]
     pub(super) fn open(
         &mut self,
         open: &mut OpenCall,
         origin: &Origin,
-        (name, nested): (&str, Option<usize>),
+        name: &str,
         after: Option<u8>,
     ) -> bool {
-        self.describe(open, origin, name, nested);
-        (open.timer, open.ticket) = (None, Ticket::default());
+        if self.link.is_per_thread && self.owner != Some(open.call.thread) {
+            self.change_owner(open.call.thread);
+        }
+        open.join_lane(self.id);
+        open.call.own.id = self.call_ids.next(&self.shared.next_call_id);
         if self.open.len() >= self.most_open {
             self.refuse_leak(&open.call);
             return false;
@@ -109,66 +104,35 @@ impl Recorder {
             let (key, parent) = ((self.shared.number, open.call.own.id), open.call.parent_id);
             injected.open(key, name, parent, open.mode == Mode::Detached);
         }
-        let mut known = Open {
-            row: open.call.own.row,
-            window: open.call.window,
-            step: open.call.own.choice.step,
-            opened_ns: i64::MAX,
-            counts: true,
-            mode: open.mode,
-        };
-        // Between bursts only a queue's timers have anything to do, and no tracer hears of a call.
-        let choice = &open.call.own.choice;
-        let is_plain = choice.between && !choice.is_timed() && !open.too_deep;
-        if !is_plain || self.link.kind == Kind::Queue || origin.is_refused {
-            self.start_timer(open, origin, after);
-            known.opened_ns = open.opened_ns.unwrap_or(i64::MAX);
-            known.counts = !matches!(open.ticket, Ticket::Graph { .. });
-        }
-        open.key = self.open.insert(known);
+        self.start_timer(open, origin, after);
+        self.list(open);
         true
     }
 
+    /// Makes a call known to the profiles that are read while it is open.
     #[inline(always)]
-    fn describe(
-        &mut self,
-        open: &mut OpenCall,
-        origin: &Origin,
-        name: &str,
-        nested: Option<usize>,
-    ) {
-        let OpenCall { call, parent, .. } = open;
-        if self.link.is_per_thread && self.owner != Some(call.thread) {
-            self.change_owner(call.thread);
-        }
-        let own = &mut call.own;
-        *own = *parent;
-        own.row = self.rows.find(origin.top.row, parent, name, nested);
-        own.id = self.call_ids.next().unwrap_or_else(|| self.more_ids());
-        (own.depth, own.lane) = (parent.depth.saturating_add(1), self.id);
-        match parent.if_real() {
-            Some(parent) => {
-                self.shared.sampler.hand_down(&mut own.choice);
-                (call.parent_id, call.beside_parent) = (Some(parent.id), parent.lane != self.id);
-            }
-            None => {
-                own.choice = self.shared.sampler.choose();
-                (call.parent_id, call.beside_parent) = (None, false);
-            }
-        }
-        open.too_deep = own.depth as usize > self.shared.settings.depth.load(Relaxed);
-        if !open.too_deep && !own.choice.is_hidden && self.rows.note_call(own.row) {
-            own.choice.apart = true;
-        }
-        (call.work, call.window) = ([0; 3], self.shared.window());
-        (call.in_callback, open.is_changed) = (callback::is_running(), false);
-        call.is_cancelled = false;
+    pub(super) fn list(&mut self, open: &mut OpenCall) {
+        open.key = Some(self.open.insert(Open {
+            row: open.call.own.row,
+            window: open.call.window,
+            step: open.call.own.choice.step,
+            opened_ns: open.opened_ns.unwrap_or(i64::MAX),
+            counts: !matches!(open.ticket, Ticket::Graph { .. }),
+            mode: open.mode,
+        }));
+    }
+
+    /// Whether an untimed call would give it nothing to do but to count.
+    #[inline(always)]
+    pub(super) fn only_counts(&self) -> bool {
+        let has_marks = self.link.kind == Kind::Queue;
+        !has_marks || self.totals.skipped.is_skipping() && self.link.passes.is_none()
     }
 
     /// Gives a call to the first timer that takes it.
     #[inline(always)]
     fn start_timer(&mut self, open: &mut OpenCall, origin: &Origin, after: Option<u8>) {
-        (open.track, open.opened_ns) = (origin.track, None);
+        open.track = origin.track;
         if origin.is_refused {
             open.ticket = Ticket::Untimed(Loss::TrackLimit.into());
         } else if open.too_deep && self.link.passes.is_none() {
@@ -193,19 +157,22 @@ impl Recorder {
             self.timers[timer as usize].stop(open, &mut self.totals);
         } else if let Ticket::Untimed(why) = open.ticket {
             self.totals.count(&open.call, &Err(why), None);
+            if open.key.is_none() && self.link.kind == Kind::Queue {
+                self.totals.skipped.skip(|| self.link.now_ns());
+            }
         }
-        self.open.remove(open.key);
+        open.key.map(|key| self.open.remove(key));
         if let Some(injected) = self.injected {
             let key = (self.shared.number, open.call.own.id);
             injected.close(key, open.call.is_cancelled);
         }
     }
 
-    pub(super) fn rename(&mut self, open: &mut OpenCall, root: RowId, name: &str) {
-        let row = self.rows.find(root, &open.parent, name, None);
+    /// Learns the `name` of a call whose row has changed.
+    pub(super) fn rename(&mut self, open: &OpenCall, name: &str) {
         let key = (self.shared.number, open.call.own.id);
         (self.injected).inspect(|injected| injected.rename(key, name));
-        (open.change().own.row, self.open[open.key].row) = (row, row);
+        (open.key).inspect(|&key| self.open[key].row = open.call.own.row);
     }
 
     pub(super) fn sample_cost(&mut self, ns: i64) {
@@ -297,7 +264,6 @@ impl Recorder {
         if is_reset {
             // They are from before the reset, so they are not even counted as lost.
             self.abandon_pending(Loss::Forgotten);
-            self.rows.forget_calls();
         }
         self.poll(self.link.now_ns(), Reach::All);
         let mut handover = Handover {
@@ -342,13 +308,6 @@ impl Recorder {
             self.id = self.shared.next_lane_id.fetch_add(1, Relaxed);
             self.totals.has_company = true;
         }
-    }
-
-    #[cold]
-    fn more_ids(&mut self) -> u64 {
-        let first = self.shared.next_call_id.fetch_add(IDS, Relaxed);
-        self.call_ids = first + 1..first + IDS;
-        first
     }
 
     #[cold]

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Locked, Route};
-use crate::profiler::calls::Parent;
+use crate::profiler::calls::{Parent, RowId};
 use crate::profiler::devices::{Lane, Ready};
-use crate::profiler::stack::Begun;
+use crate::profiler::stack::{Begun, Own};
 use crate::profiler::timers::{Edge, Mode, OpenCall};
 use crate::thread;
 
@@ -45,11 +45,25 @@ impl Route {
         given: Option<&Parent>,
         mode: Mode,
     ) -> (Locked<'a>, Option<u64>) {
-        let id = stack.push((given, &self.origin.top), |open, nested| {
+        let is_shallow = stack.depth() < self.most_alone;
+        if stack.depth() == self.most_alone && self.most_alone > 0 {
+            stack.hand_in();
+        }
+        let mut has_marks = false;
+        let id = stack.push((given, &self.origin.top), |open, own, around| {
             open.mode = mode;
-            lane.open(open, &self.origin, name, nested)
+            self.describe(open, &mut own.rows, name, given.is_none().then_some(around));
+            is_shallow && self.open_alone(open, own, lane) || {
+                let is_open = lane.open(open, &self.origin, name);
+                if is_shallow && own.met.0 != open.call.thread {
+                    own.lane = Some(self.lane(slot).clone());
+                    own.met = (open.call.thread, open.call.own.lane);
+                }
+                has_marks = open.marks.is_some();
+                is_open
+            }
         });
-        if let Some(id) = id.filter(|_| self.has_marks) {
+        if let Some(id) = id.filter(|_| has_marks) {
             stack = self.place(stack, slot, id, Edge::Start);
         }
         (stack, id)
@@ -93,7 +107,10 @@ impl Route {
             stack = self.place(stack, slot, id, Edge::End);
         }
         match stack.pop(id) {
-            Some(open) => lane.close(open, is_cancelled),
+            Some((open, own)) => (!is_cancelled)
+                .then(|| self.close_alone(open, own, lane))
+                .flatten()
+                .unwrap_or_else(|| lane.close(open, is_cancelled)),
             None => Ready::default(),
         }
     }
@@ -109,7 +126,8 @@ impl Route {
                 .get(id)
                 .filter(|open| open.call.thread == thread::id())?;
             let mut stack = self.place(stack, slot, id, Edge::End);
-            let (is_open, ready) = lane.next(stack.pop(id)?, &self.origin, name);
+            let (open, own) = stack.pop(id)?;
+            let (is_open, ready) = self.follow(open, own, lane, name);
             let id = is_open.then(|| stack.push_again());
             drop(id.map(|id| self.place(stack, slot, id, Edge::Start)));
             Some((id, ready))
@@ -118,13 +136,26 @@ impl Route {
         Some(id)
     }
 
+    #[inline(always)]
+    fn follow(&self, open: &mut OpenCall, own: &mut Own, lane: &Lane, name: &str) -> (bool, Ready) {
+        let describe = |open: &mut OpenCall| self.describe(open, &mut own.rows, name, None);
+        lane.next(open, (&self.origin, name), describe)
+    }
+
+    /// The row that a call in `parent` has under `name`.
+    pub(crate) fn row_of(&self, slot: u32, parent: &Parent, name: &str) -> RowId {
+        let rows = &mut self.stack(slot).own.rows;
+        rows.find(&self.shared.names, self.origin.top.row, parent, name, None)
+    }
+
     /// Opens a call in `open`, which has its parent and is on no stack. Returns its id.
     pub(crate) fn open_detached(&self, slot: u32, name: &str, open: &mut OpenCall) -> Option<u64> {
         let lane = self.lane(slot);
         lane.prepare();
         open.call.thread = thread::id();
         lane.metered(|| {
-            let is_open = lane.open(open, &self.origin, name, None);
+            self.describe(open, &mut self.stack(slot).own.rows, name, None);
+            let is_open = lane.open(open, &self.origin, name);
             lane.place(&mut open.marks, Edge::Start);
             is_open.then_some(open.call.own.id)
         })
@@ -152,7 +183,7 @@ impl Route {
         lane.prepare();
         let (is_open, ready) = lane.metered(|| {
             lane.place(&mut open.marks, Edge::End);
-            let next = lane.next(open, &self.origin, name);
+            let next = self.follow(open, &mut self.stack(slot).own, lane, name);
             lane.place(&mut open.marks, Edge::Start);
             next
         });

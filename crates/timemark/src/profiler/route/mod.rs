@@ -1,10 +1,11 @@
 //! A track on one queue: the lane that records its calls, and the stacks that nest them.
 
+mod alone;
 mod calls;
 
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -16,11 +17,14 @@ use super::shared::Shared;
 use super::stack::Stack;
 use crate::Queue;
 use crate::lock::{HotGuard, HotLock, lock};
+use crate::process::run::Injected;
 use crate::queue::QueueKey;
 use crate::thread::ByThread;
 
 /// The other queues that a track keeps, so that a long-lived one does not keep every stream alive.
 const MAX_AWAY: usize = 256;
+/// The open calls of one thread that a lane need not know of, and so cannot hold to its limit.
+const MOST_ALONE: usize = 64;
 
 type Stacks = ByThread<Box<HotLock<Stack<Arc<Route>>>>>;
 type Locked<'a> = HotGuard<'a, Stack<Arc<Route>>>;
@@ -32,6 +36,8 @@ pub(super) struct Route {
     lanes: Lanes,
     pub(super) origin: Origin,
     has_marks: bool,
+    /// Up to this depth of a stack, its calls may do without their lane.
+    most_alone: usize,
     device: Arc<Device>,
     link: Arc<Link>,
     /// Only the route to the track's own queue has these: those to the queues of `region_on`.
@@ -59,6 +65,9 @@ impl Route {
         };
         let mut route = Self::new(devices, Arc::default(), name, queue, is_refused);
         route.away = Some(Mutex::default());
+        if !is_refused && Injected::get().is_none() {
+            route.most_alone = MOST_ALONE.min(shared.limits.open);
+        }
         route
     }
 
@@ -104,6 +113,7 @@ impl Route {
                 is_refused,
             },
             has_marks: link.kind == Kind::Queue && link.passes.is_none(),
+            most_alone: 0,
             device,
             link,
             away: None,
@@ -146,7 +156,7 @@ impl Route {
 
     /// The lane for the calls that the thread with that `slot` opens.
     #[inline(always)]
-    pub(super) fn lane(&self, slot: u32) -> &Lane {
+    pub(super) fn lane(&self, slot: u32) -> &Arc<Lane> {
         match &self.lanes {
             Lanes::One(lane) => lane,
             Lanes::PerThread(lanes) => lanes.get_or(slot, || self.device.attach(&self.link, slot)),
@@ -156,7 +166,8 @@ impl Route {
     /// The stack of the thread with that `slot`.
     #[inline(always)]
     pub(super) fn stack(&self, slot: u32) -> Locked<'_> {
-        let new = || Box::new(HotLock::new(Stack::new()));
+        let rows = || lock(&self.shared.spare_rows).pop().unwrap_or_default();
+        let new = || Box::new(HotLock::new(Stack::new(rows())));
         self.stacks.get_or(slot, new).lock()
     }
 
@@ -168,18 +179,42 @@ impl Route {
 
 impl Drop for Route {
     fn drop(&mut self) {
+        if self.away.is_some() {
+            let was_live = !self.origin.is_refused;
+            self.shared.live_tracks.fetch_sub(was_live.into(), Relaxed);
+            for slot in self.slots() {
+                let mut stack = self.stack(slot);
+                stack.hand_in();
+                // The begun hold other routes, which hold the stacks.
+                let (own, _begun) = (std::mem::take(&mut stack.own), stack.abandon_begun());
+                drop(stack);
+                lock(&self.shared.spare_rows).push(own.rows);
+            }
+        }
         let track = self.origin.track;
         match &self.lanes {
             Lanes::One(lane) => lane.detach(track),
             Lanes::PerThread(lanes) => lanes.iter().for_each(|lane| lane.detach(track)),
         }
-        if self.away.is_some() {
-            let was_live = !self.origin.is_refused;
-            self.shared.live_tracks.fetch_sub(was_live.into(), Relaxed);
-            // They hold other routes, which hold the stacks.
-            for slot in self.slots() {
-                let _begun = self.stack(slot).abandon_begun();
-            }
+    }
+}
+
+/// The stacks of a profiler's tracks.
+#[derive(Default)]
+pub(super) struct AllStacks(Mutex<Vec<Weak<Stacks>>>);
+
+impl AllStacks {
+    pub(super) fn add(&self, route: &Route) {
+        let mut all = lock(&self.0);
+        if all.len() == all.capacity() {
+            all.retain(|stacks| stacks.strong_count() > 0);
         }
+        all.push(Arc::downgrade(&route.stacks));
+    }
+
+    /// Tells the lanes of all that threads have done without them.
+    pub(super) fn hand_in(&self) {
+        let all = Vec::from_iter(lock(&self.0).iter().filter_map(Weak::upgrade));
+        (all.iter().flat_map(|stacks| stacks.iter())).for_each(|stack| stack.lock().hand_in());
     }
 }

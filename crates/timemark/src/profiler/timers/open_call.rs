@@ -16,8 +16,8 @@ pub(crate) struct OpenCall {
     pub(crate) mode: Mode,
     /// The number of its route.
     pub(crate) track: u64,
-    /// Its key in its lane, and which of the timers there took it.
-    pub(crate) key: usize,
+    /// Its key in its lane's list of open calls, if it is in that, and which timer there took it.
+    pub(crate) key: Option<usize>,
     pub(crate) timer: Option<u8>,
     pub(crate) ticket: Ticket,
     /// When it opened, if its span will lie after that.
@@ -88,6 +88,12 @@ impl Ticket {
 }
 
 impl OpenCall {
+    #[inline(always)]
+    pub(crate) fn join_lane(&mut self, lane: u64) {
+        self.call.own.lane = lane;
+        self.call.beside_parent = self.call.parent_id.is_some() && self.parent.lane != lane;
+    }
+
     /// Its call, to be changed.
     #[inline]
     pub(crate) fn change(&mut self) -> &mut Call {

@@ -3,14 +3,14 @@
 //! Timing every opening and closing would double the clock's reads, so a few stand for the rest.
 //! Collecting and handing in come in bursts, and are timed always.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use timemark_report::raw::Histogram;
 
 /// The first operations are all timed, for the sake of short runs.
-const FIRST: u32 = 16;
+const FIRST: u64 = 16;
 /// A prime, so that it does not fall in with a program's own period.
-const PERIOD: u32 = 127;
+const PERIOD: u64 = 127;
 /// An operation was held back by a full queue if it took this long, and this many times the least.
 const WAIT_NS: u64 = 20_000;
 const WAIT_FACTOR: u64 = 10;
@@ -18,27 +18,31 @@ const WAIT_FACTOR: u64 = 10;
 /// Operations that cost about the same each time.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Operation {
-    #[default]
     Open,
     Close,
     Next,
     Untimed,
+    /// Any that a thread does without the lane.
+    #[default]
+    Alone,
 }
 
 #[derive(Default)]
 pub(crate) struct Cost {
     /// For each kind of operation, how many there were and what a few of them took.
-    counts: [u64; 4],
-    samples: [Histogram; 4],
+    counts: [u64; 5],
+    samples: [Histogram; 5],
     last: Operation,
-    sampled: u32,
-    least_ns: [Option<u64>; 4],
+    sampled: u64,
+    least_ns: [Option<u64>; 5],
     upkeep_ns: u64,
+    /// The turns that have been counted.
+    turns: u64,
 }
 
 /// Chooses the operations that are timed, without the lane's lock.
 #[derive(Default)]
-pub(crate) struct Turns(AtomicU32);
+pub(crate) struct Turns(AtomicU64);
 
 impl Turns {
     #[inline]
@@ -54,21 +58,28 @@ impl Cost {
     #[inline]
     pub(crate) fn count(&mut self, operation: Operation) {
         self.counts[operation as usize] += 1;
-        self.last = operation;
+        (self.last, self.turns) = (operation, self.turns + 1);
+    }
+
+    /// Counts the operations that it was not told of. Until the next that it is, they are the last.
+    pub(crate) fn count_others(&mut self, turns: &Turns) {
+        let others = turns.0.load(Relaxed).saturating_sub(self.turns);
+        self.counts[Operation::Alone as usize] += others;
+        (self.last, self.turns) = (Operation::Alone, self.turns + others);
     }
 
     /// Takes the time of the last operation, and returns that of those which it stands for. It leaves
     /// out waits, which the next launch would have had in its place.
     pub(crate) fn sample(&mut self, ns: i64) -> u64 {
         let operation = self.last;
-        self.sampled = self.sampled.saturating_add(1);
+        self.sampled += 1;
         let (ns, least_ns) = (ns.max(0) as u64, &mut self.least_ns[operation as usize]);
         let least_ns = *least_ns.insert(least_ns.map_or(ns, |least_ns| least_ns.min(ns)));
         if ns > WAIT_NS.max(WAIT_FACTOR * least_ns) {
             return 0;
         }
         self.samples[operation as usize].record(ns);
-        ns * u64::from(if self.sampled > FIRST { PERIOD } else { 1 })
+        ns * if self.sampled > FIRST { PERIOD } else { 1 }
     }
 
     pub(crate) fn add_upkeep(&mut self, ns: i64) {

@@ -4,7 +4,7 @@ use timemark_core::DeviceInfo;
 use timemark_report::raw::{KernelSlice, SpanData};
 
 use super::handover::{Batch, Handover, Stretch};
-use super::outcome::{Outcome, Timed};
+use super::outcome::{Outcome, Timed, Untimed};
 use super::row::Row;
 use super::skipped::Skipped;
 use crate::host_time::duration;
@@ -82,6 +82,15 @@ impl Totals {
             duration_ns: (time_ns.end - time_ns.start) as u64,
         }));
         self.pass_on(call, &timed);
+    }
+
+    /// Counts untimed calls that opened in one step of one window.
+    pub(crate) fn count_untimed(&mut self, (step, window): (u64, u32), id: RowId, calls: u64) {
+        if self.shared.counts(window) {
+            let mut call = Call::default();
+            call.own.choice.step = step;
+            row(&mut self.rows, id).add(&call, &Err(Untimed::Unsampled), calls, &self.shared);
+        }
     }
 
     /// Counts replays of a graph by their stamps. Their steps are not known.

@@ -30,6 +30,12 @@ impl Skipped {
         }
     }
 
+    /// Whether the latest stretch goes on, so that another skipped call changes nothing.
+    #[inline]
+    pub(crate) fn is_skipping(&self) -> bool {
+        (self.stretches.back()).is_some_and(|(_, until)| until.is_none())
+    }
+
     /// Notes that a timed call opens.
     #[inline]
     pub(crate) fn time(&mut self, id: u64) {

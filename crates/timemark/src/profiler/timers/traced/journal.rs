@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use timemark_core::Moment;
 
 use crate::lock::HotLock;
-use crate::profiler::calls::{Call, Source};
+use crate::profiler::calls::{Call, Ids, Source};
 use crate::profiler::link::Link;
 use crate::profiler::shared::Shared;
 use crate::thread;
@@ -53,6 +53,8 @@ impl Page {
 struct Pages {
     page: Page,
     latest: Page,
+    /// Taken here, so that they rise in the order of the events.
+    ids: Ids,
 }
 
 pub(super) struct Journal {
@@ -75,10 +77,25 @@ impl Journal {
         }
     }
 
-    /// Writes an event, and the call that it bears. Returns its moment, and about how many wait.
+    /// Gives a call its id, and writes that it opens.
     #[inline(always)]
-    pub(super) fn write(&self, event: Event, call: Option<&Call>) -> (Moment, usize) {
-        let Pages { page, latest } = &mut *self.pages.lock();
+    pub(super) fn open(&self, call: &mut Call) -> Moment {
+        let pages = &mut *self.pages.lock();
+        call.own.id = pages.ids.next(&self.shared.next_call_id);
+        self.write_on(pages, Event::Open, Some(call))
+    }
+
+    /// Writes an event, and the call that it bears. Returns about how many wait.
+    #[inline(always)]
+    pub(super) fn write(&self, event: Event, call: Option<&Call>) -> usize {
+        let pages = &mut *self.pages.lock();
+        self.write_on(pages, event, call);
+        pages.page.events.len()
+    }
+
+    #[inline(always)]
+    fn write_on(&self, pages: &mut Pages, event: Event, call: Option<&Call>) -> Moment {
+        let Pages { page, latest, .. } = pages;
         // Under the lock, so that whoever knows of a later moment finds this event.
         let moment = match event {
             Event::Open | Event::Close(_) => Moment::between(self.link.now_ns()),
@@ -89,7 +106,7 @@ impl Journal {
         if latest.events.len() >= FEW {
             page.append(latest);
         }
-        (moment, page.events.len())
+        moment
     }
 
     pub(super) fn cut(&self) {

@@ -41,7 +41,9 @@ use crate::thread;
 const FULL_JOURNAL: usize = 1 << 14;
 
 /// The calls of the tracks of one name.
+#[derive(Clone)]
 pub(crate) struct TracedTimer {
+    journal: Arc<Journal>,
     books: Arc<Books>,
     tracing: Arc<Tracing>,
     shared: Arc<Shared>,
@@ -79,6 +81,7 @@ impl TracedTimer {
         tracing.start(&link.queue)?;
         books.set_ours(false);
         let timer = Self {
+            journal: books.journal.clone(),
             books,
             tracing: tracing.clone(),
             shared: shared.clone(),
@@ -86,21 +89,42 @@ impl TracedTimer {
         };
         Ok((timer, tracing))
     }
+
+    /// Writes that a call opens. One that sampling skips is written too: it may be in a capture, or
+    /// launch a replay.
+    #[inline(always)]
+    pub(crate) fn open(&self, open: &mut OpenCall) {
+        let choice = open.call.own.choice;
+        if choice.is_timed() && !choice.between {
+            self.tracing.resume();
+        }
+        open.opened_ns = Some(self.journal.open(&mut open.call).ns);
+        (open.timer, open.ticket) = (Some(0), Ticket::Traced);
+    }
+
+    #[inline(always)]
+    pub(crate) fn close(&self, open: &OpenCall) {
+        let call = &open.call;
+        let waiting = match open.is_changed || call.is_cancelled {
+            true => self.journal.write(Event::CloseChanged, Some(call)),
+            false => self.journal.write(Event::Close(call.own.id), None),
+        };
+        if waiting >= FULL_JOURNAL {
+            self.tracing.hurry();
+        }
+    }
 }
 
 impl Timer for TracedTimer {
     fn start(&mut self, open: &mut OpenCall, _: &mut Totals) -> Option<Ticket> {
-        let call = &open.call;
+        if open.call.own.choice.is_only_counted() {
+            return None;
+        }
         if self.link.is_forgotten() {
             return Some(Ticket::Untimed(self.link.refuse_forgotten().into()));
         }
-        if call.own.choice.is_timed() && !call.own.choice.between {
-            self.tracing.resume();
-        }
-        // One that sampling skips is written too: it may be in a capture, or launch a replay.
-        let (opened, _) = self.books.journal.write(Event::Open, Some(call));
-        open.opened_ns = Some(opened.ns);
-        Some(Ticket::Traced)
+        self.open(open);
+        Some(open.ticket)
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
@@ -110,15 +134,7 @@ impl Timer for TracedTimer {
             _ if self.link.is_forgotten() => {
                 totals.count(call, &Err(self.link.refuse_forgotten().into()), None);
             }
-            _ => {
-                let (_, waiting) = match open.is_changed || call.is_cancelled {
-                    true => self.books.journal.write(Event::CloseChanged, Some(call)),
-                    false => self.books.journal.write(Event::Close(call.own.id), None),
-                };
-                if waiting >= FULL_JOURNAL {
-                    self.tracing.hurry();
-                }
-            }
+            _ => self.close(open),
         }
     }
 

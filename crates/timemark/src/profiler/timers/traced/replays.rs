@@ -40,7 +40,7 @@ impl Replays {
             latest: Default::default(),
             calls: VecDeque::new(),
             root,
-            rows: Rows::new(shared.names.clone()),
+            rows: Rows::default(),
             shared,
         }
     }
@@ -132,7 +132,9 @@ impl Replays {
             let call = Call {
                 own: Parent {
                     id,
-                    row: self.rows.find(self.root, &above, name, None),
+                    row: self
+                        .rows
+                        .find(&self.shared.names, self.root, &above, name, None),
                     depth: above.depth + 1,
                     choice,
                     ..outer.own
