@@ -105,6 +105,7 @@
 mod absent;
 mod backends;
 mod bench;
+mod changes;
 pub mod check;
 mod device;
 mod host;

@@ -9,9 +9,13 @@ use tracing_core::{Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
+use crate::lock::{HotGuard, HotLock};
 use crate::{Parent, Queue, Region, Track};
 
 type Router = Box<dyn Fn(&mut SpanRoute<'_>) + Send + Sync>;
+
+/// The spans whose names a layer keeps. A prime, so that every bit of an id counts.
+const NAMES: usize = 1021;
 
 /// A `tracing-subscriber` layer that turns spans into regions on a track. Feature `tracing`.
 ///
@@ -42,6 +46,8 @@ pub struct TracingLayer {
     once_per_span: bool,
     /// Tells it from other such layers of its subscriber.
     id: u64,
+    /// The ids and names of recent spans. Asking the subscriber would be a third of a region's cost.
+    names: Box<[HotLock<(u64, &'static str)>]>,
 }
 
 /// A new `tracing` span, for which [`TracingLayer::route`] chooses a name and a place.
@@ -75,6 +81,7 @@ impl TracingLayer {
             router: None,
             once_per_span: false,
             id: NEXT.fetch_add(1, Relaxed),
+            names: (0..NAMES).map(|_| HotLock::default()).collect(),
         }
     }
 
@@ -95,6 +102,11 @@ impl TracingLayer {
             once_per_span,
             ..self
         }
+    }
+
+    #[inline(always)]
+    fn name_of(&self, span: &Id) -> HotGuard<'_, (u64, &'static str)> {
+        self.names[(span.into_u64() % NAMES as u64) as usize].lock()
     }
 
     /// Calls `open` with the track, the queue and the name that the span's regions have.
@@ -126,6 +138,7 @@ impl TracingLayer {
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     fn on_new_span(&self, attributes: &Attributes<'_>, span: &Id, context: Context<'_, S>) {
+        *self.name_of(span) = (span.into_u64(), attributes.metadata().name());
         if let Some(router) = &self.router
             && let Some(span) = context.span(span)
         {
@@ -146,7 +159,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         let key = Some(id.into_u64());
         if !self.once_per_span && self.router.is_none() {
             // Asked late, so that it counts as the profiler's cost, and is saved while that is off.
-            let name = || context.metadata(id).map_or("", Metadata::name);
+            let name = || match { *self.name_of(id) } {
+                (known, name) if known == id.into_u64() => name,
+                _ => context.metadata(id).map_or("", Metadata::name),
+            };
             return self.track.keep(key, None, name);
         }
         let Some(span) = context.span(id) else {

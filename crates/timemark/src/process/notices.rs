@@ -17,6 +17,7 @@ pub fn notify(number: u32) {
         Notice::CaptureEnded => _ = CAPTURES.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)),
         Notice::ToolBegins | Notice::ToolEnded => {}
     }
+    crate::changes::note();
     #[cfg(feature = "cupti")]
     timemark_cuda::notify(notice);
 }

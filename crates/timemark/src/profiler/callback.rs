@@ -56,6 +56,7 @@ impl Callback {
         // Bound, so that the user's old closure is dropped after the lock is.
         let _old = write(&self.function).replace(function);
         self.is_set.store(true, Relaxed);
+        crate::changes::note();
     }
 
     #[inline]

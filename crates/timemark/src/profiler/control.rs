@@ -20,9 +20,9 @@ use super::span::Span;
 use super::timers::Tracing;
 use super::track::Track;
 use super::wait;
-use crate::Queue;
 use crate::process::check_budget;
 use crate::process::run::{self, Injected};
+use crate::{Queue, changes};
 
 /// Times named, nested regions on any number of queues and devices.
 ///
@@ -216,6 +216,7 @@ impl Profiler {
     /// place no marks. By default every level is timed.
     pub fn time_to_depth(&self, levels: usize) {
         self.0.shared.settings.depth.store(levels, Relaxed);
+        changes::note();
     }
 
     /// Keeps the latest `spans` spans of each device for a trace, at about 150 bytes each. The
@@ -238,6 +239,7 @@ impl Profiler {
     ///   some other GPUs. `timemark check` does not test it.
     pub fn time_graphs(&self, on: bool) {
         self.0.shared.settings.time_graphs.store(on, Relaxed);
+        changes::note();
     }
 
     /// Records what each region's queue executed: its [`busy`](crate::RegionStats::busy) time,

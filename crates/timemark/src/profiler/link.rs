@@ -84,6 +84,7 @@ impl Link {
 
     pub(crate) fn forget(&self) {
         self.forgotten.store(true, Relaxed);
+        crate::changes::note();
     }
 
     #[inline]

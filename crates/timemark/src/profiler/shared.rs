@@ -6,6 +6,7 @@ use super::calls::{Names, Rows, Sampler};
 use super::limits::Limits;
 use super::problems::Problems;
 use super::settings::Settings;
+use crate::changes;
 use crate::host_time::HostTime;
 use crate::lock::{read, write};
 
@@ -90,12 +91,14 @@ impl Shared {
     /// Begins a window that inherits the calls that are not over.
     pub(crate) fn carry_calls(&self) {
         self.window.fetch_add(1, Relaxed);
+        changes::note();
     }
 
     /// Begins a window in which no call so far counts.
     pub(crate) fn forget_calls(&self) {
         self.carry_calls();
         self.reset_window.store(self.window(), Relaxed);
+        changes::note();
     }
 
     pub(crate) fn clock(&self) -> HostTime {

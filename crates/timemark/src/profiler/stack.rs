@@ -30,12 +30,26 @@ pub(super) struct Stack<R> {
 pub(super) struct Own {
     pub(super) rows: Rows,
     /// The step and the window of the calls that are counted there.
-    pub(super) counted_in: (u64, u32),
+    counted_in: (u64, u32),
     pub(super) ids: Ids,
-    /// That of the track's own queue, once a call has opened there.
+    /// That of the track's own queue, once a usual call has opened there.
     pub(super) lane: Option<Arc<Lane>>,
-    /// The thread that last opened one there, and the lane's id for it.
-    pub(super) met: (u64, u64),
+}
+
+impl Own {
+    /// Gives its counts to the lane, unless they are of that step and window.
+    pub(super) fn count_from(&mut self, when: (u64, u32)) {
+        if self.counted_in != when {
+            self.hand_in();
+            self.counted_in = when;
+        }
+    }
+
+    fn hand_in(&mut self) {
+        if let Some(lane) = self.lane.as_ref().filter(|_| self.rows.has_counts()) {
+            lane.count_untimed(self.counted_in, self.rows.take_counts());
+        }
+    }
 }
 
 /// What is kept in place of a guard.
@@ -109,15 +123,9 @@ impl<R> Stack<R> {
     /// Tells the lane of all that the thread has done without it.
     #[cold]
     pub(super) fn hand_in(&mut self) {
-        let Own {
-            rows,
-            counted_in,
-            lane,
-            ..
-        } = &mut self.own;
+        self.own.hand_in();
         let calls = self.calls[..self.open].iter_mut().map(|it| &mut *it.1);
-        if let Some(lane) = lane {
-            lane.count_untimed(*counted_in, rows.take_counts());
+        if let Some(lane) = &self.own.lane {
             lane.list(calls.filter(|open| open.key.is_none()));
         }
     }
@@ -144,7 +152,28 @@ impl<R> Stack<R> {
         self.calls.truncate(FEW_OPEN.max(self.open + 1));
     }
 
-    /// Takes back the call that was popped last, which has opened again.
+    /// As [`pop`](Self::pop), if that call is the innermost and passes a `test`.
+    #[inline(always)]
+    pub(super) fn pop_if(
+        &mut self,
+        id: u64,
+        test: impl FnOnce(&OpenCall) -> bool,
+    ) -> Option<(&OpenCall, &mut Own)> {
+        let at = self.open.wrapping_sub(1);
+        let (_, open) = self.calls.get(at).filter(|it| it.0 == id && test(&it.1))?;
+        self.open = at;
+        Some((open, &mut self.own))
+    }
+
+    /// The innermost call, and the one that was popped from above it last.
+    #[inline(always)]
+    pub(super) fn spare(&mut self) -> Option<(Option<&OpenCall>, &mut OpenCall, &mut Own)> {
+        let (around, spare) = self.calls.split_at_mut_checked(self.open)?;
+        let around = around.last().map(|it| &*it.1);
+        Some((around, &mut spare.first_mut()?.1, &mut self.own))
+    }
+
+    /// Takes back that spare one, which has opened again.
     #[inline(always)]
     pub(super) fn push_again(&mut self) -> u64 {
         let (id, again) = &mut self.calls[self.open];

@@ -30,7 +30,7 @@ impl Phase {
 }
 
 /// When a call opened, and why it is timed, if it is.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Choice {
     pub(crate) step: u64,
     /// It changes with a budget's phase, and wraps around.

@@ -43,6 +43,12 @@ impl Known {
         }
         Some(row)
     }
+
+    #[inline(never)]
+    fn look_up(&mut self, name: &str) -> Option<RowId> {
+        self.turn = *self.turns.get(name)?;
+        self.take_turn(name)
+    }
 }
 
 impl Rows {
@@ -74,10 +80,7 @@ impl Rows {
     ) -> RowId {
         let name = names.clip(name);
         let (above, depth) = (parent.row, parent.depth);
-        let found = self.known.get_mut(above as usize).and_then(|known| {
-            known.turn = *known.turns.get(name)?;
-            known.take_turn(name)
-        });
+        let found = (self.known.get_mut(above as usize)).and_then(|known| known.look_up(name));
         found.unwrap_or_else(|| self.add(names, root, above, name, depth as usize, nested))
     }
 
@@ -136,14 +139,26 @@ impl Rows {
         names.note_call(row, window)
     }
 
-    /// Counts an untimed call, until [`take_counts`](Self::take_counts).
+    /// The row of a call, if it has been called since `window` began.
+    #[inline(always)]
+    pub(crate) fn find_called(&mut self, above: RowId, name: &str, window: u32) -> Option<RowId> {
+        let known = self.known.get_mut(above as usize)?;
+        let row = known.take_turn(name).or_else(|| known.look_up(name))?;
+        (self.known.get(row as usize)?.uncalled_from > window).then_some(row)
+    }
+
+    /// Counts an untimed call of a row that has been called, until [`take_counts`](Self::take_counts).
     #[inline(always)]
     pub(crate) fn count(&mut self, row: RowId) {
-        let known = self.entry(row);
+        let known = &mut self.known[row as usize];
         known.untimed += 1;
         if known.untimed == 1 {
             self.counted.push(row);
         }
+    }
+
+    pub(crate) fn has_counts(&self) -> bool {
+        !self.counted.is_empty()
     }
 
     pub(crate) fn take_counts(&mut self) -> impl Iterator<Item = (RowId, u64)> {
@@ -151,7 +166,6 @@ impl Rows {
         rows.map(|row| (row, std::mem::take(&mut self.known[row as usize].untimed)))
     }
 
-    #[inline(always)]
     fn entry(&mut self, row: RowId) -> &mut Known {
         if self.known.len() <= row as usize {
             self.known.resize_with(row as usize + 1, Known::default);

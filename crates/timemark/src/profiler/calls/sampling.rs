@@ -8,6 +8,7 @@ use timemark_report::raw::BudgetData;
 
 use super::budget::Budget;
 use super::choice::{Choice, Phase, mixed};
+use crate::changes;
 use crate::lock::lock;
 use crate::process::is_capture_announced;
 use crate::thread::{self, ByThread};
@@ -211,6 +212,7 @@ impl Sampler {
         };
         let word = step << STEP_SHIFT | u64::from(era) << PHASE_BITS | phase as u64;
         self.current.store(word, Relaxed);
+        changes::note();
     }
 }
 

@@ -1,7 +1,7 @@
 //! One queue's lock, and what is done outside it: placing marks and fetching records.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use timemark_report::Loss;
 
@@ -25,8 +25,6 @@ const BATCH: usize = 256;
 pub(crate) struct Lane {
     recorder: HotLock<Recorder>,
     turns: Turns,
-    /// What its recorder last said of that.
-    only_counts: AtomicBool,
     /// Its timer, if that is a tracer's, which needs no lock of the lane's.
     pub(crate) traced: Option<TracedTimer>,
     /// Its id and its `earliest` as of its last batch, which hold while it is too busy to ask.
@@ -61,7 +59,6 @@ impl Lane {
             earliest: (id.into(), link.now_ns().into()),
             recorder: HotLock::new(Recorder::new(id, shared, link, timers)),
             turns: Turns::default(),
-            only_counts: false.into(),
             traced,
             tracing,
             link: link.clone(),
@@ -86,6 +83,7 @@ impl Lane {
     /// The time, less what reading the clock once more will add.
     #[cold]
     fn start_meter(&self) -> i64 {
+        self.turns.choose_next();
         self.recorder.lock().cost.count_others(&self.turns);
         let first_ns = self.link.now_ns();
         2 * self.link.now_ns() - first_ns
@@ -98,12 +96,11 @@ impl Lane {
     }
 
     /// Opens the call that `open` describes, unless there is no room for it: then it is counted as lost.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn open(&self, open: &mut OpenCall, origin: &Origin, name: &str) -> bool {
         let mut recorder = self.recorder.lock();
         let is_open = recorder.open(open, origin, name, None);
         recorder.cost.count(kind_of(open, Operation::Open));
-        self.only_counts.store(recorder.only_counts(), Relaxed);
         is_open
     }
 
@@ -116,9 +113,11 @@ impl Lane {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn close(&self, open: &mut OpenCall, is_cancelled: bool) -> Ready {
-        open.call.is_cancelled = is_cancelled;
+        if is_cancelled {
+            open.change().is_cancelled = true;
+        }
         let closed_ns = (!is_cancelled).then(|| open.note_end(&self.link));
         let mut recorder = self.recorder.lock();
         recorder.cost.count(kind_of(open, Operation::Close));
@@ -140,7 +139,6 @@ impl Lane {
         recorder.close(open, true);
         describe(open);
         let is_open = recorder.open(open, origin, name, after);
-        self.only_counts.store(recorder.only_counts(), Relaxed);
         (is_open, self.after_close(&recorder, closed_ns))
     }
 
@@ -174,12 +172,7 @@ impl Lane {
         self.recorder.lock().rename(open, name);
     }
 
-    // For a thread that opens and closes calls alone.
-
-    #[inline(always)]
-    pub(crate) fn only_counts(&self) -> bool {
-        self.only_counts.load(Relaxed)
-    }
+    // For the usual calls, which a thread opens and closes without it.
 
     /// What is due after a traced call that opened at that time has closed.
     #[inline(always)]

@@ -94,7 +94,8 @@ impl Recorder {
         if self.link.is_per_thread && self.owner != Some(open.call.thread) {
             self.change_owner(open.call.thread);
         }
-        open.join_lane(self.id);
+        open.call.own.lane = self.id;
+        open.call.beside_parent = open.call.parent_id.is_some() && open.parent.lane != self.id;
         open.call.own.id = self.call_ids.next(&self.shared.next_call_id);
         if self.open.len() >= self.most_open {
             self.refuse_leak(&open.call);
@@ -104,7 +105,14 @@ impl Recorder {
             let (key, parent) = ((self.shared.number, open.call.own.id), open.call.parent_id);
             injected.open(key, name, parent, open.mode == Mode::Detached);
         }
+        let was_skipping = self.totals.skipped.is_skipping();
         self.start_timer(open, origin, after);
+        let is_skipping = self.totals.skipped.is_skipping();
+        if was_skipping && !is_skipping {
+            crate::changes::note();
+        }
+        open.is_only_counted = matches!(open.ticket, Ticket::Untimed(Untimed::Unsampled))
+            && (self.link.kind != Kind::Queue || is_skipping && self.link.passes.is_none());
         self.list(open);
         true
     }
@@ -120,13 +128,6 @@ impl Recorder {
             counts: !matches!(open.ticket, Ticket::Graph { .. }),
             mode: open.mode,
         }));
-    }
-
-    /// Whether an untimed call would give it nothing to do but to count.
-    #[inline(always)]
-    pub(super) fn only_counts(&self) -> bool {
-        let has_marks = self.link.kind == Kind::Queue;
-        !has_marks || self.totals.skipped.is_skipping() && self.link.passes.is_none()
     }
 
     /// Gives a call to the first timer that takes it.
@@ -157,9 +158,6 @@ impl Recorder {
             self.timers[timer as usize].stop(open, &mut self.totals);
         } else if let Ticket::Untimed(why) = open.ticket {
             self.totals.count(&open.call, &Err(why), None);
-            if open.key.is_none() && self.link.kind == Kind::Queue {
-                self.totals.skipped.skip(|| self.link.now_ns());
-            }
         }
         open.key.map(|key| self.open.remove(key));
         if let Some(injected) = self.injected {

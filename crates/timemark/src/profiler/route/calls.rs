@@ -1,13 +1,15 @@
 //! Opens and closes calls: those on a thread's stack, detached ones, and those with no guard.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Locked, Route};
-use crate::profiler::calls::{Parent, RowId};
+use crate::profiler::callback;
+use crate::profiler::calls::{Parent, RowId, Rows};
 use crate::profiler::devices::{Lane, Ready};
 use crate::profiler::stack::{Begun, Own};
-use crate::profiler::timers::{Edge, Mode, OpenCall};
-use crate::thread;
+use crate::profiler::timers::{Edge, Mode, OpenCall, Ticket};
+use crate::{changes, thread};
 
 impl Route {
     /// The parent of a call that was `given` one. It counts if it is of this profiler, and its track
@@ -45,28 +47,66 @@ impl Route {
         given: Option<&Parent>,
         mode: Mode,
     ) -> (Locked<'a>, Option<u64>) {
-        let is_shallow = stack.depth() < self.most_alone;
-        if stack.depth() == self.most_alone && self.most_alone > 0 {
+        match self.open_usual((&mut stack, lane), name, given, mode) {
+            None => self.open_in_lane(stack, (lane, slot), name, given, mode),
+            id => (stack, id),
+        }
+    }
+
+    #[inline(never)]
+    fn open_in_lane<'a>(
+        &'a self,
+        mut stack: Locked<'a>,
+        (lane, slot): (&Lane, u32),
+        name: &str,
+        given: Option<&Parent>,
+        mode: Mode,
+    ) -> (Locked<'a>, Option<u64>) {
+        let (changes, mut has_marks) = (changes::count(), false);
+        let may_be_usual = self.allows_usual(stack.depth());
+        if !may_be_usual && self.allows_usual(stack.depth().wrapping_sub(1)) {
             stack.hand_in();
         }
-        let mut has_marks = false;
         let id = stack.push((given, &self.origin.top), |open, own, around| {
             open.mode = mode;
             self.describe(open, &mut own.rows, name, given.is_none().then_some(around));
-            is_shallow && self.open_alone(open, own, lane) || {
-                let is_open = lane.open(open, &self.origin, name);
-                if is_shallow && own.met.0 != open.call.thread {
-                    own.lane = Some(self.lane(slot).clone());
-                    own.met = (open.call.thread, open.call.own.lane);
-                }
-                has_marks = open.marks.is_some();
-                is_open
+            let is_open = lane.open(open, &self.origin, name);
+            has_marks = open.marks.is_some();
+            if is_open && !has_marks && may_be_usual && !open.call.beside_parent {
+                self.set_pattern(open, own, slot, changes);
             }
+            is_open
         });
         if let Some(id) = id.filter(|_| has_marks) {
             stack = self.place(stack, slot, id, Edge::Start);
         }
         (stack, id)
+    }
+
+    /// Fills in a call that has its thread and its parent. `nested` is the number of calls around
+    /// it, if it opens in whichever is innermost.
+    #[inline(always)]
+    fn describe(&self, open: &mut OpenCall, rows: &mut Rows, name: &str, nested: Option<usize>) {
+        let (OpenCall { call, parent, .. }, shared) = (&mut *open, &*self.shared);
+        let own = &mut call.own;
+        *own = *parent;
+        own.row = rows.find(&shared.names, self.origin.top.row, parent, name, nested);
+        own.depth = parent.depth.saturating_add(1);
+        call.parent_id = parent.if_real().map(|parent| parent.id);
+        match call.parent_id {
+            Some(_) => shared.sampler.hand_down(&mut own.choice),
+            None => own.choice = shared.sampler.choose(),
+        }
+        let too_deep = own.depth as usize > shared.settings.depth.load(Relaxed);
+        let (is_seen, reset_window) = (!too_deep && !own.choice.is_hidden, shared.reset_window());
+        if is_seen && rows.note_call(&shared.names, own.row, reset_window) {
+            own.choice.apart = true;
+        }
+        (call.work, call.window) = ([0; 3], shared.window());
+        (call.in_callback, call.is_cancelled) = (callback::is_running(), false);
+        (open.too_deep, open.is_changed) = (too_deep, false);
+        (open.key, open.timer, open.opened_ns) = (None, None, None);
+        (open.ticket, open.usual_until, open.reset_window) = (Ticket::default(), 0, reset_window);
     }
 
     /// Places a mark of the call `id`, if it has marks. A driver blocks when its queue is full, so
@@ -103,14 +143,24 @@ impl Route {
         id: u64,
         is_cancelled: bool,
     ) -> Ready {
+        let usual = (!is_cancelled).then(|| self.close_usual(&mut stack, lane, id));
+        (usual.flatten())
+            .unwrap_or_else(|| self.close_in_lane(stack, (lane, slot), id, is_cancelled))
+    }
+
+    #[inline(never)]
+    fn close_in_lane<'a>(
+        &'a self,
+        mut stack: Locked<'a>,
+        (lane, slot): (&Lane, u32),
+        id: u64,
+        is_cancelled: bool,
+    ) -> Ready {
         if self.has_marks && !is_cancelled {
             stack = self.place(stack, slot, id, Edge::End);
         }
         match stack.pop(id) {
-            Some((open, own)) => (!is_cancelled)
-                .then(|| self.close_alone(open, own, lane))
-                .flatten()
-                .unwrap_or_else(|| lane.close(open, is_cancelled)),
+            Some((open, _)) => lane.close(open, is_cancelled),
             None => Ready::default(),
         }
     }

@@ -1,7 +1,7 @@
 //! A track on one queue: the lane that records its calls, and the stacks that nest them.
 
-mod alone;
 mod calls;
+mod usual;
 
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,8 +23,6 @@ use crate::thread::ByThread;
 
 /// The other queues that a track keeps, so that a long-lived one does not keep every stream alive.
 const MAX_AWAY: usize = 256;
-/// The open calls of one thread that a lane need not know of, and so cannot hold to its limit.
-const MOST_ALONE: usize = 64;
 
 type Stacks = ByThread<Box<HotLock<Stack<Arc<Route>>>>>;
 type Locked<'a> = HotGuard<'a, Stack<Arc<Route>>>;
@@ -36,8 +34,8 @@ pub(super) struct Route {
     lanes: Lanes,
     pub(super) origin: Origin,
     has_marks: bool,
-    /// Up to this depth of a stack, its calls may do without their lane.
-    most_alone: usize,
+    /// It leads to the track's own queue, and nothing refuses or repeats its calls.
+    is_plain: bool,
     device: Arc<Device>,
     link: Arc<Link>,
     /// Only the route to the track's own queue has these: those to the queues of `region_on`.
@@ -65,9 +63,7 @@ impl Route {
         };
         let mut route = Self::new(devices, Arc::default(), name, queue, is_refused);
         route.away = Some(Mutex::default());
-        if !is_refused && Injected::get().is_none() {
-            route.most_alone = MOST_ALONE.min(shared.limits.open);
-        }
+        route.is_plain = !is_refused && Injected::get().is_none();
         route
     }
 
@@ -113,7 +109,7 @@ impl Route {
                 is_refused,
             },
             has_marks: link.kind == Kind::Queue && link.passes.is_none(),
-            most_alone: 0,
+            is_plain: false,
             device,
             link,
             away: None,

@@ -31,6 +31,12 @@ pub(crate) struct OpenCall {
     pub(crate) too_deep: bool,
     /// It may differ from the call that its timer started on, as by its name or its work.
     pub(crate) is_changed: bool,
+    /// Its lane had nothing to do but to count it, and will have no more for others like it.
+    pub(crate) is_only_counted: bool,
+    /// The count of changes, if the calls after it may follow it for as long as that holds.
+    pub(crate) usual_until: u64,
+    /// The window that the last reset began.
+    pub(crate) reset_window: u32,
 }
 
 /// What a call is to the thread that opens it.
@@ -88,16 +94,10 @@ impl Ticket {
 }
 
 impl OpenCall {
-    #[inline(always)]
-    pub(crate) fn join_lane(&mut self, lane: u64) {
-        self.call.own.lane = lane;
-        self.call.beside_parent = self.call.parent_id.is_some() && self.parent.lane != lane;
-    }
-
     /// Its call, to be changed.
     #[inline]
     pub(crate) fn change(&mut self) -> &mut Call {
-        self.is_changed = true;
+        (self.is_changed, self.usual_until) = (true, 0);
         &mut self.call
     }
 

@@ -22,9 +22,9 @@ pub(crate) enum Operation {
     Close,
     Next,
     Untimed,
-    /// Any that a thread does without the lane.
+    /// Either end of a usual call.
     #[default]
-    Alone,
+    Usual,
 }
 
 #[derive(Default)]
@@ -42,15 +42,29 @@ pub(crate) struct Cost {
 
 /// Chooses the operations that are timed, without the lane's lock.
 #[derive(Default)]
-pub(crate) struct Turns(AtomicU64);
+pub(crate) struct Turns {
+    taken: AtomicU64,
+    next_timed: AtomicU64,
+}
 
 impl Turns {
     #[inline]
     pub(crate) fn is_timed(&self) -> bool {
         // A turn that is lost in a race does no harm, and a true increment would be dear.
-        let turn = self.0.load(Relaxed);
-        self.0.store(turn.wrapping_add(1), Relaxed);
-        turn < FIRST || turn.is_multiple_of(PERIOD)
+        let turn = self.taken.load(Relaxed);
+        self.taken.store(turn + 1, Relaxed);
+        turn >= self.next_timed.load(Relaxed)
+    }
+
+    /// Comes after a turn that is timed.
+    pub(crate) fn choose_next(&self) {
+        let taken = self.taken.load(Relaxed);
+        let next = if taken < FIRST {
+            taken
+        } else {
+            taken.next_multiple_of(PERIOD)
+        };
+        self.next_timed.store(next, Relaxed);
     }
 }
 
@@ -63,9 +77,9 @@ impl Cost {
 
     /// Counts the operations that it was not told of. Until the next that it is, they are the last.
     pub(crate) fn count_others(&mut self, turns: &Turns) {
-        let others = turns.0.load(Relaxed).saturating_sub(self.turns);
-        self.counts[Operation::Alone as usize] += others;
-        (self.last, self.turns) = (Operation::Alone, self.turns + others);
+        let others = turns.taken.load(Relaxed).saturating_sub(self.turns);
+        self.counts[Operation::Usual as usize] += others;
+        (self.last, self.turns) = (Operation::Usual, self.turns + others);
     }
 
     /// Takes the time of the last operation, and returns that of those which it stands for. It leaves

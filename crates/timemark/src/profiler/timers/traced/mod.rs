@@ -105,7 +105,7 @@ impl TracedTimer {
     #[inline(always)]
     pub(crate) fn close(&self, open: &OpenCall) {
         let call = &open.call;
-        let waiting = match open.is_changed || call.is_cancelled {
+        let waiting = match open.is_changed {
             true => self.journal.write(Event::CloseChanged, Some(call)),
             false => self.journal.write(Event::Close(call.own.id), None),
         };
