@@ -50,6 +50,8 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        module.add("__version__", env!("CARGO_PKG_VERSION"))
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        // PyO3 lists the private names too. The package has the one list of what is public.
+        module.delattr("__all__")
     }
 }

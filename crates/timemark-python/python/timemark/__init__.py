@@ -15,28 +15,8 @@ from . import _ending as _ending
 from . import _notices as _notices
 from ._errors import BenchWarning, DeviceError, Error, FileError, MisuseError
 from ._instrument import Instrumentation, instrument
-from ._native import (
-    Bench,
-    BenchResult,
-    Mark,
-    Profile,
-    Profiler,
-    Queue,
-    Region,
-    RegionStats,
-    Suite,
-    Table,
-    Track,
-    TrackStats,
-    __version__,
-    bench,
-    compare,
-    global_profiler,
-    load,
-    ranks,
-    region,
-    step,
-)
+from ._native import *
+from ._native import __version__
 from ._triton import do_bench
 from ._values import Change, Comparison, Conditions, DeviceInfo, KernelStats, Race, Span
 
