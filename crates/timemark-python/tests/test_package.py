@@ -1,3 +1,4 @@
+import ast
 import importlib.metadata
 import inspect
 import pickle
@@ -38,6 +39,16 @@ def test_everything_public_has_a_docstring():
         for own, member in vars(item).items() if inspect.isclass(item) else ():
             if not own.startswith("_") and (callable(member) or inspect.isdatadescriptor(member)):
                 assert getattr(item, own).__doc__, f"{name}.{own}"
+
+
+def test_the_stub_has_every_name_and_invents_no_attribute():
+    # stubtest checks neither.
+    stub = ast.parse(Path(timemark.__file__).with_name("_native.pyi").read_text())
+    definitions = {getattr(node, "name", None): node for node in stub.body}
+    for name, item in inspect.getmembers(timemark._native, callable):
+        for member in definitions[name].body:
+            if isinstance(member, ast.AnnAssign):
+                assert hasattr(item, member.target.id)
 
 
 def test_the_command_shows_a_profile_from_python(profiler, track):
