@@ -23,6 +23,7 @@ impl BenchResult {
 }
 
 methods! { impl BenchResult {
+    table: |it| it.alone().table();
     properties {
         /// The name that the benchmark was given.
         name,
@@ -113,19 +114,6 @@ methods! { impl BenchResult {
             doubts.push("the work waits for the device, so its time holds the launch delay".into());
         }
         doubts
-    }
-
-    /// The rows of its table, as dicts for `pandas.DataFrame`. See `Table.rows`.
-    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        Table(self.alone().table()).rows(py)
-    }
-
-    fn _repr_html_(&self) -> String {
-        self.alone().table().to_html()
-    }
-
-    fn __repr__(&self) -> String {
-        self.0.to_string()
     }
 
     #[staticmethod]

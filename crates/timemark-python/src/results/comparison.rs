@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyList, PyString};
 use timemark::{Compare, Comparison, Saved};
 
 use super::{Table, saved};
@@ -34,12 +34,10 @@ pub(crate) fn compare<'py>(
     let py = old.py();
     let compare = keywords(Compare::new(), options, with_option)?;
     let sides = [saved::listed(old)?, saved::listed(new)?];
-    let paths = |side: &Vec<Bound<'_, PyAny>>| -> Option<Vec<PathBuf>> {
-        side.iter().map(|run| run.extract().ok()).collect()
-    };
+    let paths = |side: &Bound<'_, PyList>| side.extract::<Vec<PathBuf>>();
     let comparison = match sides.each_ref().map(paths) {
         // As the command does: folders help to tell jobs apart.
-        [Some(old), Some(new)] => waiting(py, || compare.files(&old, &new))?,
+        [Ok(old), Ok(new)] => waiting(py, || compare.files(&old, &new))?,
         _ => of_results(py, &compare, &sides)?,
     };
     let table = Table(comparison.table());
@@ -57,13 +55,13 @@ pub(crate) fn compare<'py>(
 fn of_results(
     py: Python<'_>,
     compare: &Compare,
-    sides: &[Vec<Bound<'_, PyAny>>; 2],
+    sides: &[Bound<'_, PyList>; 2],
 ) -> PyResult<Comparison> {
     let (mut profiles, mut suites) = ([vec![], vec![]], [vec![], vec![]]);
     let wanted = "compare takes profiles, suites, results or their files, or lists of them";
     for (index, side) in sides.iter().enumerate() {
         for run in side {
-            match saved::from_python(run)? {
+            match saved::from_python(&run)? {
                 Some(Saved::Profile(profile)) => profiles[index].push(profile),
                 Some(Saved::Suite(suite)) => suites[index].push(suite),
                 _ => return Err(misuse(wanted)),

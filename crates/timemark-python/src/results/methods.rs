@@ -1,22 +1,25 @@
 //! The methods that results have in common.
 
-/// A `#[pymethods]` block that opens with properties, each of which is the method of that name of
-/// `self.0`. The methods of `dicts` give pairs.
+/// A `#[pymethods]` block. With a `table` it has the methods that show a result, and with `saved`
+/// those that write and read that type. Each of its `properties` is the method of that name of
+/// `self.0`, and the methods of `dicts` give pairs.
 macro_rules! methods {
     (impl $class:ident {
-        properties { $($(#[$doc:meta])+ $name:ident,)* }
+        $(table: |$it:ident| $table:expr;)?
+        $(saved: $saved:ty;)?
+        $(properties { $($(#[$doc:meta])+ $name:ident,)+ })?
         dicts { $($(#[$dict_doc:meta])+ $dict:ident,)+ }
         $($rest:tt)*
     }) => {
         #[pymethods]
         impl $class {
-            $(
+            $($(
                 $(#[$doc])+
                 #[getter]
                 fn $name(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
                     self.0.$name().convert(py)
                 }
-            )*
+            )+)?
             $(
                 $(#[$dict_doc])+
                 #[getter]
@@ -28,62 +31,58 @@ macro_rules! methods {
                     Ok(dict)
                 }
             )+
+            $(
+                /// The rows of its table, as dicts for `pandas.DataFrame`. See `Table.rows`.
+                fn rows<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+                    let $it = self;
+                    Table($table).rows(py)
+                }
+
+                fn _repr_html_(&self) -> String {
+                    let $it = self;
+                    $table.to_html()
+                }
+
+                fn __repr__(&self) -> String {
+                    self.0.to_string()
+                }
+            )?
+            $(
+                /// Sets a label, such as a commit.
+                fn set_label(&mut self, key: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+                    value.str().map(|text| self.0.set_label(key, text))
+                }
+
+                /// Writes it as JSON, whole or not at all, and returns the path written.
+                ///
+                /// `{rank}`, `{host}` and `{pid}` in `path` become those labels.
+                fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<PathBuf> {
+                    waiting(py, || self.0.save(path))
+                }
+
+                /// Reads a file that `save` wrote.
+                #[staticmethod]
+                fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+                    waiting(py, || <$saved>::load(path)).map(Self)
+                }
+
+                /// What `save` writes, for sending to another process.
+                fn to_bytes(&self) -> Vec<u8> {
+                    self.0.to_bytes()
+                }
+
+                /// Reads what `to_bytes` gave.
+                #[staticmethod]
+                fn from_bytes(py: Python<'_>, data: PyBackedBytes) -> PyResult<Self> {
+                    waiting(py, || <$saved>::from_bytes(&data)).map(Self)
+                }
+
+                fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, Vec<u8>> {
+                    Ok((py.get_type::<Self>().getattr("from_bytes")?, (self.to_bytes(),)))
+                }
+            )?
             $($rest)*
         }
     };
 }
 pub(super) use methods;
-
-/// As [`methods`], with those of a result that has a table and is saved.
-macro_rules! saved_methods {
-    (impl $class:ident { $($own:tt)* }) => { methods! { impl $class {
-        $($own)*
-
-        /// The rows of its table, as dicts for `pandas.DataFrame`. See `Table.rows`.
-        fn rows<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
-            Table(self.0.table()).rows(py)
-        }
-
-        fn _repr_html_(&self) -> String {
-            self.0.table().to_html()
-        }
-
-        fn __repr__(&self) -> String {
-            self.0.to_string()
-        }
-
-        /// Sets a label, such as a commit.
-        fn set_label(&mut self, key: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
-            value.str().map(|text| self.0.set_label(key, text))
-        }
-
-        /// Writes it as JSON, whole or not at all, and returns the path written.
-        ///
-        /// `{rank}`, `{host}` and `{pid}` in `path` become those labels.
-        fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<PathBuf> {
-            waiting(py, || self.0.save(path))
-        }
-
-        /// Reads a file that `save` wrote.
-        #[staticmethod]
-        fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-            waiting(py, || timemark::$class::load(path)).map(Self)
-        }
-
-        /// What `save` writes, for sending to another process.
-        fn to_bytes(&self) -> Vec<u8> {
-            self.0.to_bytes()
-        }
-
-        /// Reads what `to_bytes` gave.
-        #[staticmethod]
-        fn from_bytes(py: Python<'_>, data: pyo3::pybacked::PyBackedBytes) -> PyResult<Self> {
-            waiting(py, || timemark::$class::from_bytes(&data)).map(Self)
-        }
-
-        fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, Vec<u8>> {
-            Ok((py.get_type::<Self>().getattr("from_bytes")?, (self.to_bytes(),)))
-        }
-    }}};
-}
-pub(super) use saved_methods;

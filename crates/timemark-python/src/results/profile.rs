@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 use timemark::View;
 
-use super::methods::{methods, saved_methods};
+use super::methods::methods;
 use super::{Recipe, RegionStats, Table};
 use crate::arguments::choice;
 use crate::error::{misuse, waiting};
@@ -23,7 +24,9 @@ pub(super) const VIEWS: [(&str, View); 3] = [
 #[derive(PartialEq)]
 pub(crate) struct Profile(pub(crate) timemark::Profile);
 
-saved_methods! { impl Profile {
+methods! { impl Profile {
+    table: |it| it.0.table();
+    saved: timemark::Profile;
     properties {
         /// How many steps ended in it.
         steps,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use timemark::{Folder, Saved};
 
 use super::{BenchResult, Profile, Suite};
@@ -20,16 +21,16 @@ pub(crate) fn load(py: Python<'_>, path: PathBuf) -> PyResult<Py<PyAny>> {
 }
 
 /// The `runs`, which may be given as just one, with each folder replaced by the results in it.
-pub(super) fn listed<'py>(runs: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+pub(super) fn listed<'py>(runs: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
     let py = runs.py();
     let given = match runs.try_iter() {
         Ok(each) if runs.extract::<PathBuf>().is_err() => each.collect::<PyResult<_>>()?,
         _ => vec![runs.clone()],
     };
-    let mut listed = Vec::new();
+    let listed = PyList::empty(py);
     for run in given {
         let Some(path) = run.extract::<PathBuf>().ok().filter(|path| path.is_dir()) else {
-            listed.push(run);
+            listed.append(run)?;
             continue;
         };
         let folder = waiting(py, || Folder::read(&path))?;
@@ -47,7 +48,7 @@ pub(super) fn listed<'py>(runs: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, P
             py.import("warnings")?.call_method1("warn", (message,))?;
         }
         for file in folder.results() {
-            listed.push(file.into_bound_py_any(py)?);
+            listed.append(file)?;
         }
     }
     Ok(listed)

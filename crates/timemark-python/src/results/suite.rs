@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
-use super::methods::{methods, saved_methods};
+use super::methods::methods;
 use super::{BenchResult, Recipe, Table};
 use crate::error::waiting;
 use crate::figures::Figure;
@@ -13,8 +14,9 @@ use crate::figures::Figure;
 #[derive(PartialEq)]
 pub(crate) struct Suite(pub(super) timemark::Suite);
 
-saved_methods! { impl Suite {
-    properties {}
+methods! { impl Suite {
+    table: |it| it.0.table();
+    saved: timemark::Suite;
     dicts {
         /// The labels: the user's, `host`, `pid` and, under a launcher, `rank`.
         labels,
