@@ -7,7 +7,7 @@
 //! A call that was left is not sought out, but passed over and dropped at the next opening. So calls
 //! may end in any order, and in any context.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::iter::successors;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
@@ -31,7 +31,7 @@ pub(super) struct Nesting {
     pub(super) track: Unshared<OnceLock<Track>>,
     generators: Mutex<HashMap<FrameId, Open>>,
     /// Each thread's calls as of its last opening, for autograd's threads.
-    threads: Mutex<HashMap<u64, Open>>,
+    threads: Mutex<BTreeMap<u64, Open>>,
     /// Each call of a task or a generator holds a share of it.
     apart: Arc<()>,
 }

@@ -35,7 +35,8 @@ pub(crate) struct Region {
     /// Those that are not recorded, and came while there was no call to mistake for them. The GIL
     /// guards this and the next two, so that they take no lock.
     unrecorded: AtomicUsize,
-    has_calls: AtomicBool,
+    /// How many `calls` there are.
+    recorded: AtomicUsize,
     has_opened: AtomicBool,
 }
 
@@ -47,7 +48,7 @@ impl Region {
             is_detached,
             calls: Mutex::default(),
             unrecorded: 0.into(),
-            has_calls: false.into(),
+            recorded: 0.into(),
             has_opened: false.into(),
         }
     }
@@ -61,9 +62,10 @@ impl Region {
 
     fn enter(&self, py: Python<'_>, name: Option<&Bound<'_, PyString>>) -> PyResult<()> {
         let track = self.track(py)?;
+        let (recorded, unrecorded) = self.entries();
         self.has_opened.store(true, Relaxed);
-        let Some(track) = track.filter(|it| it.is_enabled() || self.has_calls.load(Relaxed)) else {
-            self.unrecorded.store(self.unrecorded() + 1, Relaxed);
+        let Some(track) = track.filter(|it| it.is_enabled() || recorded > 0) else {
+            self.unrecorded.store(unrecorded + 1, Relaxed);
             return Ok(());
         };
         track.metered(|| {
@@ -71,37 +73,35 @@ impl Region {
             let (target, kind) = (track.target(py)?, Kind::of_caller(py)?);
             let call = (track.nesting).open(py, target, &name, kind, None, self.is_detached)?;
             lock(&self.calls).insert(call.number, call);
-            self.has_calls.store(true, Relaxed);
+            self.recorded.fetch_add(1, Relaxed);
             Ok(())
         })
     }
 
-    fn unrecorded(&self) -> usize {
-        self.unrecorded.load(Relaxed)
+    /// How many open entries are recorded, and how many are not.
+    fn entries(&self) -> (usize, usize) {
+        (self.recorded.load(Relaxed), self.unrecorded.load(Relaxed))
     }
 
     /// The call that the running code means, or `None` if its entry is not recorded.
     fn call(&self, py: Python<'_>) -> PyResult<Option<Arc<Call>>> {
-        if !self.has_calls.load(Relaxed) {
+        let (recorded, unrecorded) = self.entries();
+        if recorded == 0 {
             return Ok(None);
         }
-        let entries = lock(&self.calls).len() + self.unrecorded();
-        let track = self.track(py)?.filter(|_| entries > 1);
-        let mut own = track.map_or(Ok(Vec::new()), |track| track.nesting.calls(py))?;
+        let track = self.track(py)?.filter(|_| recorded + unrecorded > 1);
+        let running = track.map_or(Ok(Vec::new()), |track| track.nesting.calls(py))?;
         let calls = lock(&self.calls);
-        own.retain(|call| calls.contains_key(&call.number));
-        let last = calls
-            .values()
-            .next_back()
-            .filter(|_| self.unrecorded() == 0);
-        let innermost = own.iter().max_by_key(|call| call.number);
-        Ok(innermost.or(last).cloned())
+        let own = running.iter().filter_map(|call| calls.get(&call.number));
+        let last = calls.values().next_back().filter(|_| unrecorded == 0);
+        Ok(own.max_by_key(|call| call.number).or(last).cloned())
     }
 
     fn require_open(&self) -> PyResult<()> {
-        let is_open = self.unrecorded() > 0 || self.has_calls.load(Relaxed);
-        (is_open.then_some(()))
-            .ok_or_else(|| misuse("this region is not open; use it within its `with`"))
+        match self.entries() {
+            (0, 0) => Err(misuse("this region is not open; use it within its `with`")),
+            _ => Ok(()),
+        }
     }
 
     fn change(&self, py: Python<'_>, change: impl FnOnce(&mut timemark::Region)) -> PyResult<()> {
@@ -130,7 +130,8 @@ impl Region {
     /// Closes it, unless it is closed already.
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         let Some(call) = self.call(py)? else {
-            (self.unrecorded).store(self.unrecorded().saturating_sub(1), Relaxed);
+            let (_, unrecorded) = self.entries();
+            self.unrecorded.store(unrecorded.saturating_sub(1), Relaxed);
             // In Rust and C++, making a region opens it.
             return self.has_opened.load(Relaxed).then_some(()).ok_or_else(|| {
                 misuse("this region never opened; use it in a `with`, or call its `open` first")
@@ -140,7 +141,7 @@ impl Region {
             track.metered(|| {
                 let mut calls = lock(&self.calls);
                 calls.remove(&call.number);
-                self.has_calls.store(!calls.is_empty(), Relaxed);
+                self.recorded.store(calls.len(), Relaxed);
                 drop(calls);
                 call.end(py, timemark::Region::close);
             });
