@@ -43,10 +43,7 @@ pub(crate) fn watch(py: Python<'_>) -> PyResult<()> {
 
 #[pyfunction]
 pub(crate) fn _end(py: Python<'_>, failure: Option<String>) -> PyResult<()> {
-    match process::is_guarded() {
-        true => interruptible(py, || process::end(failure)),
-        false => Ok(()),
-    }
+    interruptible(py, || process::end(failure))
 }
 
 #[pyfunction]

@@ -3,8 +3,6 @@
 A copy shares the original, so it is timed. One that is loaded from a pickle records nothing.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from ._native import Profiler, Queue, Region, Track

@@ -1,7 +1,5 @@
 """Has PyTorch tell our tracers of its captures and of its profiler, once the program imports it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from . import _native

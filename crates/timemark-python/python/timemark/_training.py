@@ -1,7 +1,5 @@
 """What the callbacks for trainers share."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import Any

@@ -137,8 +137,7 @@ class Comparison:
         """Its table as a fragment of HTML."""
         return self._html
 
-    def _repr_html_(self) -> str:
-        return self._html
+    _repr_html_ = to_html
 
     def __repr__(self) -> str:
         return self._text
