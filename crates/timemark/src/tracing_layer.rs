@@ -159,9 +159,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         let key = Some(id.into_u64());
         if !self.once_per_span && self.router.is_none() {
             // Asked late, so that it counts as the profiler's cost, and is saved while that is off.
-            let name = || match { *self.name_of(id) } {
-                (known, name) if known == id.into_u64() => name,
-                _ => context.metadata(id).map_or("", Metadata::name),
+            let name = || {
+                let (known, name) = *self.name_of(id);
+                match known == id.into_u64() {
+                    true => name,
+                    false => context.metadata(id).map_or("", Metadata::name),
+                }
             };
             return self.track.keep(key, None, name);
         }

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
@@ -7,7 +8,7 @@ use timemark_core::{AsCommand, Command, PassStamps, Unstamped};
 use super::calls::Parent;
 use super::devices::Lane;
 use super::route::Route;
-use super::timers::{Mode, OpenCall};
+use super::timers::{Marks, Mode, OpenCall};
 use crate::thread;
 
 /// An open region, from [`Track::region`](crate::Track::region) or [`region`](crate::region).
@@ -25,6 +26,9 @@ pub struct Region {
     mode: Mode,
     /// The call of a detached one, or only its parent. Any other's is on the thread's stack.
     detached: Option<Box<OpenCall>>,
+    /// On loan from its call, so that placing them needs no lock of the stack. They go back as it
+    /// closes, and code to drop them would slow a region that never records.
+    marks: ManuallyDrop<Marks>,
 }
 
 impl Region {
@@ -48,6 +52,7 @@ impl Region {
             id,
             mode,
             detached: None,
+            marks: ManuallyDrop::default(),
         }
     }
 
@@ -69,10 +74,12 @@ impl Region {
         mode: Mode,
     ) -> Self {
         let (slot, given) = (thread::slot(), given.map(|given| route.parent(given)));
-        let id = route
-            .is_enabled()
-            .then(|| route.open(slot, name, given, mode));
-        Self::at(Some(route), slot, id.flatten(), mode)
+        let mut region = Self::at(None, slot, None, mode);
+        if route.is_enabled() {
+            region.id = route.open(slot, (name, mode), given, &mut region.marks);
+        }
+        region.route = Some(route);
+        region
     }
 
     /// Opens one that is no parent of the thread's later calls.
@@ -94,6 +101,7 @@ impl Region {
     /// Leaves its call open, and gives its route and its id. If this thread could not end it on the
     /// track of `home`, it is closed.
     pub(super) fn into_begun(mut self, home: &Route) -> (Option<Arc<Route>>, Option<u64>) {
+        self.return_marks();
         let is_here = self.mode != Mode::Detached && self.slot == thread::slot();
         let route = (self.route).take_if(|route| is_here && route.is_of_track(home));
         let id = route.as_ref().and(self.id);
@@ -101,14 +109,28 @@ impl Region {
         (away.map(Cow::into_owned), id)
     }
 
-    /// Runs `job` if its call is open.
+    /// Runs `job` if its call is open, which takes back its marks.
     #[inline(always)]
     fn with<T>(&mut self, job: impl FnOnce(&mut OpenCall, &Lane, &Route) -> T) -> Option<T> {
         let (route, slot, id) = (self.route.as_ref()?, self.slot, self.id?);
         Some(match &mut self.detached {
             Some(open) => job(open, route.lane(slot), route),
-            None => job(route.stack(slot).get(id)?, route.lane(slot), route),
+            None => {
+                let mut stack = route.stack(slot);
+                let open = stack.get(id)?;
+                if self.marks.is_some() {
+                    open.marks = std::mem::take(&mut self.marks);
+                }
+                job(open, route.lane(slot), route)
+            }
         })
+    }
+
+    #[inline(always)]
+    fn return_marks(&mut self) {
+        if self.marks.is_some() {
+            self.with(|_, _, _| ());
+        }
     }
 
     /// Its place in the tree, for regions of other threads and tasks. `None` if it is not being
@@ -131,6 +153,7 @@ impl Region {
     /// `None` if the two cannot share a mark.
     #[inline(always)]
     fn next_in_place(&mut self, name: &str) -> Option<()> {
+        self.return_marks();
         let route = self.route.as_ref().filter(|route| route.is_enabled())?;
         self.id = match (self.id?, &mut self.detached) {
             (id, None) => route.next(self.slot, id, name)?,
@@ -157,7 +180,7 @@ impl Region {
     fn end(&mut self, is_cancelled: bool) {
         if let (Some(id), Some(route)) = (self.id.take(), &self.route) {
             match &mut self.detached {
-                None => route.close(self.slot, id, is_cancelled),
+                None => route.close(self.slot, id, &mut self.marks, is_cancelled),
                 Some(open) => route.close_detached(self.slot, open, is_cancelled),
             }
         }

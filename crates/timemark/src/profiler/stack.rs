@@ -79,30 +79,17 @@ impl<R> Stack<R> {
     /// The call that this thread's next one opens in.
     #[inline(always)]
     pub(super) fn innermost(&self) -> Option<&Parent> {
-        innermost(&self.calls[..self.open], thread::id())
+        let mut calls = self.calls[..self.open].iter().map(|(_, open)| &open.call);
+        (calls.rfind(|call| call.thread == thread::id())).map(|call| &call.own)
     }
 
-    /// Has `open` fill in a call, and keeps it if that works. Its parent is the `given` one, or else
-    /// the innermost or `top`. `open` also learns how many calls are open around it.
+    /// Where the next call is filled in.
     #[inline(always)]
-    pub(super) fn push(
-        &mut self,
-        (given, top): (Option<&Parent>, &Parent),
-        open: impl FnOnce(&mut OpenCall, &mut Own, usize) -> bool,
-    ) -> Option<u64> {
+    pub(super) fn make_spare(&mut self) -> (&mut OpenCall, &mut Own) {
         if self.open >= self.calls.len() {
             self.grow();
         }
-        let (around, spare) = self.calls.split_at_mut(self.open);
-        let (id, new) = spare.first_mut()?;
-        new.call.thread = thread::id();
-        new.parent = *given
-            .or_else(|| innermost(around, new.call.thread))
-            .unwrap_or(top);
-        open(new, &mut self.own, around.len()).then(|| {
-            (*id, self.open) = (new.call.own.id, around.len() + 1);
-            *id
-        })
+        (&mut self.calls[self.open].1, &mut self.own)
     }
 
     #[cold]
@@ -141,13 +128,13 @@ impl<R> Stack<R> {
         let at = self.place_of(id)?;
         self.open -= 1;
         if at < self.open || self.calls.len() > FEW_OPEN {
-            self.make_spare(at);
+            self.set_aside(at);
         }
         Some((&mut self.calls[self.open].1, &mut self.own))
     }
 
     #[cold]
-    fn make_spare(&mut self, at: usize) {
+    fn set_aside(&mut self, at: usize) {
         self.calls[at..=self.open].rotate_left(1);
         self.calls.truncate(FEW_OPEN.max(self.open + 1));
     }
@@ -173,12 +160,12 @@ impl<R> Stack<R> {
         Some((around, &mut spare.first_mut()?.1, &mut self.own))
     }
 
-    /// Takes back that spare one, which has opened again.
+    /// Keeps the spare one, which has opened.
     #[inline(always)]
-    pub(super) fn push_again(&mut self) -> u64 {
-        let (id, again) = &mut self.calls[self.open];
-        (*id, self.open) = (again.call.own.id, self.open + 1);
-        *id
+    pub(super) fn push(&mut self) -> &mut OpenCall {
+        let (id, open) = &mut self.calls[self.open];
+        (*id, self.open) = (open.call.own.id, self.open + 1);
+        open
     }
 
     /// Whether the next `end` is for a call that was not admitted, which this ends.
@@ -223,10 +210,4 @@ impl<R> Stack<R> {
     pub(super) fn abandon_begun(&mut self) -> Vec<Begun<R>> {
         std::mem::take(&mut self.begun)
     }
-}
-
-#[inline(always)]
-fn innermost(calls: &[(u64, Box<OpenCall>)], thread: u64) -> Option<&Parent> {
-    let mut calls = calls.iter().map(|(_, open)| &open.call);
-    calls.rfind(|call| call.thread == thread).map(|it| &it.own)
 }

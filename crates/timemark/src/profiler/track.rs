@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::calls::Parent;
 use super::region::Region;
 use super::route::Route;
-use super::timers::Mode;
+use super::timers::{Marks, Mode};
 use crate::{Queue, thread};
 
 /// A named queue of a [`Profiler`](crate::Profiler), on which regions are opened.
@@ -49,12 +49,11 @@ impl Track {
     /// Runs `work` inside a region, and returns what it returns.
     #[inline]
     pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
-        let open = |slot| {
-            self.0
-                .open(slot, name, None, Mode::Nested)
-                .map(|id| Scope(&self.0, slot, id))
-        };
-        let _scope = self.0.is_enabled().then(thread::slot).and_then(open);
+        let mut scope = Scope(&self.0, 0, None, Marks::default());
+        if self.0.is_enabled() {
+            scope.1 = thread::slot();
+            scope.2 = (self.0).open(scope.1, (name, Mode::Nested), None, &mut scope.3);
+        }
         work()
     }
 
@@ -143,12 +142,14 @@ impl Track {
     }
 }
 
-/// A call's slot and id. It borrows its track, which saves counting one more handle of that.
-struct Scope<'a>(&'a Route, u32, u64);
+/// A call's slot, id and marks. It borrows its track, which saves counting one more handle of that.
+struct Scope<'a>(&'a Route, u32, Option<u64>, Marks);
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        self.0.close(self.1, self.2, false);
+        if let Some(id) = self.2 {
+            self.0.close(self.1, id, &mut self.3, false);
+        }
     }
 }
 

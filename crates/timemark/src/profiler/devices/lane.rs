@@ -96,7 +96,7 @@ impl Lane {
     }
 
     /// Opens the call that `open` describes, unless there is no room for it: then it is counted as lost.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn open(&self, open: &mut OpenCall, origin: &Origin, name: &str) -> bool {
         let mut recorder = self.recorder.lock();
         let is_open = recorder.open(open, origin, name, None);
@@ -107,13 +107,11 @@ impl Lane {
     /// Places the first mark of a call that has opened, or the last of one that is to close. The
     /// caller holds no lock.
     #[inline(always)]
-    pub(crate) fn place(&self, marks: &mut Option<Marks>, edge: Edge) {
-        if let Some(marks) = marks {
-            marks.place(edge, &self.link, &self.tracing);
-        }
+    pub(crate) fn place(&self, marks: &mut Marks, edge: Edge) {
+        marks.place(edge, &self.link, &self.tracing);
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn close(&self, open: &mut OpenCall, is_cancelled: bool) -> Ready {
         if is_cancelled {
             open.change().is_cancelled = true;

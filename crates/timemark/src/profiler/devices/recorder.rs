@@ -94,6 +94,7 @@ impl Recorder {
         if self.link.is_per_thread && self.owner != Some(open.call.thread) {
             self.change_owner(open.call.thread);
         }
+        (open.timer, open.ticket, open.opened_ns) = Default::default();
         open.call.own.lane = self.id;
         open.call.beside_parent = open.call.parent_id.is_some() && open.parent.lane != self.id;
         open.call.own.id = self.call_ids.next(&self.shared.next_call_id);
@@ -111,8 +112,12 @@ impl Recorder {
         if was_skipping && !is_skipping {
             crate::changes::note();
         }
-        open.is_only_counted = matches!(open.ticket, Ticket::Untimed(Untimed::Unsampled))
-            && (self.link.kind != Kind::Queue || is_skipping && self.link.passes.is_none());
+        open.needs_lane = match (open.ticket, self.link.kind) {
+            (Ticket::Untimed(Untimed::Unsampled), Kind::Queue) => {
+                !is_skipping || self.link.passes.is_some() || self.shared.settings.times_graphs()
+            }
+            (ticket, _) => !matches!(ticket, Ticket::Traced | Ticket::Untimed(Untimed::Unsampled)),
+        };
         self.list(open);
         true
     }

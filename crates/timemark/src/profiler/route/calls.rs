@@ -8,7 +8,7 @@ use crate::profiler::callback;
 use crate::profiler::calls::{Parent, RowId, Rows};
 use crate::profiler::devices::{Lane, Ready};
 use crate::profiler::stack::{Begun, Own};
-use crate::profiler::timers::{Edge, Mode, OpenCall, Ticket};
+use crate::profiler::timers::{Edge, Marks, Mode, OpenCall};
 use crate::{changes, thread};
 
 impl Route {
@@ -21,66 +21,75 @@ impl Route {
     }
 
     /// Opens a call on the stack of this thread, which has that `slot`, inside the `given` parent or
-    /// else the innermost. Returns its id.
+    /// else the innermost. Returns its id, and lends its guard its `marks`.
     #[inline(never)]
     pub(crate) fn open(
         &self,
         slot: u32,
-        name: &str,
+        (name, mode): (&str, Mode),
         given: Option<&Parent>,
-        mode: Mode,
+        marks: &mut Marks,
     ) -> Option<u64> {
         let lane = self.lane(slot);
         lane.prepare();
         lane.metered(|| {
-            self.open_on(self.stack(slot), (lane, slot), name, given, mode)
-                .1
+            let mut stack = self.stack(slot);
+            let open = self.open_on(&mut stack, (lane, slot), (name, mode), given)?;
+            let id = open.call.own.id;
+            if open.marks.is_some() {
+                std::mem::swap(marks, &mut open.marks);
+                drop(stack);
+                lane.place(marks, Edge::Start);
+            }
+            Some(id)
         })
     }
 
+    /// Its first mark is yet to be placed.
     #[inline(always)]
     fn open_on<'a>(
-        &'a self,
-        mut stack: Locked<'a>,
+        &self,
+        stack: &'a mut Locked<'_>,
         (lane, slot): (&Lane, u32),
-        name: &str,
+        (name, mode): (&str, Mode),
         given: Option<&Parent>,
-        mode: Mode,
-    ) -> (Locked<'a>, Option<u64>) {
-        match self.open_usual((&mut stack, lane), name, given, mode) {
-            None => self.open_in_lane(stack, (lane, slot), name, given, mode),
-            id => (stack, id),
-        }
+    ) -> Option<&'a mut OpenCall> {
+        let is_open = match self.describe_usual(stack, name, given) {
+            Some((open, own)) if !open.needs_lane => {
+                open.mode = mode;
+                self.open_usual(open, own, lane);
+                true
+            }
+            Some((open, _)) => {
+                open.mode = mode;
+                lane.open(open, &self.origin, name)
+            }
+            None => self.open_in_full(stack, (lane, slot), (name, mode), given),
+        };
+        is_open.then(|| stack.push())
     }
 
     #[inline(never)]
-    fn open_in_lane<'a>(
-        &'a self,
-        mut stack: Locked<'a>,
+    fn open_in_full(
+        &self,
+        stack: &mut Locked<'_>,
         (lane, slot): (&Lane, u32),
-        name: &str,
+        (name, mode): (&str, Mode),
         given: Option<&Parent>,
-        mode: Mode,
-    ) -> (Locked<'a>, Option<u64>) {
-        let (changes, mut has_marks) = (changes::count(), false);
-        let may_be_usual = self.allows_usual(stack.depth());
-        if !may_be_usual && self.allows_usual(stack.depth().wrapping_sub(1)) {
+    ) -> bool {
+        let (changes, around) = (changes::count(), stack.depth());
+        if around == self.deepest() {
             stack.hand_in();
         }
-        let id = stack.push((given, &self.origin.top), |open, own, around| {
-            open.mode = mode;
-            self.describe(open, &mut own.rows, name, given.is_none().then_some(around));
-            let is_open = lane.open(open, &self.origin, name);
-            has_marks = open.marks.is_some();
-            if is_open && !has_marks && may_be_usual && !open.call.beside_parent {
-                self.set_pattern(open, own, slot, changes);
-            }
-            is_open
-        });
-        if let Some(id) = id.filter(|_| has_marks) {
-            stack = self.place(stack, slot, id, Edge::Start);
+        let parent = *(given.or(stack.innermost())).unwrap_or(&self.origin.top);
+        let (open, own) = stack.make_spare();
+        (open.call.thread, open.parent, open.mode) = (thread::id(), parent, mode);
+        self.describe(open, &mut own.rows, name, given.is_none().then_some(around));
+        let is_open = lane.open(open, &self.origin, name);
+        if is_open {
+            self.set_pattern((open, own), (slot, around), changes);
         }
-        (stack, id)
+        is_open
     }
 
     /// Fills in a call that has its thread and its parent. `nested` is the number of calls around
@@ -105,18 +114,17 @@ impl Route {
         (call.work, call.window) = ([0; 3], shared.window());
         (call.in_callback, call.is_cancelled) = (callback::is_running(), false);
         (open.too_deep, open.is_changed) = (too_deep, false);
-        (open.key, open.timer, open.opened_ns) = (None, None, None);
-        (open.ticket, open.usual_until, open.reset_window) = (Ticket::default(), 0, reset_window);
+        (open.usual_until, open.reset_window) = (0, reset_window);
     }
 
     /// Places a mark of the call `id`, if it has marks. A driver blocks when its queue is full, so
     /// the stack is unlocked meanwhile.
     #[inline(never)]
     fn place<'a>(&'a self, mut stack: Locked<'a>, slot: u32, id: u64, edge: Edge) -> Locked<'a> {
-        let mut marks = stack.get(id).and_then(|open| open.marks.take());
-        if marks.is_none() {
+        let Some(open) = stack.get(id).filter(|open| open.marks.is_some()) else {
             return stack;
-        }
+        };
+        let mut marks = std::mem::take(&mut open.marks);
         drop(stack);
         self.lane(slot).place(&mut marks, edge);
         let mut stack = self.stack(slot);
@@ -126,12 +134,22 @@ impl Route {
         stack
     }
 
-    /// Closes the call `id` of the thread with that `slot`.
+    /// Closes the call `id` of the thread with that `slot`. Its guard may hold its `marks`.
     #[inline(never)]
-    pub(crate) fn close(&self, slot: u32, id: u64, is_cancelled: bool) {
+    pub(crate) fn close(&self, slot: u32, id: u64, marks: &mut Marks, is_cancelled: bool) {
         let lane = self.lane(slot);
-        let ready =
-            lane.metered(|| self.close_on(self.stack(slot), (lane, slot), id, is_cancelled));
+        let ready = lane.metered(|| {
+            if !marks.is_some() {
+                return self.close_on(self.stack(slot), (lane, slot), id, is_cancelled);
+            }
+            if !is_cancelled {
+                lane.place(marks, Edge::End);
+            }
+            (self.stack(slot).pop(id)).map_or_else(Ready::default, |(open, _)| {
+                std::mem::swap(marks, &mut open.marks);
+                lane.close(open, is_cancelled)
+            })
+        });
         self.pass_on(lane, ready);
     }
 
@@ -143,26 +161,15 @@ impl Route {
         id: u64,
         is_cancelled: bool,
     ) -> Ready {
-        let usual = (!is_cancelled).then(|| self.close_usual(&mut stack, lane, id));
-        (usual.flatten())
-            .unwrap_or_else(|| self.close_in_lane(stack, (lane, slot), id, is_cancelled))
-    }
-
-    #[inline(never)]
-    fn close_in_lane<'a>(
-        &'a self,
-        mut stack: Locked<'a>,
-        (lane, slot): (&Lane, u32),
-        id: u64,
-        is_cancelled: bool,
-    ) -> Ready {
-        if self.has_marks && !is_cancelled {
-            stack = self.place(stack, slot, id, Edge::End);
+        if !is_cancelled {
+            if let Some(ready) = self.close_usual(&mut stack, lane, id) {
+                return ready;
+            }
+            if self.has_marks {
+                stack = self.place(stack, slot, id, Edge::End);
+            }
         }
-        match stack.pop(id) {
-            Some((open, _)) => lane.close(open, is_cancelled),
-            None => Ready::default(),
-        }
+        (stack.pop(id)).map_or_else(Ready::default, |(open, _)| lane.close(open, is_cancelled))
     }
 
     /// Closes the call `id` of this thread, and opens its sibling with the same mark. Returns that
@@ -178,7 +185,7 @@ impl Route {
             let mut stack = self.place(stack, slot, id, Edge::End);
             let (open, own) = stack.pop(id)?;
             let (is_open, ready) = self.follow(open, own, lane, name);
-            let id = is_open.then(|| stack.push_again());
+            let id = is_open.then(|| stack.push().call.own.id);
             drop(id.map(|id| self.place(stack, slot, id, Edge::Start)));
             Some((id, ready))
         })?;
@@ -186,6 +193,7 @@ impl Route {
         Some(id)
     }
 
+    /// Closes a call, and opens its sibling in its place.
     #[inline(always)]
     fn follow(&self, open: &mut OpenCall, own: &mut Own, lane: &Lane, name: &str) -> (bool, Ready) {
         let describe = |open: &mut OpenCall| self.describe(open, &mut own.rows, name, None);
@@ -264,8 +272,12 @@ impl Route {
         lane.prepare();
         lane.metered(|| {
             let name = name();
-            if let Some(stack) = admitted() {
-                let (mut stack, id) = route.open_on(stack, (lane, slot), name, None, mode);
+            if let Some(mut stack) = admitted() {
+                let open = route.open_on(&mut stack, (lane, slot), (name, mode), None);
+                let id = open.map(|open| open.call.own.id);
+                if let Some(id) = id.filter(|_| route.has_marks) {
+                    stack = route.place(stack, slot, id, Edge::Start);
+                }
                 stack.begin(key, id, away.clone());
             }
         });

@@ -1,49 +1,50 @@
 //! The short way for a usual call: one that differs from the last at its depth only by its place.
 //!
-//! Such calls come by the hundred in a step. One that is traced, or only counted, needs nothing of its
-//! lane, and its spare `OpenCall` is right as it lies. So the first at each depth goes the long way, and
-//! the others follow it until anything [`changes`], such as the step. The lane hears of
-//! them then, or before a profile is read.
+//! Such calls come by the hundred in a step. The first at each depth is described in full, and the others
+//! follow it in its spare `OpenCall` until anything [`changes`], such as the step. One that is traced, or
+//! only counted, needs nothing of its lane either. The lane hears of it in the next step, or before a
+//! profile is read.
 
 use super::Route;
 use crate::profiler::calls::Parent;
 use crate::profiler::devices::{Lane, Ready};
 use crate::profiler::stack::{Own, Stack};
-use crate::profiler::timers::{Mode, OpenCall, Ticket};
+use crate::profiler::timers::{OpenCall, Ticket};
 use crate::{changes, thread};
 
-/// The open calls of one thread that a lane need not know of, and so cannot hold to its limit.
-const DEEPEST: usize = 64;
-
 impl Route {
-    /// Lets later calls follow one that has opened the long way since `changes`, if it is usual.
-    pub(super) fn set_pattern(&self, open: &mut OpenCall, own: &mut Own, slot: u32, changes: u64) {
+    /// Lets later calls follow one that was described since `changes`, if it is usual. It has opened
+    /// `around` so many others.
+    pub(super) fn set_pattern(
+        &self,
+        (open, own): (&mut OpenCall, &mut Own),
+        (slot, around): (u32, usize),
+        changes: u64,
+    ) {
         let (call, shared) = (&open.call, &*self.shared);
-        let needs_no_lane = match open.ticket {
-            Ticket::Traced => !shared.callback.is_set(),
-            _ => open.is_only_counted && !shared.settings.times_graphs(),
-        };
-        if needs_no_lane && call.own.tag.is_none() && call.own.choice == shared.sampler.choose() {
+        let is_usual = call.own.choice == shared.sampler.choose()
+            && call.own.tag.is_none()
+            && !(call.beside_parent || open.too_deep || shared.callback.is_set());
+        if is_usual && self.is_plain && around < self.deepest() {
             open.usual_until = changes;
             own.lane.get_or_insert_with(|| self.lane(slot).clone());
             own.count_from((call.own.choice.step, call.window));
         }
     }
 
-    /// Whether a call that opens inside so many others may be usual.
-    pub(super) fn allows_usual(&self, around: usize) -> bool {
-        self.is_plain && around < DEEPEST.min(self.shared.limits.open)
+    /// The open calls of one thread that a lane need not know of, and so cannot hold to its limit.
+    pub(super) fn deepest(&self) -> usize {
+        self.shared.limits.open.min(64)
     }
 
-    /// Opens a call if it is usual, and returns its id.
+    /// Describes a call in the stack's spare, if it is usual.
     #[inline(always)]
-    pub(super) fn open_usual<R>(
+    pub(super) fn describe_usual<'a, R>(
         &self,
-        (stack, lane): (&mut Stack<R>, &Lane),
+        stack: &'a mut Stack<R>,
         name: &str,
         given: Option<&Parent>,
-        mode: Mode,
-    ) -> Option<u64> {
+    ) -> Option<(&'a mut OpenCall, &'a mut Own)> {
         let (changes, thread) = (changes::count(), thread::id());
         let is_usual = |it: &OpenCall| it.usual_until == changes && it.call.thread == thread;
         let (around, open, own) = stack.spare().filter(|_| self.is_plain)?;
@@ -57,13 +58,20 @@ impl Route {
         }
         open.call.own.row = own.rows.find_called(parent.row, name, open.reset_window)?;
         (open.parent.id, open.parent.row) = (parent.id, parent.row);
-        (open.call.parent_id.as_mut()).map(|id| *id = parent.id);
-        (open.mode, open.key) = (mode, None);
+        if let Some(id) = &mut open.call.parent_id {
+            *id = parent.id;
+        }
+        Some((open, own))
+    }
+
+    /// Opens a usual call that does not need its lane.
+    #[inline(always)]
+    pub(super) fn open_usual(&self, open: &mut OpenCall, own: &mut Own, lane: &Lane) {
+        open.key = None;
         match (open.ticket, &lane.traced) {
             (Ticket::Traced, Some(timer)) => timer.open(open),
             _ => open.call.own.id = own.ids.next(&self.shared.next_call_id),
         }
-        Some(stack.push_again())
     }
 
     /// Closes the call `id` if it is the innermost, and still usual.

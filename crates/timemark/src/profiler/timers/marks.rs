@@ -8,7 +8,7 @@ use timemark_core::Clock;
 use timemark_report::Loss;
 
 use super::open_call::{OpenCall, Ticket};
-use super::placed::{Held, Joints, Marks, Pending};
+use super::placed::{Held, Joints, Pair, Pending};
 use super::timer::{Backlog, Reach, Timer};
 use crate::host_time::nanos;
 use crate::kernels::Watch;
@@ -66,7 +66,7 @@ impl Timer for MarkTimer {
         let marks = match self.joint.take().filter(|_| open.joins) {
             Some((key, placed_ns)) => {
                 self.joints[key].1 += 1;
-                Marks::new(
+                Pair::new(
                     Held::Joint(key),
                     self.spare_slot(),
                     self.numbered,
@@ -80,7 +80,7 @@ impl Timer for MarkTimer {
             },
         };
         totals.skipped.time(call.own.id);
-        open.opened_ns = Some(open.marks.insert(marks).opened_ns);
+        open.opened_ns = Some(open.marks.room().insert(marks).opened_ns);
         Some(Ticket::Marks)
     }
 
@@ -197,7 +197,7 @@ impl MarkTimer {
     }
 
     #[inline(always)]
-    fn new_marks(&mut self) -> Marks {
+    fn new_marks(&mut self) -> Pair {
         let (start, end) = (self.spare_slot(), self.spare_slot());
         let mut opened_ns = self.link.now_ns();
         if self.clock.is_due(opened_ns) {
@@ -205,7 +205,7 @@ impl MarkTimer {
             opened_ns = self.link.now_ns();
         }
         self.numbered += 1;
-        Marks::new(Held::Own(start), end, self.numbered, opened_ns)
+        Pair::new(Held::Own(start), end, self.numbered, opened_ns)
     }
 
     #[inline(always)]
@@ -230,7 +230,7 @@ impl MarkTimer {
     }
 
     #[inline(always)]
-    fn keep(&mut self, call: &Call, marks: Marks, closed_ns: i64, joins: bool) {
+    fn keep(&mut self, call: &Call, marks: Pair, closed_ns: i64, joins: bool) {
         self.calls.push_back(*call);
         if self.clock.is_due(closed_ns) {
             self.refresh_anchor();

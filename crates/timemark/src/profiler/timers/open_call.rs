@@ -24,15 +24,15 @@ pub(crate) struct OpenCall {
     pub(crate) opened_ns: Option<i64>,
     /// When it closed, if the host's clock times it.
     pub(super) closed_ns: i64,
-    pub(crate) marks: Option<Marks>,
+    pub(crate) marks: Marks,
     /// It opens where its timer's last call closed, or another may open where it closes.
     pub(crate) joins: bool,
     /// It is too deep to be timed. Only passes are given such a call, which its parent needs.
     pub(crate) too_deep: bool,
     /// It may differ from the call that its timer started on, as by its name or its work.
     pub(crate) is_changed: bool,
-    /// Its lane had nothing to do but to count it, and will have no more for others like it.
-    pub(crate) is_only_counted: bool,
+    /// Its lane has more to do for it, and for others like it, than to count it.
+    pub(crate) needs_lane: bool,
     /// The count of changes, if the calls after it may follow it for as long as that holds.
     pub(crate) usual_until: u64,
     /// The window that the last reset began.
@@ -109,13 +109,13 @@ impl OpenCall {
                 self.closed_ns = link.now_ns();
                 None
             }
-            Ticket::Marks => self.marks.as_ref()?.closed_ns.ok()?,
+            Ticket::Marks => self.marks.pair()?.closed_ns.ok()?,
             _ => self.opened_ns,
         }
     }
 
     pub(crate) fn attach<C: Command>(&mut self, command: &impl AsCommand<C>) -> Result<()> {
-        match (self.ticket, &mut self.marks) {
+        match (self.ticket, self.marks.pair()) {
             (_, Some(marks)) => {
                 (marks.commands.get_or_insert_default()).attach(command.as_command())
             }

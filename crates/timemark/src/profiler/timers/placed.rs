@@ -32,8 +32,12 @@ pub(crate) enum Edge {
     End,
 }
 
-/// The marks of an open call.
-pub(crate) struct Marks {
+/// The marks of an open call, if it has any. They are boxed so that they are cheap to lend, and the
+/// box stays for the next call.
+#[derive(Default)]
+pub(crate) struct Marks(Option<Box<Option<Pair>>>);
+
+pub(super) struct Pair {
     pub(super) start: Held,
     pub(super) end: Slot,
     /// That of its start, among the marks of its lane.
@@ -62,6 +66,37 @@ pub(super) struct Pending {
 
 impl Marks {
     #[inline(always)]
+    pub(crate) fn is_some(&self) -> bool {
+        self.0.as_deref().is_some_and(Option::is_some)
+    }
+
+    #[inline(always)]
+    pub(super) fn pair(&mut self) -> Option<&mut Pair> {
+        self.0.as_deref_mut()?.as_mut()
+    }
+
+    #[inline(always)]
+    pub(super) fn room(&mut self) -> &mut Option<Pair> {
+        self.0.get_or_insert_default()
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> Option<Pair> {
+        self.0.as_deref_mut()?.take()
+    }
+
+    #[inline(always)]
+    pub(crate) fn place(&mut self, edge: Edge, link: &Link, tracing: &Tracing) {
+        match (self.pair(), edge) {
+            (Some(pair), Edge::Start) => pair.place_start(link, tracing),
+            (Some(pair), Edge::End) => pair.place_end(link),
+            (None, _) => {}
+        }
+    }
+}
+
+impl Pair {
+    #[inline(always)]
     pub(super) fn new(start: Held, end: Slot, number: u64, opened_ns: i64) -> Self {
         Self {
             start,
@@ -72,13 +107,6 @@ impl Marks {
             closed_ns: Ok(None),
             commands: None,
             watch: None,
-        }
-    }
-
-    pub(crate) fn place(&mut self, edge: Edge, link: &Link, tracing: &Tracing) {
-        match edge {
-            Edge::Start => self.place_start(link, tracing),
-            Edge::End => self.place_end(link),
         }
     }
 
