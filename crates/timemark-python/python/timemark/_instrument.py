@@ -132,5 +132,5 @@ def _remove(track: Track | None, watcher: Modules, ours: dict[int, Any]) -> None
 class _Recorder:
     def __init__(self, track: Track) -> None:
         self.is_on, self.open, self.step = track._is_on, track._open, _native._found_step
-        self.add_cost = track._add_cost
+        self.add_cost, self.open_hidden = track._add_cost, track._open_hidden
         self.close, self.cancel, self.hide_inside = _Hook.close, _Hook.cancel, _Hook.hide_inside

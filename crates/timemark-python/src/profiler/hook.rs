@@ -39,6 +39,20 @@ impl Hook {
         // A hook's frame says nothing of the code around it.
         (nesting.open(py, target, name, Kind::of_loop(py)?, parent, false)).map(Self)
     }
+
+    pub(super) fn open_hidden(py: Python<'_>, track: &Track, name: &str) -> PyResult<Option<Self>> {
+        let is_alone = track.nesting.is_by_thread() && track.nesting.has_one_thread();
+        let hook = match track.target(py)?.filter(|_| is_alone) {
+            // No context is needed to find its parent, or to be one.
+            Some((on, queue)) => Self(Call::new(Some((on.region(name), queue)), None)),
+            None => Self::open(py, track, name, None, false)?,
+        };
+        let is_hidden = hook.hide_inside();
+        if !is_hidden {
+            hook.cancel(py);
+        }
+        Ok(is_hidden.then_some(hook))
+    }
 }
 
 #[pymethods]

@@ -87,6 +87,11 @@ impl Nesting {
         Arc::strong_count(&self.apart) == 1
     }
 
+    /// Whether no other thread has opened a call that a context holds.
+    pub(super) fn has_one_thread(&self) -> bool {
+        lock(&self.threads).keys().all(|&it| it == frames::thread())
+    }
+
     /// Opens a call under `parent`, or else under that of the running code. With no `target` it is
     /// not recorded, and only stands for its entry.
     #[inline(never)]
@@ -163,7 +168,7 @@ impl Nesting {
     /// On a thread of autograd's, the call of the thread that waits for it.
     fn around_backward(&self, py: Python<'_>) -> PyResult<Option<Parent>> {
         static CALLERS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        if lock(&self.threads).keys().all(|&it| it == frames::thread()) {
+        if self.has_one_thread() {
             return Ok(None);
         }
         let callers = CALLERS.import(py, "timemark._autograd", "callers")?;

@@ -49,6 +49,12 @@ impl Track {
         Hook::open(py, self, &name, parent, is_awaited)
     }
 
+    /// Opens a call and hides those in it, if it lies between a budget's bursts.
+    #[pyo3(signature = (name, /))]
+    fn _open_hidden(&self, py: Python<'_>, name: &str) -> PyResult<Option<Hook>> {
+        Hook::open_hidden(py, self, name)
+    }
+
     /// Counts time that hooks spent on its regions.
     fn _add_cost(&self, ns: u64) {
         self.nesting.add_cost(ns);

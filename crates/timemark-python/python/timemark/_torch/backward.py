@@ -76,6 +76,10 @@ class Thread:
         self.quiet = quiet
         self.hidden_ns: int | None = None
         """The program's own time in its last phase, if that lay between a budget's bursts."""
+        self.hidden_model: Place | None = None
+        """The model that it last called, if that was between two bursts."""
+        self.unmetered = 0
+        """The modules that it calls before it next times their hooks."""
 
 
 Quiet = ContextVar["Thread | None"]

@@ -27,6 +27,9 @@ class Recorder(Protocol):
     def hide_inside(self, call: Any) -> bool:
         """Between a budget's bursts, has the calls in `call` estimated. Returns whether it has."""
 
+    def open_hidden(self, name: str, /) -> Any:
+        """Opens a call and hides those in it, where that is all it takes. Else it returns `None`."""
+
     def add_cost(self, ns: int, /) -> None:
         """Counts time that the hooks took."""
 

@@ -42,6 +42,13 @@ class _Recorder:
     def hide_inside(self, call: int) -> bool:
         return bool(self.library.timemark_run_hide_inside(c_void_p(call)))
 
+    def open_hidden(self, name: str) -> Any:
+        call = self._open(name, None, False)
+        if self.hide_inside(call):
+            return call
+        self.cancel(call)
+        return None
+
     def add_cost(self, ns: int) -> None:
         self.library.timemark_run_add_cost(c_uint64(ns))
 

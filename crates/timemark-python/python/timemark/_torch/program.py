@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _thread import _count as count_other_threads
 from contextvars import ContextVar
 from functools import partial
 from time import perf_counter_ns
@@ -20,9 +21,11 @@ from .compiled import Graphs
 from .cursor import BACKWARD, Recorder
 from .imports import when_imported
 from .places import Place, Places, name_modules
-from .steps import Steps, leave_failed_optimizer
+from .steps import LONGEST_HOOK_NS, Steps, leave_failed_optimizer
 
 DATA, FORWARD, COMPILE = map(Place, ("data", "forward", "compile"))
+METER_EVERY = 61
+"""One module's call in this many is timed. A prime, so that it does not fall in with a model's period."""
 
 
 class Modules:
@@ -91,7 +94,12 @@ class Program(Modules):
         place = self.places.by_id.get(id(module))
         outer = thread.path
         if not outer or place is None or outer[-1] is place or thread.suspended or thread.is_quiet:
+            if place is thread.hidden_model and place and not thread.cursor.calls:
+                return self._run_hidden(thread, module, call, args, kwargs)
             return self._run_any(thread, module, call, args, kwargs)
+        thread.unmetered -= 1
+        if thread.unmetered < 0:
+            return self._run_metered(thread, module, call, args, kwargs)
         # Most calls are these. It is `_within` written out, which saves a tenth of their cost.
         here = thread.cursor
         count = len(here.calls)
@@ -110,6 +118,47 @@ class Program(Modules):
             here.close_to(count)
             if thread.makes_nodes:
                 thread.history.note(outer)
+
+    def _run_metered(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
+        def timed(*args: Any, **kwargs: Any) -> Any:
+            nonlocal ns
+            ns += perf_counter_ns()
+            result = call(*args, **kwargs)
+            ns -= perf_counter_ns()
+            return result
+
+        thread.unmetered, ns = METER_EVERY, -perf_counter_ns()
+        result = self.run(module, timed, args, kwargs)
+        if (ns := ns + perf_counter_ns()) < LONGEST_HOOK_NS:
+            self.recorder.add_cost(METER_EVERY * ns)
+        return result
+
+    def _run_hidden(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
+        """A model whose last call lay between a budget's bursts, with as little code as can be."""
+        began_ns, model, here = perf_counter_ns(), thread.hidden_model, thread.cursor
+        is_plain = not (thread.suspended or thread.backward or torch.compiler.is_compiling())
+        try:
+            if is_plain and (phase := self.recorder.open_hidden(FORWARD.name)):
+                here.calls.append(phase)
+                here.places.append(FORWARD)
+                # With no other thread to hear, the modules need not even ask whose they are.
+                self.may_be_on = count_other_threads() > 0
+                spent_ns = perf_counter_ns() - began_ns
+                result = _quietly(thread, call, *args, **kwargs)
+                began_ns = perf_counter_ns() - spent_ns
+            else:
+                thread.hidden_model = None
+                return self._run_any(thread, module, call, args, kwargs)
+        except KeyboardInterrupt:
+            here.cancel_to(0)
+            raise
+        finally:
+            self.may_be_on = True
+            here.close_to(0)
+        if model and model.has_parameters:
+            self.steps.after_model(id(model))
+        self.recorder.add_cost(perf_counter_ns() - began_ns)
+        return result
 
     def _run_any(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         began_ns = perf_counter_ns()
@@ -136,8 +185,15 @@ class Program(Modules):
         # A loss or a transform is a module too.
         if place.has_parameters:
             self.steps.after_model(id(place))
+        if thread.hidden_ns is not None and not self.steps.after_warm_up:
+            thread.hidden_model = place
+        return self._count_cost(thread, began_ns, result)
+
+    def _count_cost(self, thread: Thread, began_ns: int, result: Any) -> Any:
+        """After a phase. One that lies in a burst is measured with that."""
         if thread.hidden_ns is not None:
             self.recorder.add_cost(perf_counter_ns() - began_ns - thread.hidden_ns)
+            thread.hidden_ns = None
         return result
 
     def _find(self, thread: Thread, module: Any) -> Place | None:
@@ -157,7 +213,7 @@ class Program(Modules):
         return self.places.find(model)
 
     def _backward(self, engine: Any, /, *args: Any, **kwargs: Any) -> Any:
-        thread = self.threads.here
+        began_ns, thread = perf_counter_ns(), self.threads.here
         if not self.is_on() or thread.is_quiet or thread.suspended or torch.compiler.is_compiling():
             return engine(*args, **kwargs)
         if thread.backward and not thread.path:
@@ -168,7 +224,9 @@ class Program(Modules):
         leave_failed_optimizer(thread)
         if self.has_operators:
             engine = partial(_with_operators, thread, engine)
-        return _phase(thread, BACKWARD, _run_pass, Pass(self.threads), engine, args, kwargs)
+        thread.hidden_ns = None
+        result = _phase(thread, BACKWARD, _run_pass, Pass(self.threads), engine, args, kwargs)
+        return self._count_cost(thread, began_ns, result)
 
     def _collective(self, place: Place, call: Any, /, *args: Any, **kwargs: Any) -> Any:
         thread = self.threads.here
@@ -177,18 +235,23 @@ class Program(Modules):
         return _phase(thread, place, call, *args, **kwargs)
 
     def _next_batch(self, fetch: Any, batches: Any) -> Any:
-        thread = self.threads.here
+        began_ns, thread = perf_counter_ns(), self.threads.here
         if not self.is_on() or thread.is_quiet:
             return fetch(batches)
         leave_failed_optimizer(thread)
         if self.steps.after_warm_up and not thread.cursor.calls and private.has_a_batch(batches):
             self.steps.before_step(torch.is_grad_enabled())
-        return _phase(thread, DATA, _quietly, thread, fetch, batches)
+        thread.hidden_ns = None
+        return self._count_cost(thread, began_ns, _phase(thread, DATA, _quietly, thread, fetch, batches))
 
     def _before_optimizer(self, *values: Any) -> Any:
         if private.is_tracing():
             return None
-        return self.steps.before_optimizer(*values)
+        began_ns, arguments = perf_counter_ns(), self.steps.before_optimizer(*values)
+        if self.threads.here.hidden_model:
+            # The hook after it takes about as long, beside the step that the library counts.
+            self.recorder.add_cost(2 * (perf_counter_ns() - began_ns))
+        return arguments
 
     def _after_optimizer(self, *values: Any) -> None:
         if not private.is_tracing():

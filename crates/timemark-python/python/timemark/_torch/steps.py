@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import weakref
 from collections.abc import Callable, Iterator
+from time import perf_counter_ns
 from typing import Any
 
 import torch
@@ -17,6 +18,8 @@ from .places import Place
 OPTIMIZER = Place("optimizer")
 WARM_UP_STEPS = 3
 """Libraries load in the first, and graphs are compiled or captured in all three."""
+LONGEST_HOOK_NS = 200_000
+"""A hook that took longer was put aside, or did work that the library has counted."""
 
 
 class Pace:
@@ -58,12 +61,16 @@ class Steps:
 
     def replay(self, replay: Any, graph: Any) -> None:
         """A CUDA graph that the program replays itself stands for a model."""
+        began_ns = perf_counter_ns()
         is_model = self.recorder.is_on() and not self.threads.here.cursor.calls
         if is_model:
             self.before_step(trains=True)
+        spent_ns = perf_counter_ns() - began_ns
         replay(graph)
         if is_model:
             self.after_model(id(graph))
+            # The rest takes about as long, beside the step that the library counts.
+            self.recorder.add_cost(2 * min(spent_ns, LONGEST_HOOK_NS))
 
     def make_optimizer(self, make: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         make(optimizer, *args, **kwargs)
