@@ -172,7 +172,7 @@ fn turn_ms(least: Duration, step: impl Fn()) -> f64 {
 
 /// Traced in every step, against CUPTI alone.
 pub(crate) fn run_traced(gpu: &Gpu) {
-    const TURNS: usize = 40;
+    const TURNS: usize = 120;
     const TURN: Duration = Duration::from_millis(110);
     let lane = Lane::on(|it| it.per_thread_stream());
     let step = |model: &Module| {

@@ -6,6 +6,8 @@ use super::hub::guarded;
 
 /// About 2,400 kernels. A larger buffer would hold their records back for longer.
 const BUFFER_BYTES: usize = 512 << 10;
+/// So many are kept, since a new one costs the launching thread a fault for each page.
+const MOST_SPARE: usize = 4;
 /// In `u64`s, because CUPTI wants its buffers aligned to 8 bytes.
 type Buffer = [u64; BUFFER_BYTES / 8];
 
@@ -48,7 +50,11 @@ pub(super) unsafe extern "system" fn take_back(
         let is_ours = hub.log.lock().take_back(buffer.addr());
         if is_ours {
             // SAFETY: `lend` made it, and CUPTI is done with it.
-            drop(unsafe { Box::from_raw(buffer.cast::<Buffer>()) });
+            let mut buffer = unsafe { Box::from_raw(buffer.cast::<Buffer>()) };
+            if hub.log.lock().spare.len() < MOST_SPARE {
+                buffer.fill(0);
+                (hub.log.lock().spare).push(Box::into_raw(buffer).expose_provenance());
+            }
         }
         hub.settle(library.cupti);
     });

@@ -53,7 +53,7 @@ pub(super) struct Log {
     pub(super) is_wanted: bool,
     /// Whether a call that begins will be heard to return.
     pub(super) is_open: bool,
-    /// The addresses of the buffers that CUPTI kept when we left it.
+    /// The addresses of buffers to lend again.
     pub(super) spare: Vec<usize>,
     in_progress: Vec<Heard>,
     returned: Vec<Heard>,

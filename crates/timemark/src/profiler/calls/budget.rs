@@ -12,8 +12,9 @@ use super::choice::{Phase, mixed};
 const WARM_UP_STEPS: std::ops::RangeInclusive<u64> = 3..=10;
 /// A burst is no shorter, since starting and stopping a tracer costs about as much.
 const BURST_NS: u64 = 50_000_000;
-/// The first burst may be a short run's only one.
+/// The first burst may be a short run's only one. Long steps are dear, so a few of those will do.
 const FIRST_BURST_STEPS: u64 = 8;
+const LONG_FIRST_BURST: (u64, u64) = (3, 150_000_000);
 const MOST_BURST_STEPS: u64 = 256;
 /// The steps after a burst that count towards its cost: a device feels it later than the host.
 const LEAD_OUT_STEPS: std::ops::RangeInclusive<u64> = 2..=8;
@@ -179,7 +180,10 @@ impl Budget {
             Stage::WarmUp => self.is_warm(ns as f64).then_some(Stage::Burst),
             Stage::LeadIn => Some(Stage::Burst),
             Stage::Burst => {
-                (steps >= self.burst_steps && self.steps.ns >= BURST_NS).then_some(Stage::LeadOut)
+                let has = |least: (u64, u64)| steps >= least.0 && self.steps.ns >= least.1;
+                let is_first = self.cost_ns.count == 0;
+                (has((self.burst_steps, BURST_NS)) || is_first && has(LONG_FIRST_BURST))
+                    .then_some(Stage::LeadOut)
             }
             Stage::LeadOut => {
                 self.departures += u64::from(steps == 1 && self.is_leaving);
