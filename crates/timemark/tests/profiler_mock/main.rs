@@ -16,6 +16,7 @@ mod regions;
 mod sampling;
 mod spans;
 mod threads;
+mod usual;
 mod windows;
 
 use std::time::Duration;
