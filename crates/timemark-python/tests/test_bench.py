@@ -47,6 +47,17 @@ def test_a_runs_options_go_over_the_benchs(stream, bench):
     assert (result.samples, result.cache, result.method) == (7, "cold", "ungated")
 
 
+def test_a_run_turns_a_switch_off_again(stream):
+    bench = timemark.Bench(stream, ungated=True, samples=3, warm_up=0)
+    assert bench.run("spin", lambda: stream.spin(1e-4), ungated=False).gated
+    assert not bench.run("spin", lambda: stream.spin(1e-4)).gated
+
+
+def test_a_queue_takes_no_other_vendor():
+    with pytest.raises(timemark.MisuseError, match="give neither"):
+        timemark.Queue(timemark.Queue.host(), "hip")
+
+
 def test_a_setup_is_not_timed(stream, bench):
     result = bench.run("spin", lambda: stream.spin(1e-4), setup=lambda: stream.spin(1e-3))
     assert result.time == about(1e-4)

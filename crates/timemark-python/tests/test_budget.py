@@ -43,6 +43,32 @@ def test_between_bursts_the_modules_are_estimated_and_the_phases_counted(torch):
 
 
 @pytest.mark.torch
+def test_a_region_inside_a_model_keeps_its_path_between_bursts(python):
+    python("""
+        import time, torch
+        class Net(torch.nn.Module):
+            def forward(self, fails):
+                with timemark.region("own"):
+                    time.sleep(0.002)
+                quiet.append(timemark._torch.calls.watchers()[0].threads.here.is_quiet)
+                return 1 / (not fails)
+        profiler, model, quiet = timemark.global_profiler(), Net(), []
+        profiler.limit_cost(1e-9)
+        timemark.instrument(model)
+        while sum(quiet) < 30:
+            try:
+                model(len(quiet) % 7 == 0)
+            except ZeroDivisionError:
+                pass
+            timemark.step()
+        profile = profiler.finish()
+        rows = {row.path: row.calls for row in profile.regions()}
+        assert rows == dict.fromkeys(["forward", "forward/Net", "forward/Net/own"], len(quiet)), profile
+        assert profile.region("forward").skipped == 30, profile
+    """)
+
+
+@pytest.mark.torch
 def test_the_hooks_tell_what_they_cost_between_bursts(python):
     python("""
         import json, time, torch

@@ -65,8 +65,16 @@ impl Bench {
         {
             bench = bench.knowing(known.queue()?);
         }
-        let own = self.options.as_ref().map(|options| options.bind(py));
-        let bench = keywords(bench, own, options::apply)?;
+        let own = (self.options.as_ref().map(|it| it.bind(py).copy())).transpose()?;
+        // The library's switches only turn on, so one that `more` turns off must never have been.
+        for (name, value) in more.into_iter().flatten() {
+            if let Some(own) = &own
+                && value.extract::<bool>().is_ok()
+            {
+                own.set_item(name, value)?;
+            }
+        }
+        let bench = keywords(bench, own.as_ref(), options::apply)?;
         Ok((queue, keywords(bench, more, options::apply)?))
     }
 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use super::recent::Recent;
 use super::wrapped::Wrapped;
 use crate::arguments::size;
-use crate::error::{exception, waiting};
+use crate::error::{exception, misuse, waiting};
 use crate::figures::Figure;
 use crate::fork::Unshared;
 
@@ -28,6 +28,11 @@ impl Queue {
         device: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         if let Ok(queue) = stream.cast::<Self>() {
+            if vendor.is_some() || device.is_some() {
+                return Err(misuse(
+                    "a Queue has its vendor and its device; give neither",
+                ));
+            }
             return Ok(Self(queue.get().0.clone()));
         }
         let device = device.map(|index| size("device", index)).transpose()?;

@@ -73,6 +73,7 @@ impl Limits {
     }
 
     /// Open regions on one queue, for each of its tracks: 65,536. Further ones are counted as lost.
+    /// Each thread may have a thousandth as many besides.
     pub fn open(self, open: usize) -> Self {
         Self { open, ..self }
     }

@@ -30,7 +30,7 @@ pub(super) struct Stack<R> {
 pub(super) struct Own {
     pub(super) rows: Rows,
     /// The step and the window of the calls that are counted there.
-    counted_in: (u64, u32),
+    pub(super) counted_in: (u64, u32),
     pub(super) ids: Ids,
     /// That of the track's own queue, once a usual call has opened there.
     pub(super) lane: Option<Arc<Lane>>,

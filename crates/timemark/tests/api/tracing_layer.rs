@@ -37,6 +37,20 @@ fn each_entry_of_a_span_is_a_nested_region_with_the_devices_time() {
 }
 
 #[test]
+fn spans_keep_their_names_however_many_there_are() {
+    let profile = traced(
+        |layer| layer,
+        |_| {
+            let old = Vec::from_iter((0..3000).map(|_| info_span!("old")));
+            let new = Vec::from_iter((0..2000).map(|_| info_span!("new")));
+            old.iter().chain(&new).for_each(|span| span.in_scope(|| ()));
+        },
+    );
+    let calls = ["old", "new"].map(|name| profile.region(name).unwrap().calls());
+    assert_eq!(calls, [3000, 2000]);
+}
+
+#[test]
 fn a_guard_dropped_on_another_thread_leaves_later_spans_at_the_top() {
     let profile = traced(
         |layer| layer,

@@ -93,13 +93,18 @@ class Program(Modules):
         thread = self.threads.here
         place = self.places.by_id.get(id(module))
         outer = thread.path
-        if not outer or place is None or outer[-1] is place or thread.suspended or thread.is_quiet:
-            if place is thread.hidden_model and place and not thread.cursor.calls:
+        if not outer:
+            if place and place is thread.hidden_model and not thread.cursor.calls:
                 return self._run_hidden(thread, module, call, args, kwargs)
             return self._run_any(thread, module, call, args, kwargs)
         thread.unmetered -= 1
         if thread.unmetered < 0:
             return self._run_metered(thread, module, call, args, kwargs)
+        # One below the depth has no row. Only one with children can wrap another that has.
+        if place is None and not (self.takes_all or vars(module).get("_modules")):
+            return call(*args, **kwargs)
+        if place is None or outer[-1] is place or thread.suspended or thread.is_quiet:
+            return self._run_any(thread, module, call, args, kwargs)
         # Most calls are these. It is `_within` written out, which saves a tenth of their cost.
         here = thread.cursor
         count = len(here.calls)
@@ -242,7 +247,9 @@ class Program(Modules):
         if self.steps.after_warm_up and not thread.cursor.calls and private.has_a_batch(batches):
             self.steps.before_step(torch.is_grad_enabled())
         thread.hidden_ns = None
-        return self._count_cost(thread, began_ns, _phase(thread, DATA, _quietly, thread, fetch, batches))
+        return self._count_cost(
+            thread, began_ns, _phase(thread, DATA, _quietly, thread, fetch, batches)
+        )
 
     def _before_optimizer(self, *values: Any) -> Any:
         if private.is_tracing():

@@ -23,6 +23,7 @@ use crate::thread::ByThread;
 
 /// The other queues that a track keeps, so that a long-lived one does not keep every stream alive.
 const MAX_AWAY: usize = 256;
+const MAX_SPARE_ROWS: usize = 64;
 
 type Stacks = ByThread<Box<HotLock<Stack<Arc<Route>>>>>;
 type Locked<'a> = HotGuard<'a, Stack<Arc<Route>>>;
@@ -184,7 +185,10 @@ impl Drop for Route {
                 // The begun hold other routes, which hold the stacks.
                 let (own, _begun) = (std::mem::take(&mut stack.own), stack.abandon_begun());
                 drop(stack);
-                lock(&self.shared.spare_rows).push(own.rows);
+                let mut spare = lock(&self.shared.spare_rows);
+                if spare.len() < MAX_SPARE_ROWS {
+                    spare.push(own.rows);
+                }
             }
         }
         let track = self.origin.track;

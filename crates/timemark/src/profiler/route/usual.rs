@@ -32,9 +32,10 @@ impl Route {
         }
     }
 
-    /// The open calls of one thread that a lane need not know of, and so cannot hold to its limit.
+    /// The open calls of one thread that a lane need not know of, and so cannot hold to its limit:
+    /// 64 by default, and none if the limit is small.
     pub(super) fn deepest(&self) -> usize {
-        self.shared.limits.open.min(64)
+        self.shared.limits.open.min(65_536) / 1024
     }
 
     /// Describes a call in the stack's spare, if it is usual.
@@ -57,7 +58,7 @@ impl Route {
             return None;
         }
         open.call.own.row = own.rows.find_called(parent.row, name, open.reset_window)?;
-        (open.parent.id, open.parent.row) = (parent.id, parent.row);
+        open.parent = *parent;
         if let Some(id) = &mut open.call.parent_id {
             *id = parent.id;
         }
@@ -83,7 +84,12 @@ impl Route {
         id: u64,
     ) -> Option<Ready> {
         let changes = changes::count();
-        let (open, own) = stack.pop_if(id, |it| it.key.is_none() && it.usual_until == changes)?;
+        // The last test is for the moment between a change and its being noted.
+        let counted_in = stack.own.counted_in;
+        let (open, own) = stack.pop_if(id, |it| {
+            let when = (it.call.own.choice.step, it.call.window);
+            it.key.is_none() && it.usual_until == changes && when == counted_in
+        })?;
         Some(match (open.ticket, &lane.traced) {
             (Ticket::Traced, Some(timer)) => {
                 timer.close(open);

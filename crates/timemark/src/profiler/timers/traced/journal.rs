@@ -77,7 +77,8 @@ impl Journal {
         }
     }
 
-    /// Gives a call its id, and writes that it opens.
+    /// Gives a call a new id, and writes that it opens. Nothing has kept the lane's, since a profiler
+    /// whose calls are repeated under `timemark run` has no tracer.
     #[inline(always)]
     pub(super) fn open(&self, call: &mut Call) -> Moment {
         let pages = &mut *self.pages.lock();
