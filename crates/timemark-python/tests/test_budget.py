@@ -69,6 +69,23 @@ def test_a_region_inside_a_model_keeps_its_path_between_bursts(python):
 
 
 @pytest.mark.torch
+def test_between_bursts_a_lone_thread_runs_pytorchs_own_code(python):
+    python("""
+        import time, torch
+        code = lambda: torch.nn.Module.__call__.__code__
+        own, seen, model = code(), [], torch.nn.Linear(1, 1)
+        model.register_forward_hook(lambda *_: (time.sleep(0.002), seen.append(code() is own))[1])
+        profiler = timemark.global_profiler()
+        profiler.limit_cost(1e-9)
+        timemark.instrument(model)
+        while sum(seen) < 5 and len(seen) < 2000:
+            model(torch.ones(1))
+            assert code() is not own
+        assert sum(seen) == 5 and profiler.finish().steps == len(seen)
+    """)
+
+
+@pytest.mark.torch
 def test_the_hooks_tell_what_they_cost_between_bursts(python):
     python("""
         import json, time, torch

@@ -26,6 +26,9 @@ class Watcher(Protocol):
         """Makes the `call` of `module`."""
 
 
+WATCHERS, OWN_BODY, OUR_BODY = "_timemark_watchers", "_timemark_own_body", "_timemark_our_body"
+"""What all copies of this code keep among the globals of PyTorch's module."""
+
 _timemark_watchers: tuple[Watcher, ...] = ()
 _timemark_is_tracing = private.is_tracing
 
@@ -33,20 +36,26 @@ _timemark_is_tracing = private.is_tracing
 def watch(watcher: Watcher) -> None:
     namespace = private.module_globals()
     # Every copy of this code in a process shares the first one's body.
-    if "_timemark_watchers" not in namespace:
+    if WATCHERS not in namespace:
         namespace.update(_timemark_watchers=(), _timemark_is_tracing=_timemark_is_tracing)
-        private.replace_module_call(_wrapped_call_impl)
-    namespace["_timemark_watchers"] += (watcher,)
+        if own := private.replace_module_call(_wrapped_call_impl.__code__):
+            namespace.update({OWN_BODY: own, OUR_BODY: _wrapped_call_impl.__code__})
+    namespace[WATCHERS] += (watcher,)
+
+
+def restore_body() -> None:
+    """For a compilation inside a call that has put PyTorch's own body back."""
+    private.replace_module_call(private.module_globals().get(OUR_BODY))
 
 
 def unwatch(watcher: Watcher) -> None:
     """The body stays, since Dynamo would compile some modules again if it went."""
     others = tuple(each for each in watchers() if each is not watcher)
-    private.module_globals()["_timemark_watchers"] = others
+    private.module_globals()[WATCHERS] = others
 
 
 def watchers() -> tuple[Watcher, ...]:
-    return tuple(private.module_globals().get("_timemark_watchers", ()))
+    return tuple(private.module_globals().get(WATCHERS, ()))
 
 
 def _wrapped_call_impl(self: Any, *args: Any, **kwargs: Any) -> Any:

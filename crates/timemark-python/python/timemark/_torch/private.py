@@ -33,6 +33,9 @@ backward_pass: Callable[[], int] = find(torch, "_C._current_graph_task_id") or (
 is_tracing: Callable[[], bool] = torch.compiler.is_dynamo_compiling
 """True only to Dynamo, as it reads the code."""
 
+COMPILER, EXPORTS = vars(torch.compiler), "_is_compiling_flag"
+"""Where `is_compiling` looks, which takes several calls."""
+
 
 def node_number(node: Any) -> int:
     return int(node._sequence_nr()) if hasattr(node, "_sequence_nr") else -1
@@ -120,10 +123,24 @@ def module_globals() -> dict[str, Any]:
     return namespace
 
 
-def replace_module_call(body: Any) -> None:
-    call = find(torch.nn.Module, "_wrapped_call_impl")
-    if call and set(call.__code__.co_names) == {"_compiled_call_impl", "_call_impl"}:
-        call.__code__ = body.__code__
+def module_call() -> Any:
+    return find(torch.nn.Module, "_wrapped_call_impl")
+
+
+def replace_module_call(body: CodeType | None) -> CodeType | None:
+    """Replaces PyTorch's own body, and returns that."""
+    call = module_call()
+    if not (body and call and set(call.__code__.co_names) == {"_compiled_call_impl", "_call_impl"}):
+        return None
+    own: CodeType = call.__code__
+    call.__code__ = body
+    return own
+
+
+def has_compiled() -> bool:
+    """Whether Dynamo may have."""
+    frames = sys.modules.get("torch._dynamo.convert_frame")
+    return frames is not None and find(frames, "FRAME_COUNTER") != 0
 
 
 def hide_from_dynamo(*modules: str) -> None:

@@ -24,6 +24,7 @@ from .places import Place, Places, name_modules
 from .steps import LONGEST_HOOK_NS, Steps, leave_failed_optimizer
 
 DATA, FORWARD, COMPILE = map(Place, ("data", "forward", "compile"))
+_TORCH, _MODULE_CALL = private.module_globals(), private.module_call()
 METER_EVERY = 61
 """One module's call in this many is timed. A prime, so that it does not fall in with a model's period."""
 
@@ -58,6 +59,7 @@ class Program(Modules):
     def __init__(self, recorder: Recorder, takes_all: bool, has_operators: bool = False) -> None:
         super().__init__(recorder)
         self.takes_all, self.has_operators, self.is_stopped = takes_all, has_operators, False
+        self.has_compiled = private.has_compiled()
         self.steps, self.graphs = Steps(recorder, self.threads), Graphs(self.threads)
         self.undo: list[private.Undo] = [
             register_optimizer_step_pre_hook(self._before_optimizer).remove,
@@ -125,6 +127,8 @@ class Program(Modules):
                 thread.history.note(outer)
 
     def _run_metered(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
+        thread.unmetered, ns = METER_EVERY, -perf_counter_ns()
+
         def timed(*args: Any, **kwargs: Any) -> Any:
             nonlocal ns
             ns += perf_counter_ns()
@@ -132,7 +136,6 @@ class Program(Modules):
             ns -= perf_counter_ns()
             return result
 
-        thread.unmetered, ns = METER_EVERY, -perf_counter_ns()
         result = self.run(module, timed, args, kwargs)
         if (ns := ns + perf_counter_ns()) < LONGEST_HOOK_NS:
             self.recorder.add_cost(METER_EVERY * ns)
@@ -141,24 +144,29 @@ class Program(Modules):
     def _run_hidden(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         """A model whose last call lay between a budget's bursts, with as little code as can be."""
         began_ns, model, here = perf_counter_ns(), thread.hidden_model, thread.cursor
-        is_plain = not (thread.suspended or thread.backward or torch.compiler.is_compiling())
+        is_plain = not (
+            thread.suspended or thread.backward or private.COMPILER.get(private.EXPORTS)
+        )
+        if not (is_plain and (phase := self.recorder.open_hidden(FORWARD.name))):
+            thread.hidden_model = None
+            return self._run_any(thread, module, call, args, kwargs)
+        body = _MODULE_CALL.__code__
         try:
-            if is_plain and (phase := self.recorder.open_hidden(FORWARD.name)):
-                here.calls.append(phase)
-                here.places.append(FORWARD)
-                # With no other thread to hear, the modules need not even ask whose they are.
-                self.may_be_on = count_other_threads() > 0
-                spent_ns = perf_counter_ns() - began_ns
-                result = _quietly(thread, call, *args, **kwargs)
-                began_ns = perf_counter_ns() - spent_ns
+            here.calls.append(phase)
+            here.places.append(FORWARD)
+            # PyTorch gets its own body back, unless another thread, watcher or Dynamo would notice.
+            if self.has_compiled or count_other_threads() or len(_TORCH[calls.WATCHERS]) > 1:
+                call, args = _quietly, (thread, call, *args)
             else:
-                thread.hidden_model = None
-                return self._run_any(thread, module, call, args, kwargs)
+                _MODULE_CALL.__code__, thread.is_quiet = _TORCH.get(calls.OWN_BODY, body), True
+            spent_ns = perf_counter_ns() - began_ns
+            result = call(*args, **kwargs)
+            began_ns = perf_counter_ns() - spent_ns
         except KeyboardInterrupt:
             here.cancel_to(0)
             raise
         finally:
-            self.may_be_on = True
+            _MODULE_CALL.__code__, thread.is_quiet = body, False
             here.close_to(0)
         if model and model.has_parameters:
             self.steps.after_model(id(model))
@@ -279,7 +287,8 @@ class Program(Modules):
 
     def _start_compiling(self, start: Any, /, *args: Any) -> None:
         """The calls around a compilation start again after it, so their rows do not hold it."""
-        thread = self.threads.here
+        thread, self.has_compiled = self.threads.here, True
+        calls.restore_body()
         if self.is_on() and not thread.suspended:
             thread.suspended = thread.cursor.suspend()
             thread.cursor.push(COMPILE)

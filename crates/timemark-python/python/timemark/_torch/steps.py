@@ -43,6 +43,8 @@ class Steps:
         self.optimizers = weakref.WeakValueDictionary({id(it): it for it in _live_optimizers()})
         self.of_optimizers, self.of_models = Pace(), Pace()
         self.ended = 0
+        self.only_model: int | None = None
+        """The model that ended the last step, while no other model or optimizer has come."""
         self.after_warm_up: Callable[[], object] | None = None
 
     def end(self) -> None:
@@ -56,7 +58,10 @@ class Steps:
             after()
 
     def after_model(self, model: int) -> None:
-        if not self.optimizers and self.of_models.ends_a_step(model):
+        if model != self.only_model:
+            ends = not self.optimizers and self.of_models.ends_a_step(model)
+            self.only_model = model if ends else None
+        if self.only_model:
             self.end()
 
     def replay(self, replay: Any, graph: Any) -> None:
@@ -74,14 +79,14 @@ class Steps:
 
     def make_optimizer(self, make: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         make(optimizer, *args, **kwargs)
-        self.optimizers[id(optimizer)] = optimizer
+        self.optimizers[id(optimizer)], self.only_model = optimizer, None
 
     def before_optimizer(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
         thread = self.threads.here
         # One that runs inside the backward pass, for a single parameter, ends no step.
         if not self.recorder.is_on() or thread.backward or thread.path or thread.suspended:
             return None
-        self.optimizers[id(optimizer)] = optimizer
+        self.optimizers[id(optimizer)], self.only_model = optimizer, None
         thread.optimizers += 1
         if thread.optimizers > 1:
             return None
