@@ -37,6 +37,7 @@ const FILES: &[(&str, &str)] = in_python![
     "_timemark_torch/places.py",
     "_timemark_torch/private.py",
     "_timemark_torch/program.py",
+    "_timemark_torch/scopes.py",
     "_timemark_torch/steps.py",
 ];
 

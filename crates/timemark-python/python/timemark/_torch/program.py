@@ -16,11 +16,12 @@ from torch.optim.optimizer import (
 )
 
 from . import calls, private
-from .backward import RECOMPUTE, Pass, Quiet, Thread, Threads, path_around
+from .backward import Pass, Quiet, Thread, Threads
 from .compiled import Graphs
 from .cursor import BACKWARD, Recorder
 from .imports import when_imported
 from .places import Place, Places, name_modules
+from .scopes import in_module, in_phase, quietly, recompute, run_pass, with_operators
 from .steps import LONGEST_HOOK_NS, Steps, leave_failed_optimizer
 
 DATA, FORWARD, COMPILE = map(Place, ("data", "forward", "compile"))
@@ -47,7 +48,7 @@ class Modules:
             return call(*args, **kwargs)
         if not thread.path and not self.is_on():
             return call(*args, **kwargs)
-        return _within(thread, place, call, args, kwargs)
+        return in_module(thread, place, call, args, kwargs)
 
     def stop(self) -> None:
         calls.unwatch(self)
@@ -107,7 +108,7 @@ class Program(Modules):
             return call(*args, **kwargs)
         if place is None or outer[-1] is place or thread.suspended or thread.is_quiet:
             return self._run_any(thread, module, call, args, kwargs)
-        # Most calls are these. It is `_within` written out, which saves a tenth of their cost.
+        # Most calls are these. It is `in_module` written out, which saves a tenth of their cost.
         here = thread.cursor
         count = len(here.calls)
         try:
@@ -156,7 +157,7 @@ class Program(Modules):
             here.places.append(FORWARD)
             # PyTorch gets its own body back, unless another thread, watcher or Dynamo would notice.
             if self.has_compiled or count_other_threads() or len(_TORCH[calls.WATCHERS]) > 1:
-                call, args = _quietly, (thread, call, *args)
+                call, args = quietly, (thread, call, *args)
             else:
                 _MODULE_CALL.__code__, thread.is_quiet = _TORCH.get(calls.OWN_BODY, body), True
             spent_ns = perf_counter_ns() - began_ns
@@ -181,18 +182,18 @@ class Program(Modules):
         if place is None:
             return call(*args, **kwargs)
         if thread.path:
-            return _within(thread, place, call, args, kwargs)
+            return in_module(thread, place, call, args, kwargs)
         if thread.backward:
-            return _recompute(thread, place, call, args, kwargs)
+            return recompute(thread, place, call, args, kwargs)
         if private.backward_pass() != -1:
             return call(*args, **kwargs)
         leave_failed_optimizer(thread)
         if self.steps.after_warm_up and not thread.cursor.calls:
             self.steps.before_step(torch.is_grad_enabled())
         if self.has_operators:
-            call = partial(_with_operators, thread, call)
+            call = partial(with_operators, thread, call)
         thread.hidden_ns = None
-        result = _phase(thread, FORWARD, _within, thread, place, call, args, kwargs)
+        result = in_phase(thread, FORWARD, in_module, thread, place, call, args, kwargs)
         if place.has_parameters is None:
             place.has_parameters = next(module.parameters(), None) is not None
         # A loss or a transform is a module too.
@@ -233,19 +234,19 @@ class Program(Modules):
             return thread.backward.run(engine, *args, **kwargs)
         if thread.path:
             # A module that takes gradients, as for forces, does so as a part of its own work.
-            return _phase(thread, BACKWARD, _quietly, thread, engine, *args, **kwargs)
+            return in_phase(thread, BACKWARD, quietly, thread, engine, *args, **kwargs)
         leave_failed_optimizer(thread)
         if self.has_operators:
-            engine = partial(_with_operators, thread, engine)
+            engine = partial(with_operators, thread, engine)
         thread.hidden_ns = None
-        result = _phase(thread, BACKWARD, _run_pass, Pass(self.threads), engine, args, kwargs)
+        result = in_phase(thread, BACKWARD, run_pass, Pass(self.threads), engine, args, kwargs)
         return self._count_cost(thread, began_ns, result)
 
     def _collective(self, place: Place, call: Any, /, *args: Any, **kwargs: Any) -> Any:
         thread = self.threads.here
         if not thread.cursor.calls or thread.is_quiet or thread.suspended:
             return call(*args, **kwargs)
-        return _phase(thread, place, call, *args, **kwargs)
+        return in_phase(thread, place, call, *args, **kwargs)
 
     def _next_batch(self, fetch: Any, batches: Any) -> Any:
         began_ns, thread = perf_counter_ns(), self.threads.here
@@ -256,7 +257,7 @@ class Program(Modules):
             self.steps.before_step(torch.is_grad_enabled())
         thread.hidden_ns = None
         return self._count_cost(
-            thread, began_ns, _phase(thread, DATA, _quietly, thread, fetch, batches)
+            thread, began_ns, in_phase(thread, DATA, quietly, thread, fetch, batches)
         )
 
     def _before_optimizer(self, *values: Any) -> Any:
@@ -278,12 +279,12 @@ class Program(Modules):
             return run(graph, inputs)
         call = (self.graphs.place_of(graph), run, graph, inputs)
         if thread.cursor.places:
-            return _phase(thread, *call)
+            return in_phase(thread, *call)
         if private.backward_pass() != -1:
             # This is a thread of autograd's, in a pass that gets no modules.
-            return _quietly(thread, run, graph, inputs)
+            return quietly(thread, run, graph, inputs)
         self.steps.before_step(trains=True)
-        return _phase(thread, FORWARD, _phase, thread, *call)
+        return in_phase(thread, FORWARD, in_phase, thread, *call)
 
     def _start_compiling(self, start: Any, /, *args: Any) -> None:
         """The calls around a compilation start again after it, so their rows do not hold it."""
@@ -304,88 +305,15 @@ class Program(Modules):
         end(*args)
 
 
-def _phase(thread: Thread, place: Place, call: Any, /, *args: Any, **kwargs: Any) -> Any:
-    here, count = thread.cursor, len(thread.cursor.calls)
-    try:
-        here.push(place)
-        if count or not here.recorder.hide_inside(here.calls[0]):
-            return call(*args, **kwargs)
-        began_ns, result = perf_counter_ns(), _quietly(thread, call, *args, **kwargs)
-        thread.hidden_ns = perf_counter_ns() - began_ns
-        return result
-    except (KeyboardInterrupt, StopIteration):
-        here.cancel_to(count)
-        raise
-    finally:
-        here.close_to(count)
-
-
-def _within(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
-    outer, here = thread.path, thread.cursor
-    # A wrapper has the place of the module inside.
-    if thread.is_quiet or outer and outer[-1] is place:
-        return call(*args, **kwargs)
-    count = len(here.calls)
-    if not outer:
-        thread.makes_nodes = torch.is_grad_enabled()
-    try:
-        thread.path = (*outer, place)
-        if thread.makes_nodes:
-            thread.history.note(thread.path)
-        here.push(place)
-        if not count and here.recorder.hide_inside(here.calls[0]):
-            return _quietly(thread, call, *args, **kwargs)
-        return call(*args, **kwargs)
-    except KeyboardInterrupt:
-        here.cancel_to(count)
-        raise
-    finally:
-        thread.path = outer
-        here.close_to(count)
-        if thread.makes_nodes:
-            thread.history.note(outer)
-
-
-def _recompute(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -> Any:
-    here, before = thread.cursor, tuple(thread.cursor.places)
-    around = path_around(before, place)
-    try:
-        thread.path, thread.makes_nodes = (*around, place), True
-        thread.history.note(thread.path)
-        here.move((*around, RECOMPUTE, place))
-        return call(*args, **kwargs)
-    finally:
-        thread.path = ()
-        thread.history.note(before)
-        here.move(before)
-
-
-def _run_pass(whole: Pass, engine: Any, args: Any, kwargs: Any) -> Any:
-    if whole.threads.here.is_quiet:
-        return engine(*args, **kwargs)
-    try:
-        return whole.run(engine, *args, **kwargs)
-    finally:
-        whole.end()
-
-
-def _with_operators(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> Any:
-    # Only the phase around it learns that this step lies between a budget's bursts.
-    if thread.is_quiet:
-        return call(*args, **kwargs)
-    return private.with_operators(call, *args, **kwargs)
-
-
-def _quietly(thread: Thread, call: Any, /, *args: Any, **kwargs: Any) -> Any:
-    # Ctrl-C can strike after any call, so none stands between a change of the flag and the `try`.
-    token = thread.quiet.set(thread)
-    thread.is_quiet = True
-    try:
-        return call(*args, **kwargs)
-    finally:
-        thread.is_quiet = False
-        thread.quiet.reset(token)
-
-
-_PARTS = ("backward", "calls", "compiled", "cursor", "places", "private", "program", "steps")
+_PARTS = (
+    "backward",
+    "calls",
+    "compiled",
+    "cursor",
+    "places",
+    "private",
+    "program",
+    "scopes",
+    "steps",
+)
 private.hide_from_dynamo(*(f"{__package__}.{part}" for part in _PARTS))
