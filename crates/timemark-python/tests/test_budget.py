@@ -86,6 +86,28 @@ def test_between_bursts_a_lone_thread_runs_pytorchs_own_code(python):
 
 
 @pytest.mark.torch
+def test_a_thread_that_a_model_starts_is_counted_between_bursts(python):
+    python("""
+        import threading, time, torch
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.part = torch.nn.Identity()
+            def forward(self):
+                quiet.append(timemark._torch.calls.watchers()[0].threads.here.is_quiet)
+                helper = threading.Thread(target=self.part, args=(1,))
+                helper.start(), helper.join(), time.sleep(0.002)
+        profiler, model, quiet = timemark.global_profiler(), Net(), []
+        profiler.limit_cost(1e-9)
+        timemark.instrument(model)
+        while sum(quiet) < 10:
+            model(), timemark.step()
+        profile = profiler.finish()
+        assert profile.region("forward").calls == 2 * len(quiet), profile
+    """)
+
+
+@pytest.mark.torch
 def test_the_hooks_tell_what_they_cost_between_bursts(python):
     python("""
         import json, time, torch

@@ -60,7 +60,9 @@ class Program(Modules):
     def __init__(self, recorder: Recorder, takes_all: bool, has_operators: bool = False) -> None:
         super().__init__(recorder)
         self.takes_all, self.has_operators, self.is_stopped = takes_all, has_operators, False
-        self.has_compiled = private.has_compiled()
+        self.keeps_body = private.has_compiled()
+        """Whether Dynamo, or a thread that a model starts, would notice PyTorch's own body."""
+        self.first_thread: Thread | None = None
         self.steps, self.graphs = Steps(recorder, self.threads), Graphs(self.threads)
         self.undo: list[private.Undo] = [
             register_optimizer_step_pre_hook(self._before_optimizer).remove,
@@ -145,10 +147,9 @@ class Program(Modules):
     def _run_hidden(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         """A model whose last call lay between a budget's bursts, with as little code as can be."""
         began_ns, model, here = perf_counter_ns(), thread.hidden_model, thread.cursor
-        is_plain = not (
-            thread.suspended or thread.backward or private.COMPILER.get(private.EXPORTS)
-        )
-        if not (is_plain and (phase := self.recorder.open_hidden(FORWARD.name))):
+        is_special = thread.suspended or thread.backward or self.steps.after_warm_up
+        is_special = is_special or private.COMPILER.get(private.EXPORTS)
+        if is_special or not (phase := self.recorder.open_hidden(FORWARD.name)):
             thread.hidden_model = None
             return self._run_any(thread, module, call, args, kwargs)
         body = _MODULE_CALL.__code__
@@ -156,7 +157,7 @@ class Program(Modules):
             here.calls.append(phase)
             here.places.append(FORWARD)
             # PyTorch gets its own body back, unless another thread, watcher or Dynamo would notice.
-            if self.has_compiled or count_other_threads() or len(_TORCH[calls.WATCHERS]) > 1:
+            if self.keeps_body or count_other_threads() or len(_TORCH[calls.WATCHERS]) > 1:
                 call, args = quietly, (thread, call, *args)
             else:
                 _MODULE_CALL.__code__, thread.is_quiet = _TORCH.get(calls.OWN_BODY, body), True
@@ -192,14 +193,15 @@ class Program(Modules):
             self.steps.before_step(torch.is_grad_enabled())
         if self.has_operators:
             call = partial(with_operators, thread, call)
-        thread.hidden_ns = None
+        thread.hidden_ns, self.first_thread = None, self.first_thread or thread
+        self.keeps_body |= thread is not self.first_thread
         result = in_phase(thread, FORWARD, in_module, thread, place, call, args, kwargs)
         if place.has_parameters is None:
             place.has_parameters = next(module.parameters(), None) is not None
         # A loss or a transform is a module too.
         if place.has_parameters:
             self.steps.after_model(id(place))
-        if thread.hidden_ns is not None and not self.steps.after_warm_up:
+        if thread.hidden_ns is not None:
             thread.hidden_model = place
         return self._count_cost(thread, began_ns, result)
 
@@ -288,7 +290,7 @@ class Program(Modules):
 
     def _start_compiling(self, start: Any, /, *args: Any) -> None:
         """The calls around a compilation start again after it, so their rows do not hold it."""
-        thread, self.has_compiled = self.threads.here, True
+        thread, self.keeps_body = self.threads.here, True
         calls.restore_body()
         if self.is_on() and not thread.suspended:
             thread.suspended = thread.cursor.suspend()
