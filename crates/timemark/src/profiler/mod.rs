@@ -13,8 +13,8 @@
 //!
 //! Locks are taken in this order: the output's, the window, a thread's stack, a device's ledger,
 //! its list of lanes, a lane, a tracer's, an account, and last any one of the rest. A warm region
-//! takes its thread's to open and to close, and its lane's unless it is usual and needs none. None is held while a mark of the
-//! user's queue is placed, or while the user's callback runs.
+//! takes its thread's to open and to close, and its lane's unless it is usual and needs none. None is
+//! held while a mark of the user's queue is placed, or while the user's callback runs.
 
 mod callback;
 mod calls;

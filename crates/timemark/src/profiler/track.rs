@@ -49,10 +49,15 @@ impl Track {
     /// Runs `work` inside a region, and returns what it returns.
     #[inline]
     pub fn time<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
-        let mut scope = Scope(&self.0, 0, None, Marks::default());
+        let mut scope = Scope {
+            route: &self.0,
+            slot: 0,
+            id: None,
+            marks: Marks::default(),
+        };
         if self.0.is_enabled() {
-            scope.1 = thread::slot();
-            scope.2 = (self.0).open(scope.1, (name, Mode::Nested), None, &mut scope.3);
+            scope.slot = thread::slot();
+            scope.id = (self.0).open(scope.slot, (name, Mode::Nested), None, &mut scope.marks);
         }
         work()
     }
@@ -142,13 +147,18 @@ impl Track {
     }
 }
 
-/// A call's slot, id and marks. It borrows its track, which saves counting one more handle of that.
-struct Scope<'a>(&'a Route, u32, Option<u64>, Marks);
+/// The guard of a call. It borrows its track, which saves counting one more handle of that.
+struct Scope<'a> {
+    route: &'a Route,
+    slot: u32,
+    id: Option<u64>,
+    marks: Marks,
+}
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        if let Some(id) = self.2 {
-            self.0.close(self.1, id, &mut self.3, false);
+        if let Some(id) = self.id {
+            self.route.close(self.slot, id, &mut self.marks, false);
         }
     }
 }

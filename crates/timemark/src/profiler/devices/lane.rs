@@ -145,10 +145,15 @@ impl Lane {
     #[inline(always)]
     fn after_close(&self, recorder: &Recorder, closed_ns: Option<i64>) -> Ready {
         Ready {
-            flush: closed_ns.is_some_and(|now_ns| self.tracing.is_flush_due(now_ns)),
+            flush: self.is_flush_due(closed_ns),
             poll: closed_ns.is_some_and(|now_ns| recorder.is_due(now_ns)),
             ..ready(recorder)
         }
+    }
+
+    #[inline(always)]
+    fn is_flush_due(&self, now_ns: Option<i64>) -> bool {
+        now_ns.is_some_and(|now_ns| self.tracing.is_flush_due(now_ns))
     }
 
     /// Fetches records and counts finished calls, where it is time to.
@@ -176,7 +181,7 @@ impl Lane {
     #[inline(always)]
     pub(crate) fn after_traced(&self, opened_ns: Option<i64>) -> Ready {
         Ready {
-            flush: opened_ns.is_some_and(|ns| self.tracing.is_flush_due(ns)),
+            flush: self.is_flush_due(opened_ns),
             ..Ready::default()
         }
     }
