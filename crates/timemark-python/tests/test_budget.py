@@ -69,9 +69,10 @@ def test_a_region_inside_a_model_keeps_its_path_between_bursts(python):
 
 
 @pytest.mark.torch
-def test_between_bursts_a_lone_thread_runs_pytorchs_own_code(python):
+def test_between_bursts_pytorch_runs_its_own_code_even_beside_an_idle_thread(python):
     python("""
-        import time, torch
+        import threading, time, torch
+        threading.Thread(target=time.sleep, args=(1000,), daemon=True).start()
         code = lambda: torch.nn.Module.__call__.__code__
         own, seen, model = code(), [], torch.nn.Linear(1, 1)
         model.register_forward_hook(lambda *_: (time.sleep(0.002), seen.append(code() is own))[1])
@@ -108,13 +109,60 @@ def test_a_thread_that_a_model_starts_is_counted_between_bursts(python):
 
 
 @pytest.mark.torch
+def test_a_call_that_began_unheard_gives_its_parts_no_rows_of_their_own(python):
+    python("""
+        import threading, time, torch
+        began, may_go_on, own = threading.Event(), threading.Event(), torch.nn.Module.__call__.__code__
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.part = torch.nn.Linear(1, 1)
+            def forward(self):
+                if threading.current_thread() is helper:
+                    began.set(), may_go_on.wait()
+                elif torch.nn.Module.__call__.__code__ is own:
+                    helper.start(), began.wait()
+                time.sleep(0.002), self.part(torch.ones(1))
+        profiler, model = timemark.global_profiler(), Net()
+        helper = threading.Thread(target=lambda: (model(), model()))
+        profiler.limit_cost(1e-9)
+        timemark.instrument(model)
+        calls = 0
+        while not began.is_set():
+            model()
+            calls += 1
+        may_go_on.set(), helper.join()
+        profile = profiler.finish()
+        rows = {row.path: row.calls for row in profile.regions()}
+        assert rows == dict.fromkeys(["forward", "forward/Net", "forward/Net/part"], calls + 1), profile
+    """)
+
+
+@pytest.mark.torch
+def test_an_optimizer_inside_a_backward_pass_has_no_row_between_bursts_either(python):
+    python("""
+        import time, torch
+        profiler, model = timemark.global_profiler(), torch.nn.Linear(1, 1, bias=False)
+        optimizer = torch.optim.SGD(model.parameters())
+        model.weight.register_post_accumulate_grad_hook(lambda _: optimizer.step())
+        profiler.limit_cost(1e-9)
+        timemark.instrument(model)
+        for _ in range(100):
+            model(torch.ones(1)).backward(), time.sleep(0.002), timemark.step()
+        profile = profiler.finish()
+        assert profile.region("backward").skipped > 0
+        assert not [row for row in profile.regions() if row.name == "optimizer"], profile
+    """)
+
+
+@pytest.mark.torch
 def test_the_hooks_tell_what_they_cost_between_bursts(python):
     python("""
         import json, time, torch
         profiler, model = timemark.global_profiler(), torch.nn.Linear(1, 1)
         profiler.limit_cost(1e-9)
         timemark.instrument(model)
-        timemark._torch.calls.watchers()[0].steps.end = lambda: (time.sleep(0.005), timemark.step())
+        timemark._torch.calls.watchers()[0].recorder.step = lambda: (time.sleep(0.005), timemark.step())
         for _ in range(60):
             model(torch.ones(1))
         profile = profiler.finish()

@@ -26,17 +26,22 @@ for batch in torch.utils.data.DataLoader(models.SlowData(torch.ones(8), {steps})
 """
 
 
-def run(steps, more, *options):
-    Path("train.py").write_text(TRAIN.format(steps=steps, more=more))
+def run_file(name, *options):
     variables = {"PYTHONPATH": os.pathsep.join(sys.path), "XDG_CACHE_HOME": os.getcwd()}
     command = [sys.executable, "-m", "timemark", "run", "--save", "out", *options]
-    command += [sys.executable, "train.py"]
+    command += [sys.executable, name]
     done = subprocess.run(
         command, env=os.environ | variables, capture_output=True, text=True, check=False
     )
-    assert done.returncode == 0 and "backward" in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
     (file,) = Path("out").iterdir()
-    profile = timemark.load(file)
+    return timemark.load(file), done.stderr
+
+
+def run(steps, more, *options):
+    Path("train.py").write_text(TRAIN.format(steps=steps, more=more))
+    profile, table = run_file("train.py", *options)
+    assert "backward" in table
     assert (profile.steps, int(profile.labels.get("warm-up-steps", 0))) == (3, steps - 3)
     return {row.path: row for row in profile.regions() if row.calls}
 
@@ -65,3 +70,17 @@ def test_a_program_that_instruments_its_model_has_each_row_once():
         "forward": 3,
         "forward/Net": 3,
     }
+
+
+def test_on_a_budget_it_counts_each_step_and_phase():
+    Path("decode.py").write_text(
+        "import time, torch\n"
+        "model = torch.nn.Sequential(torch.nn.Linear(1, 1))\n"
+        "model[0].register_forward_hook(lambda *_: time.sleep(0.002))\n"
+        "for _ in range(203):\n"
+        "    model(torch.ones(1))\n"
+    )
+    profile, _ = run_file("decode.py", "--budget", "0.001%")
+    forward, linear = profile.region("forward"), profile.region("forward/Sequential/*")
+    assert profile.steps == forward.calls == linear.calls == 200 > 2 * forward.timed, profile
+    assert profile.cost > 0

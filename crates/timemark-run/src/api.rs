@@ -6,12 +6,8 @@
 //! void *timemark_run_open(const char *name, size_t bytes, const void *parent, bool is_detached);
 //! void timemark_run_close(void *region, bool is_cancelled);
 //! void timemark_run_rename(void *region, const char *name, size_t bytes);
-//! bool timemark_run_hide_inside(void *region);
 //! void timemark_run_parent(const void *region, void *parent);   // 128 bytes
-//! void timemark_run_add_cost(uint64_t ns);
-//! void timemark_run_begin_steps(uint64_t source);
 //! void timemark_run_step(uint64_t source);
-//! bool timemark_run_is_recording(void);
 //! void timemark_run_notify(uint32_t notice);
 //! void timemark_run_end(const char *failure, size_t bytes);
 //! ```
@@ -94,13 +90,6 @@ unsafe extern "C" fn timemark_run_rename(region: Option<&mut Open>, name: *const
     }
 }
 
-/// Between a budget's bursts, leaves the calls inside a region uncounted. Returns whether it does.
-#[unsafe(no_mangle)]
-extern "C" fn timemark_run_hide_inside(region: Option<&mut Open>) -> bool {
-    let open = region.filter(|open| open.is_here());
-    open.and_then(|open| with_session(|_| open.region.hide_inside())) == Some(true)
-}
-
 /// Writes the place of an open `region`, or with none that of this thread's innermost.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn timemark_run_parent(region: Option<&Open>, parent: *mut Stored) {
@@ -117,30 +106,11 @@ unsafe extern "C" fn timemark_run_parent(region: Option<&Open>, parent: *mut Sto
     unsafe { parent.write_unaligned(stored) };
 }
 
-/// Counts time that the caller spent on its regions.
-#[unsafe(no_mangle)]
-extern "C" fn timemark_run_add_cost(ns: u64) {
-    with_session(|session| session.track.add_cost(ns));
-}
-
-/// Says that the steps begin, or begin again after a warm-up. All before is start-up, and leaves the
-/// profile. So do the regions that are open.
-#[unsafe(no_mangle)]
-extern "C" fn timemark_run_begin_steps(source: u64) {
-    with_session(|session| session.begin_steps(source));
-}
-
-/// Ends a step. Only the first `source` is heard, and none under `--step`. PyTorch's hooks are 1,
-/// and a program's own profiler is its address.
+/// Ends a step. Only the first `source` is heard, and none under `--step`. A program's own
+/// profiler is its address.
 #[unsafe(no_mangle)]
 extern "C" fn timemark_run_step(source: u64) {
     with_session(|session| session.step(source));
-}
-
-/// False outside the window that the command's options choose.
-#[unsafe(no_mangle)]
-extern "C" fn timemark_run_is_recording() -> bool {
-    with_session(|session| session.profiler.is_enabled()) == Some(true)
 }
 
 /// Tells the tracer of a capture or of another profiler, as [`process::notify`] does.

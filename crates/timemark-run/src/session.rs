@@ -139,6 +139,11 @@ impl Open {
         self.birth.is_here()
     }
 
+    /// As [`Region::hide_inside`].
+    pub(crate) fn hide_inside(&mut self) -> bool {
+        self.is_here() && self.region.hide_inside()
+    }
+
     /// Closes it without counting it.
     pub(crate) fn cancel(self) {
         let mut open = ManuallyDrop::new(self);

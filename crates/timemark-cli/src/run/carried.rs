@@ -28,6 +28,7 @@ const FILES: &[(&str, &str)] = in_python![
     "sitecustomize.py",
     "_timemark_torch/__init__.py",
     "_timemark_torch/backward.py",
+    "_timemark_torch/between.py",
     "_timemark_torch/calls.py",
     "_timemark_torch/compiled.py",
     "_timemark_torch/cursor.py",

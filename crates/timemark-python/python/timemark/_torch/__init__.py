@@ -6,6 +6,7 @@ imports nothing from outside itself, and only `imports` loads before PyTorch doe
     program    the phases, and the modules going forward
       calls      hears of every module's call, and leaves nothing in a model
       scopes     makes a call inside a phase or a module
+      between    a model's call between a budget's bursts
       places     what each module's row is called
       backward   which module each node of autograd's came from
       steps      the optimizer, and where a step ends

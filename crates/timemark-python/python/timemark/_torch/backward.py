@@ -76,8 +76,10 @@ class Thread:
         self.quiet = quiet
         self.hidden_ns: int | None = None
         """The program's own time in its last phase, if that lay between a budget's bursts."""
-        self.hidden_model: Place | None = None
-        """The model that it last called, if that was between two bursts."""
+        self.is_between = False
+        """Whether it last called a model between two bursts."""
+        self.is_new = True
+        """Whether it has yet to call a model."""
         self.unmetered = 0
         """The modules that it calls before it next times their hooks."""
 

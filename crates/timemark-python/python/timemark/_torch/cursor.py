@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from .places import Path, Place
-
-BACKWARD = Place("backward")
+from .places import BACKWARD, Path, Place
 
 
 class Recorder(Protocol):
@@ -20,15 +18,15 @@ class Recorder(Protocol):
         Regions on autograd's threads nest in one that `is_awaited`, which costs more.
         """
 
-    def close(self, call: Any) -> None: ...
+    def close(self, call: Any, /) -> None: ...
 
-    def cancel(self, call: Any) -> None: ...
+    def cancel(self, call: Any, /) -> None: ...
 
-    def hide_inside(self, call: Any) -> bool:
+    def hide_inside(self, call: Any, /) -> bool:
         """Between a budget's bursts, has the calls in `call` estimated. Returns whether it has."""
 
     def open_hidden(self, name: str, /) -> Any:
-        """Opens a call and hides those in it, where that is all it takes. Else it returns `None`."""
+        """Opens a call and hides those in it, where that is all it takes. Else its answer is false."""
 
     def add_cost(self, ns: int, /) -> None:
         """Counts time that the hooks took."""

@@ -25,6 +25,7 @@ class Place:
 
 
 Path = tuple[Place, ...]
+DATA, FORWARD, BACKWARD, OPTIMIZER = map(Place, ("data", "forward", "backward", "optimizer"))
 
 
 class Places:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from _thread import _count as count_other_threads
 from contextvars import ContextVar
 from functools import partial
 from time import perf_counter_ns
@@ -15,17 +14,16 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
-from . import calls, private
+from . import between, calls, private
 from .backward import Pass, Quiet, Thread, Threads
 from .compiled import Graphs
-from .cursor import BACKWARD, Recorder
+from .cursor import Recorder
 from .imports import when_imported
-from .places import Place, Places, name_modules
+from .places import BACKWARD, DATA, FORWARD, Place, Places, name_modules
 from .scopes import in_module, in_phase, quietly, recompute, run_pass, with_operators
 from .steps import LONGEST_HOOK_NS, Steps, leave_failed_optimizer
 
-DATA, FORWARD, COMPILE = map(Place, ("data", "forward", "compile"))
-_TORCH, _MODULE_CALL = private.module_globals(), private.module_call()
+COMPILE = Place("compile")
 METER_EVERY = 61
 """One module's call in this many is timed. A prime, so that it does not fall in with a model's period."""
 
@@ -61,8 +59,8 @@ class Program(Modules):
         super().__init__(recorder)
         self.takes_all, self.has_operators, self.is_stopped = takes_all, has_operators, False
         self.keeps_body = private.has_compiled()
-        """Whether Dynamo, or a thread that a model starts, would notice PyTorch's own body."""
-        self.first_thread: Thread | None = None
+        """Whether Dynamo, or a second thread that calls modules, would notice PyTorch's own body."""
+        self.has_a_thread = self.has_had_a_shortcut = False
         self.steps, self.graphs = Steps(recorder, self.threads), Graphs(self.threads)
         self.undo: list[private.Undo] = [
             register_optimizer_step_pre_hook(self._before_optimizer).remove,
@@ -96,15 +94,13 @@ class Program(Modules):
 
     def run(self, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         thread = self.threads.here
-        place = self.places.by_id.get(id(module))
         outer = thread.path
         if not outer:
-            if place and place is thread.hidden_model and not thread.cursor.calls:
-                return self._run_hidden(thread, module, call, args, kwargs)
             return self._run_any(thread, module, call, args, kwargs)
         thread.unmetered -= 1
         if thread.unmetered < 0:
             return self._run_metered(thread, module, call, args, kwargs)
+        place = self.places.by_id.get(id(module))
         # One below the depth has no row. Only one with children can wrap another that has.
         if place is None and not (self.takes_all or vars(module).get("_modules")):
             return call(*args, **kwargs)
@@ -144,37 +140,6 @@ class Program(Modules):
             self.recorder.add_cost(METER_EVERY * ns)
         return result
 
-    def _run_hidden(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
-        """A model whose last call lay between a budget's bursts, with as little code as can be."""
-        began_ns, model, here = perf_counter_ns(), thread.hidden_model, thread.cursor
-        is_special = thread.suspended or thread.backward or self.steps.after_warm_up
-        is_special = is_special or private.COMPILER.get(private.EXPORTS)
-        if is_special or not (phase := self.recorder.open_hidden(FORWARD.name)):
-            thread.hidden_model = None
-            return self._run_any(thread, module, call, args, kwargs)
-        body = _MODULE_CALL.__code__
-        try:
-            here.calls.append(phase)
-            here.places.append(FORWARD)
-            # PyTorch gets its own body back, unless another thread, watcher or Dynamo would notice.
-            if self.keeps_body or count_other_threads() or len(_TORCH[calls.WATCHERS]) > 1:
-                call, args = quietly, (thread, call, *args)
-            else:
-                _MODULE_CALL.__code__, thread.is_quiet = _TORCH.get(calls.OWN_BODY, body), True
-            spent_ns = perf_counter_ns() - began_ns
-            result = call(*args, **kwargs)
-            began_ns = perf_counter_ns() - spent_ns
-        except KeyboardInterrupt:
-            here.cancel_to(0)
-            raise
-        finally:
-            _MODULE_CALL.__code__, thread.is_quiet = body, False
-            here.close_to(0)
-        if model and model.has_parameters:
-            self.steps.after_model(id(model))
-        self.recorder.add_cost(perf_counter_ns() - began_ns)
-        return result
-
     def _run_any(self, thread: Thread, module: Any, call: Any, args: Any, kwargs: Any) -> Any:
         began_ns = perf_counter_ns()
         if thread.is_quiet or thread.suspended or torch.compiler.is_compiling() or not self.is_on():
@@ -186,24 +151,36 @@ class Program(Modules):
             return in_module(thread, place, call, args, kwargs)
         if thread.backward:
             return recompute(thread, place, call, args, kwargs)
-        if private.backward_pass() != -1:
+        if private.backward_pass() != -1 or thread.is_new and not self._meet(thread):
             return call(*args, **kwargs)
         leave_failed_optimizer(thread)
         if self.steps.after_warm_up and not thread.cursor.calls:
             self.steps.before_step(torch.is_grad_enabled())
         if self.has_operators:
             call = partial(with_operators, thread, call)
-        thread.hidden_ns, self.first_thread = None, self.first_thread or thread
-        self.keeps_body |= thread is not self.first_thread
+        thread.hidden_ns = None
         result = in_phase(thread, FORWARD, in_module, thread, place, call, args, kwargs)
         if place.has_parameters is None:
             place.has_parameters = next(module.parameters(), None) is not None
         # A loss or a transform is a module too.
         if place.has_parameters:
             self.steps.after_model(id(place))
-        if thread.hidden_ns is not None:
-            thread.hidden_model = place
+        thread.is_between = thread.hidden_ns is not None
+        if not thread.is_between or self.keeps_body or self.steps.after_warm_up:
+            calls.set_shortcut(None)
+        elif place.has_parameters and not calls.has_shortcut():
+            self.has_had_a_shortcut = True
+            calls.set_shortcut(between.shortcut(self.run, self.steps, thread, module, place))
         return self._count_cost(thread, began_ns, result)
+
+    def _meet(self, thread: Thread) -> bool:
+        """Whether a new thread's call is a model's. One may have begun during another's shortcut."""
+        if self.has_a_thread:
+            self.keeps_body = True
+            calls.end_shortcut()
+        self.has_a_thread = True
+        thread.is_new = self.has_had_a_shortcut and calls.is_inside_an_unheard_call()
+        return not thread.is_new
 
     def _count_cost(self, thread: Thread, began_ns: int, result: Any) -> Any:
         """After a phase. One that lies in a burst is measured with that."""
@@ -266,7 +243,7 @@ class Program(Modules):
         if private.is_tracing():
             return None
         began_ns, arguments = perf_counter_ns(), self.steps.before_optimizer(*values)
-        if self.threads.here.hidden_model:
+        if self.threads.here.is_between:
             # The hook after it takes about as long, beside the step that the library counts.
             self.recorder.add_cost(2 * (perf_counter_ns() - began_ns))
         return arguments
@@ -291,7 +268,7 @@ class Program(Modules):
     def _start_compiling(self, start: Any, /, *args: Any) -> None:
         """The calls around a compilation start again after it, so their rows do not hold it."""
         thread, self.keeps_body = self.threads.here, True
-        calls.restore_body()
+        calls.end_shortcut()
         if self.is_on() and not thread.suspended:
             thread.suspended = thread.cursor.suspend()
             thread.cursor.push(COMPILE)
@@ -309,6 +286,7 @@ class Program(Modules):
 
 _PARTS = (
     "backward",
+    "between",
     "calls",
     "compiled",
     "cursor",

@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch.optim import Optimizer
 
+from . import private
 from .backward import Thread, Threads
 from .cursor import Recorder
-from .places import Place
+from .places import OPTIMIZER
 
-OPTIMIZER = Place("optimizer")
 WARM_UP_STEPS = 3
 """Libraries load in the first, and graphs are compiled or captured in all three."""
 LONGEST_HOOK_NS = 200_000
@@ -67,7 +67,8 @@ class Steps:
     def replay(self, replay: Any, graph: Any) -> None:
         """A CUDA graph that the program replays itself stands for a model."""
         began_ns = perf_counter_ns()
-        is_model = self.recorder.is_on() and not self.threads.here.cursor.calls
+        thread = self.threads.here
+        is_model = self.recorder.is_on() and not (thread.cursor.calls or thread.is_quiet)
         if is_model:
             self.before_step(trains=True)
         spent_ns = perf_counter_ns() - began_ns
@@ -84,7 +85,7 @@ class Steps:
     def before_optimizer(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
         thread = self.threads.here
         # One that runs inside the backward pass, for a single parameter, ends no step.
-        if not self.recorder.is_on() or thread.backward or thread.path or thread.suspended:
+        if not self.recorder.is_on() or _is_in_a_pass(thread):
             return None
         self.optimizers[id(optimizer)], self.only_model = optimizer, None
         thread.optimizers += 1
@@ -99,7 +100,7 @@ class Steps:
 
     def after_optimizer(self, optimizer: Any, *_: object) -> None:
         thread = self.threads.here
-        if not thread.optimizers or thread.backward or thread.path or thread.suspended:
+        if not thread.optimizers or _is_in_a_pass(thread):
             return
         thread.optimizers -= 1
         if not thread.optimizers:
@@ -116,6 +117,12 @@ def leave_failed_optimizer(thread: Thread) -> None:
     if thread.optimizers:
         thread.optimizers = 0
         thread.cursor.cancel_to(0)
+
+
+def _is_in_a_pass(thread: Thread) -> bool:
+    # Between a budget's bursts no hook tells autograd's threads of their pass.
+    is_backward = thread.backward or private.backward_pass() != -1
+    return bool(is_backward or thread.is_quiet or thread.path or thread.suspended)
 
 
 def _outside(thread: Thread, closure: Any) -> Any:
