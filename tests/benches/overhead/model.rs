@@ -173,6 +173,8 @@ fn turn_ms(least: Duration, step: impl Fn()) -> f64 {
 /// Traced in every step, against CUPTI alone.
 pub(crate) fn run_traced(gpu: &Gpu) {
     const TURNS: usize = 120;
+    /// Each turn has a new tracer, which first touches its memory in these steps.
+    const WARM_UP: usize = 8;
     const TURN: Duration = Duration::from_millis(110);
     let lane = Lane::on(|it| it.per_thread_stream());
     let step = |model: &Module| {
@@ -181,7 +183,7 @@ pub(crate) fn run_traced(gpu: &Gpu) {
     };
     let (plain, mut told) = (Module::load_with(Identity::new()), Vec::new());
     let turn = || {
-        step(&plain);
+        (0..WARM_UP).for_each(|_| step(&plain));
         turn_ms(TURN, || step(&plain))
     };
     let rounds = Rounds::take(TURNS, 3, |rival| match rival {
@@ -199,7 +201,7 @@ pub(crate) fn run_traced(gpu: &Gpu) {
                 step(&model);
                 profiler.step();
             };
-            step();
+            (0..WARM_UP).for_each(|_| step());
             profiler.reset();
             let (ms, profile) = (turn_ms(TURN, step), methods::finish(&profiler));
             let cost = profile.cost().unwrap();

@@ -15,6 +15,8 @@ use super::cost::{self, LaunchCost};
 
 /// So many launches wait for the reader before the launching thread flushes.
 pub(super) const MOST_WAITING: usize = 1 << 15;
+/// Launches that gather before they join the others.
+const FEW: usize = 64;
 /// A buffer is overdue once so many have been lent after it.
 const MOST_OVERTAKEN: u64 = 16;
 
@@ -57,6 +59,9 @@ pub(super) struct Log {
     pub(super) spare: Vec<usize>,
     in_progress: Vec<Heard>,
     returned: Vec<Heard>,
+    /// The reader's core has had each cache line of `returned`, which makes it dear to write again.
+    /// So the latest few stay here, and go there in one copy.
+    latest: Vec<Heard>,
     lent: Vec<Lent>,
     lendings: u64,
     has_overdue: bool,
@@ -108,7 +113,10 @@ impl Log {
             } else if heard.action == Action::Kernel && heard.is_wanted {
                 self.launch_cost.learn(&heard.launch);
             }
-            self.returned.push(heard);
+            self.latest.push(heard);
+            if self.latest.len() >= FEW {
+                self.returned.append(&mut self.latest);
+            }
         }
         mem::take(&mut self.has_overdue) || self.returned.len() >= MOST_WAITING
     }
@@ -127,7 +135,7 @@ impl Log {
 
     /// Forgets every launch. A call in progress may never be heard to return.
     pub(super) fn forget_launches(&mut self) {
-        (self.in_progress, self.returned) = (Vec::new(), Vec::new());
+        (self.in_progress, self.returned, self.latest) = Default::default();
         (self.last_wanted_replay, self.is_open) = (None, false);
     }
 
@@ -166,6 +174,7 @@ impl Log {
 
     /// Swaps the launches that have returned for `empty`. Gives the numbers of those in progress.
     pub(super) fn take(&mut self, empty: &mut Vec<Heard>) -> Vec<u32> {
+        self.returned.append(&mut self.latest);
         mem::swap(&mut self.returned, empty);
         Vec::from_iter(self.in_progress.iter().map(|heard| heard.correlation))
     }
@@ -201,7 +210,8 @@ impl Log {
 
     /// Makes room, so that a launch allocates nothing.
     pub(super) fn reserve(&mut self) {
-        self.in_progress.reserve(64);
+        self.in_progress.reserve(FEW);
+        self.latest.reserve(FEW);
         self.returned.reserve(MOST_WAITING);
     }
 }
