@@ -6,6 +6,7 @@
 //!
 //! Moments are taken under this one lock, so that none can fall behind a frontier.
 
+use std::iter::once_with;
 use std::mem;
 
 use timemark_core::{Launch, Moment, thread_number};
@@ -92,14 +93,15 @@ impl Log {
         if action == Action::Replay && self.is_wanted {
             self.last_wanted_replay = Some(launch.moment);
         }
-        self.in_progress.push(Heard {
+        // `push` would copy it just after it is written, which stalls the processor.
+        self.in_progress.extend(once_with(|| Heard {
             correlation,
             action,
             launch,
             replayed,
             is_wanted: self.is_wanted,
             is_answered: false,
-        });
+        }));
     }
 
     /// Notes a call's exit, and says whether the caller must flush to keep memory bounded.

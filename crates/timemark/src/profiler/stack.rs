@@ -1,5 +1,6 @@
 //! The one nesting: which calls a thread has open on a track.
 
+use std::iter::once_with;
 use std::sync::Arc;
 
 use super::calls::{Ids, Parent, Rows};
@@ -187,12 +188,13 @@ impl<R> Stack<R> {
     #[inline(always)]
     pub(super) fn begin(&mut self, key: Option<u64>, id: Option<u64>, away: Option<R>) {
         let thread = thread::id();
-        self.begun.push(Begun {
+        // `push` would copy it just after it is written, which stalls the processor.
+        self.begun.extend(once_with(|| Begun {
             thread,
             key,
             id,
             away,
-        });
+        }));
     }
 
     /// Takes the latest that was begun under `key`, or with none the latest that this thread began.

@@ -74,13 +74,13 @@ impl Timer for GraphTimer {
             Err(loss) => Err(loss.into()),
         };
         totals.has_company |= ring.is_ok();
-        Some(ring.map_or_else(Ticket::Untimed, |ring| Ticket::Graph { ring }))
+        Some(ring.map_or_else(Ticket::Untimed, |ring| Ticket::Graph { ring: ring as u32 }))
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
         let call = &open.call;
         let ring = match open.ticket {
-            Ticket::Graph { ring } => &mut self.rings[ring],
+            Ticket::Graph { ring } => &mut self.rings[ring as usize],
             Ticket::Untimed(why) => return totals.count(call, &Err(why), None),
             _ => return,
         };

@@ -8,7 +8,7 @@ use timemark_core::Clock;
 use timemark_report::Loss;
 
 use super::open_call::{OpenCall, Ticket};
-use super::placed::{Held, Joints, Pair, Pending};
+use super::placed::{Held, Joints, Pair, State};
 use super::timer::{Backlog, Reach, Timer};
 use crate::host_time::nanos;
 use crate::kernels::Watch;
@@ -33,9 +33,9 @@ const RECORDS_DEADLINE_NS: i64 = 10_000_000_000;
 
 /// One lane's pending calls, in the order they closed.
 pub(crate) struct MarkTimer {
-    pending: VecDeque<Pending>,
-    /// Apart from `pending`, so that they are read and dropped where they lie.
-    calls: VecDeque<Call>,
+    pending: VecDeque<Box<Pair>>,
+    #[expect(clippy::vec_box, reason = "they are lent to calls")]
+    spare: Vec<Box<Pair>>,
     /// The calls whose span is known, and whose kernels are not, each with its deadline.
     waiting: VecDeque<(Call, Timed, Watch, i64)>,
     joints: Joints,
@@ -63,44 +63,47 @@ impl Timer for MarkTimer {
             self.note_skip(totals);
             return Some(Ticket::Untimed(Untimed::Unsampled));
         }
-        let marks = match self.joint.take().filter(|_| open.joins) {
-            Some((key, placed_ns)) => {
-                self.joints[key].1 += 1;
-                Pair::new(
-                    Held::Joint(key),
-                    self.spare_slot(),
-                    self.numbered,
-                    placed_ns,
-                )
-            }
-            None => match self.link.is_capturing() {
-                Ok(false) => self.new_marks(),
-                Ok(true) => return Some(Ticket::Untimed(Untimed::Captured)),
-                Err(loss) => return Some(Ticket::Untimed(loss.into())),
-            },
-        };
+        let joint = self.joint.take().filter(|_| open.joins);
+        match joint.map_or_else(|| self.link.is_capturing(), |_| Ok(false)) {
+            Ok(false) => {}
+            Ok(true) => return Some(Ticket::Untimed(Untimed::Captured)),
+            Err(loss) => return Some(Ticket::Untimed(loss.into())),
+        }
+        let mut pair = self.spare.pop().unwrap_or_default();
+        pair.end = Held::Own(self.spare_slot());
+        if let Some((key, placed_ns)) = joint {
+            self.joints[key].1 += 1;
+            (pair.start, pair.opened_ns) = (Held::Joint(key), placed_ns);
+        } else {
+            pair.start = Held::Own(self.spare_slot());
+            pair.opened_ns = self.anchored_now_ns();
+            self.numbered += 1;
+        }
+        (pair.numbers.0, pair.thread) = (self.numbered, call.thread);
         totals.skipped.time(call.own.id);
-        open.opened_ns = Some(open.marks.room().insert(marks).opened_ns);
+        (open.opened_ns, open.marks.0) = (Some(pair.opened_ns), Some(pair));
         Some(Ticket::Marks)
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
         let call = &open.call;
         self.joint = None;
-        let why = match (open.marks.take(), open.ticket) {
-            (Some(marks), _) => match marks.closed_ns {
-                Ok(Some(closed_ns)) if self.has_room(closed_ns, totals) => {
-                    return self.keep(call, marks, closed_ns, open.joins);
-                }
-                closed_ns => {
-                    let is_full = matches!(closed_ns, Ok(Some(_)));
-                    self.link.problems.pass(Limit::Pending, is_full.into());
-                    marks.start.release(&mut self.joints, &mut self.spent);
-                    self.spent.push(marks.end);
-                    self.link.queue.recycle_all(&mut self.spent);
-                    closed_ns.err().unwrap_or(Loss::Backlog.into())
-                }
-            },
+        let why = match (open.marks.0.take(), open.ticket) {
+            (Some(mut pair), _) => {
+                let why = match pair.state {
+                    State::Closed if self.has_room(pair.closed_ns, totals) => {
+                        return self.keep(call, pair, open.joins);
+                    }
+                    State::Untimed(why) => why,
+                    _ => Loss::Backlog.into(),
+                };
+                let is_full = matches!(pair.state, State::Closed);
+                self.link.problems.pass(Limit::Pending, is_full.into());
+                pair.release(&mut self.joints, &mut self.spent);
+                self.spare.push(pair);
+                self.link.queue.recycle_all(&mut self.spent);
+                why
+            }
             (_, Ticket::Untimed(why)) => why,
             _ => return,
         };
@@ -145,7 +148,7 @@ impl Timer for MarkTimer {
         Backlog {
             finished: self.finished,
             pending: self.pending.len() as u64,
-            oldest: self.calls.front().map(|call| call.own.row),
+            oldest: self.pending.front().map(|pair| pair.call.own.row),
             progress: self.finished,
             has_graphs: false,
             awaits_records: !self.waiting.is_empty(),
@@ -164,7 +167,8 @@ impl Timer for MarkTimer {
 
     fn hand_over(&mut self, _: &mut Totals, handover: &mut Handover) {
         let waiting = self.waiting.iter().map(|(call, ..)| call);
-        (waiting.chain(&self.calls)).for_each(|call| handover.add_pending(call));
+        let pending = self.pending.iter().map(|pair| &pair.call);
+        (waiting.chain(pending)).for_each(|call| handover.add_pending(call));
         handover.add_alignment_error(self.clock.take_error_ns());
     }
 
@@ -181,7 +185,7 @@ impl MarkTimer {
     pub(crate) fn new(link: Arc<Link>) -> Self {
         Self {
             pending: VecDeque::new(),
-            calls: VecDeque::new(),
+            spare: Vec::new(),
             waiting: VecDeque::new(),
             joints: Joints::new(),
             joint: None,
@@ -197,15 +201,13 @@ impl MarkTimer {
     }
 
     #[inline(always)]
-    fn new_marks(&mut self) -> Pair {
-        let (start, end) = (self.spare_slot(), self.spare_slot());
-        let mut opened_ns = self.link.now_ns();
-        if self.clock.is_due(opened_ns) {
-            self.refresh_anchor();
-            opened_ns = self.link.now_ns();
+    fn anchored_now_ns(&mut self) -> i64 {
+        let now_ns = self.link.now_ns();
+        if !self.clock.is_due(now_ns) {
+            return now_ns;
         }
-        self.numbered += 1;
-        Pair::new(Held::Own(start), end, self.numbered, opened_ns)
+        self.refresh_anchor();
+        self.link.now_ns()
     }
 
     #[inline(always)]
@@ -230,29 +232,18 @@ impl MarkTimer {
     }
 
     #[inline(always)]
-    fn keep(&mut self, call: &Call, marks: Pair, closed_ns: i64, joins: bool) {
-        self.calls.push_back(*call);
+    fn keep(&mut self, call: &Call, mut pair: Box<Pair>, joins: bool) {
+        let closed_ns = pair.closed_ns;
         if self.clock.is_due(closed_ns) {
             self.refresh_anchor();
         }
         self.numbered += 1;
-        let end = if joins {
-            let key = self.joints.insert((marks.end, 1));
-            self.joint = Some((key, closed_ns));
-            Held::Joint(key)
-        } else {
-            Held::Own(marks.end)
-        };
-        self.pending.push_back(Pending {
-            start: marks.start,
-            end,
-            numbers: (marks.number, self.numbered),
-            opened_ns: marks.opened_ns,
-            closed_ns,
-            polled_ns: closed_ns,
-            commands: marks.commands,
-            watch: marks.watch,
-        });
+        pair.call = *call;
+        (pair.numbers.1, pair.polled_ns) = (self.numbered, closed_ns);
+        if joins {
+            self.joint = (pair.end.share(&mut self.joints)).map(|key| (key, closed_ns));
+        }
+        self.pending.push_back(pair);
     }
 
     #[inline]
@@ -308,7 +299,7 @@ impl MarkTimer {
             let not_before_ns = (call.closed_ns)
                 .max(call.opened_ns + self.outlines[index].ns)
                 .max(call.polled_ns - dry_ns);
-            let mark = (!self.link.is_lost()).then(|| call.end.slot(&self.joints))?;
+            let mark = (!self.link.is_lost()).then(|| call.end.slot(&self.joints))??;
             self.link
                 .checked(self.clock.locate(mark, not_before_ns))
                 .ok()?
@@ -327,19 +318,17 @@ impl MarkTimer {
 
     /// Lets go of the batch's marks, and counts the calls that need no kernels.
     fn count_batch(&mut self, now_ns: i64, totals: &mut Totals) {
-        let calls = self.calls.iter().zip(&self.batch);
-        for ((call, outcome), marks) in calls.zip(self.pending.drain(..self.batch.len())) {
-            match (outcome, marks.watch) {
+        for (outcome, mut pair) in (self.batch.iter()).zip(self.pending.drain(..self.batch.len())) {
+            match (outcome, pair.watch.take()) {
                 (&Ok(timed), Some(watch)) if timed.busy_ns.is_none() => {
                     let deadline_ns = now_ns + RECORDS_DEADLINE_NS;
-                    self.waiting.push_back((*call, timed, watch, deadline_ns));
+                    (self.waiting).push_back((pair.call, timed, watch, deadline_ns));
                 }
-                _ => totals.count(call, outcome, None),
+                _ => totals.count(&pair.call, outcome, None),
             }
-            marks.start.release(&mut self.joints, &mut self.spent);
-            marks.end.release(&mut self.joints, &mut self.spent);
+            pair.release(&mut self.joints, &mut self.spent);
+            self.spare.push(pair);
         }
-        self.calls.drain(..self.batch.len());
         self.finished += self.batch.len() as u64;
     }
 

@@ -3,7 +3,7 @@
 use timemark_core::{AsCommand, Command, Error, ErrorKind, Result, Unstamped};
 use timemark_report::Loss;
 
-use super::placed::Marks;
+use super::placed::{Marks, State};
 use crate::profiler::calls::{Call, Parent};
 use crate::profiler::link::Link;
 use crate::profiler::totals::Untimed;
@@ -51,7 +51,7 @@ pub(crate) enum Mode {
     Begun,
 }
 
-/// What a timer needs to know again when a call closes.
+/// What a timer needs to know again when a call closes. It fits a register.
 #[derive(Clone, Copy)]
 pub(crate) enum Ticket {
     Untimed(Untimed),
@@ -59,10 +59,10 @@ pub(crate) enum Ticket {
     Marks,
     Traced,
     Graph {
-        ring: usize,
+        ring: u32,
     },
     Pass {
-        key: usize,
+        key: u32,
         /// Whether it got its stamps, if it is a pass itself.
         stamped: Option<Result<(), Loss>>,
     },
@@ -84,7 +84,7 @@ impl Ticket {
     ) -> Option<T> {
         match self {
             Self::Pass { key, stamped } if stamped.is_none() => {
-                let stamps = reserve(*key as u64).map_err(|why| link.lose(why));
+                let stamps = reserve((*key).into()).map_err(|why| link.lose(why));
                 *stamped = Some(stamps.as_ref().map(drop).map_err(|loss| *loss));
                 stamps.ok()
             }
@@ -109,13 +109,16 @@ impl OpenCall {
                 self.closed_ns = link.now_ns();
                 None
             }
-            Ticket::Marks => self.marks.pair()?.closed_ns.ok()?,
+            Ticket::Marks => {
+                let pair = self.marks.0.as_ref()?;
+                matches!(pair.state, State::Closed).then_some(pair.closed_ns)
+            }
             _ => self.opened_ns,
         }
     }
 
     pub(crate) fn attach<C: Command>(&mut self, command: &impl AsCommand<C>) -> Result<()> {
-        match (self.ticket, self.marks.pair()) {
+        match (self.ticket, &mut self.marks.0) {
             (_, Some(marks)) => {
                 (marks.commands.get_or_insert_default()).attach(command.as_command())
             }

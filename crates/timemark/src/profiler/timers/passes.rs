@@ -109,13 +109,14 @@ impl Timer for PassTimer {
         });
         self.open.push((call.own.id, key));
         open.opened_ns = Some(opened_ns);
-        Some(Ticket::Pass { key, stamped: None })
+        let (key, stamped) = (key as u32, None);
+        Some(Ticket::Pass { key, stamped })
     }
 
     fn stop(&mut self, open: &mut OpenCall, totals: &mut Totals) {
         let call = &open.call;
         let (key, stamped) = match open.ticket {
-            Ticket::Pass { key, stamped } => (key, stamped),
+            Ticket::Pass { key, stamped } => (key as usize, stamped),
             Ticket::Untimed(why) => return totals.count(call, &Err(why), None),
             _ => return,
         };

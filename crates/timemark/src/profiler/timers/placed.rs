@@ -11,6 +11,7 @@ use super::commands::Commands;
 use super::tracing::Tracing;
 use crate::host_time::{duration, nanos};
 use crate::kernels::Watch;
+use crate::profiler::calls::Call;
 use crate::profiler::link::Link;
 use crate::profiler::totals::{Timed, Untimed};
 use crate::queue::Slot;
@@ -19,7 +20,10 @@ use crate::thread;
 /// The marks that close one call and open the next, each with the number of calls that hold it.
 pub(super) type Joints = Slab<(Slot, u8)>;
 
+#[derive(Default)]
 pub(super) enum Held {
+    #[default]
+    Nothing,
     Own(Slot),
     /// A key of the timer's [`Joints`].
     Joint(usize),
@@ -32,115 +36,81 @@ pub(crate) enum Edge {
     End,
 }
 
-/// The marks of an open call, if it has any. They are boxed so that they are cheap to lend, and the
-/// box stays for the next call.
+/// The marks of an open call, if it has any.
 #[derive(Default)]
-pub(crate) struct Marks(Option<Box<Option<Pair>>>);
+pub(crate) struct Marks(pub(super) Option<Box<Pair>>);
 
+/// It lasts until its call is counted, and then serves another. It is boxed and filled in where it
+/// lies, since copying what was just written stalls the processor.
+#[derive(Default)]
 pub(super) struct Pair {
     pub(super) start: Held,
-    pub(super) end: Slot,
-    /// That of its start, among the marks of its lane.
-    pub(super) number: u64,
-    /// The one that opened it.
-    thread: u64,
-    pub(super) opened_ns: i64,
-    /// When its end was placed, or why it has no time.
-    pub(super) closed_ns: Result<Option<i64>, Untimed>,
-    pub(super) commands: Option<Box<Commands>>,
-    pub(super) watch: Option<Watch>,
-}
-
-/// A closed call that the device has not been seen to finish.
-pub(super) struct Pending {
-    pub(super) start: Held,
     pub(super) end: Held,
+    /// Theirs, among the marks of their lane.
     pub(super) numbers: (u64, u64),
+    /// The one that opened it.
+    pub(super) thread: u64,
     pub(super) opened_ns: i64,
     pub(super) closed_ns: i64,
     /// The last time at which a poll found it unfinished.
     pub(super) polled_ns: i64,
+    pub(super) state: State,
     pub(super) commands: Option<Box<Commands>>,
     pub(super) watch: Option<Watch>,
+    /// Its call, once that has closed.
+    pub(super) call: Call,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum State {
+    #[default]
+    Open,
+    /// Its end was placed.
+    Closed,
+    Untimed(Untimed),
 }
 
 impl Marks {
     #[inline(always)]
     pub(crate) fn is_some(&self) -> bool {
-        self.0.as_deref().is_some_and(Option::is_some)
-    }
-
-    #[inline(always)]
-    pub(super) fn pair(&mut self) -> Option<&mut Pair> {
-        self.0.as_deref_mut()?.as_mut()
-    }
-
-    #[inline(always)]
-    pub(super) fn room(&mut self) -> &mut Option<Pair> {
-        self.0.get_or_insert_default()
-    }
-
-    #[inline(always)]
-    pub(super) fn take(&mut self) -> Option<Pair> {
-        self.0.as_deref_mut()?.take()
+        self.0.is_some()
     }
 
     #[inline(always)]
     pub(crate) fn place(&mut self, edge: Edge, link: &Link, tracing: &Tracing) {
-        match (self.pair(), edge) {
+        match (&mut self.0, edge) {
             (Some(pair), Edge::Start) => pair.place_start(link, tracing),
-            (Some(pair), Edge::End) => pair.place_end(link),
-            (None, _) => {}
-        }
-    }
-}
-
-impl Pair {
-    #[inline(always)]
-    pub(super) fn new(start: Held, end: Slot, number: u64, opened_ns: i64) -> Self {
-        Self {
-            start,
-            end,
-            number,
-            thread: thread::id(),
-            opened_ns,
-            closed_ns: Ok(None),
-            commands: None,
-            watch: None,
-        }
-    }
-
-    /// Enqueues the start mark, unless the call before did.
-    fn place_start(&mut self, link: &Link, tracing: &Tracing) {
-        if let Held::Own(slot) = &mut self.start
-            && let Err(loss) = link.place(slot)
-        {
-            self.closed_ns = Err(loss.into());
-        } else if tracing.is_running() {
-            self.watch = tracing.watch(link);
-        }
-    }
-
-    fn place_end(&mut self, link: &Link) {
-        self.closed_ns = self.closed_ns.and_then(|_| {
-            if link.is_per_thread && self.thread != thread::id() {
-                return Err(Loss::WrongThread.into());
+            (Some(pair), Edge::End) if matches!(pair.state, State::Open) => {
+                pair.state = (pair.place_end(link)).map_or_else(State::Untimed, |()| State::Closed);
             }
-            if link.is_capturing()? {
-                return Err(Untimed::Captured);
-            }
-            let closed_ns = link.now_ns();
-            link.place(&mut self.end)?;
-            self.watch.iter().for_each(Watch::close);
-            Ok(Some(closed_ns))
-        });
+            _ => {}
+        }
     }
 }
 
 impl Held {
     #[inline(always)]
-    pub(super) fn release(self, joints: &mut Joints, spent: &mut Vec<Slot>) {
+    fn place(&mut self, link: &Link) -> Result<(), Loss> {
         match self {
+            Self::Own(slot) => link.place(slot),
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets the next call start at it, and returns its key.
+    pub(super) fn share(&mut self, joints: &mut Joints) -> Option<usize> {
+        let Self::Own(slot) = std::mem::take(self) else {
+            return None;
+        };
+        let key = joints.insert((slot, 1));
+        *self = Self::Joint(key);
+        Some(key)
+    }
+
+    #[inline(always)]
+    fn release(&mut self, joints: &mut Joints, spent: &mut Vec<Slot>) {
+        match std::mem::take(self) {
+            Self::Nothing => {}
             Self::Own(slot) => spent.push(slot),
             Self::Joint(key) if joints[key].1 > 1 => joints[key].1 -= 1,
             Self::Joint(key) => spent.push(joints.remove(key).0),
@@ -148,15 +118,46 @@ impl Held {
     }
 
     #[inline]
-    pub(super) fn slot<'a>(&'a self, joints: &'a Joints) -> &'a Slot {
+    pub(super) fn slot<'a>(&'a self, joints: &'a Joints) -> Option<&'a Slot> {
         match self {
-            Self::Own(slot) => slot,
-            Self::Joint(key) => &joints[*key].0,
+            Self::Nothing => None,
+            Self::Own(slot) => Some(slot),
+            Self::Joint(key) => Some(&joints[*key].0),
         }
     }
 }
 
-impl Pending {
+impl Pair {
+    /// Enqueues the start mark, unless the call before did.
+    fn place_start(&mut self, link: &Link, tracing: &Tracing) {
+        if let Err(loss) = self.start.place(link) {
+            self.state = State::Untimed(loss.into());
+        } else if tracing.is_running() {
+            self.watch = tracing.watch(link);
+        }
+    }
+
+    fn place_end(&mut self, link: &Link) -> Result<(), Untimed> {
+        if link.is_per_thread && self.thread != thread::id() {
+            return Err(Loss::WrongThread.into());
+        }
+        if link.is_capturing()? {
+            return Err(Untimed::Captured);
+        }
+        self.closed_ns = link.now_ns();
+        self.end.place(link)?;
+        self.watch.iter().for_each(Watch::close);
+        Ok(())
+    }
+
+    /// Makes it ready for another call.
+    #[inline(always)]
+    pub(super) fn release(&mut self, joints: &mut Joints, spent: &mut Vec<Slot>) {
+        self.start.release(joints, spent);
+        self.end.release(joints, spent);
+        (self.state, self.commands, self.watch) = Default::default();
+    }
+
     /// Its time, with no place yet, or `None` while it runs.
     #[inline]
     pub(super) fn read(
@@ -166,7 +167,9 @@ impl Pending {
         now_ns: i64,
     ) -> Result<Option<Timed>> {
         let (queue, info) = (&link.queue, link.queue.info());
-        let (start, end) = (self.start.slot(joints), self.end.slot(joints));
+        let (Some(start), Some(end)) = (self.start.slot(joints), self.end.slot(joints)) else {
+            return Ok(None);
+        };
         let Some(mut time) = queue.erased().elapsed(start, end)? else {
             self.polled_ns = now_ns;
             return Ok(None);
