@@ -45,7 +45,7 @@ impl Hook {
         let hook = match track.target(py)?.filter(|_| is_alone) {
             // No context is needed to find its parent, or to be one.
             Some((on, queue)) => Self(Call::new(Some((on.region(name), queue)), None)),
-            None => Self::open(py, track, name, None, false)?,
+            None => Self::open(py, track, name, None, true)?,
         };
         let is_hidden = hook.hide_inside();
         if !is_hidden {

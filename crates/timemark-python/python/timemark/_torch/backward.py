@@ -76,8 +76,6 @@ class Thread:
         self.quiet = quiet
         self.hidden_ns: int | None = None
         """The program's own time in its last phase, if that lay between a budget's bursts."""
-        self.is_between = False
-        """Whether it last called a model between two bursts."""
         self.is_new = True
         """Whether it has yet to call a model."""
         self.unmetered = 0

@@ -42,9 +42,12 @@ class Cursor:
         self.recorder, self.outer = recorder, outer
         self.places: list[Place] = []
         self.calls: list[Any] = []
+        self.is_between = False
+        """Whether its last model was called between a budget's bursts, where phases are cheaper."""
 
     def push(self, place: Place, parent: Any = None) -> None:
-        self.calls.append(self.recorder.open(place.name, parent, place is BACKWARD))
+        call = self.is_between and not self.calls and self.recorder.open_hidden(place.name)
+        self.calls.append(call or self.recorder.open(place.name, parent, place is BACKWARD))
         self.places.append(place)
 
     def close_to(self, count: int) -> None:

@@ -15,7 +15,7 @@ from torch.optim.optimizer import (
 )
 
 from . import between, calls, private
-from .backward import Pass, Quiet, Thread, Threads
+from .backward import Quiet, Thread, Threads
 from .compiled import Graphs
 from .cursor import Recorder
 from .imports import when_imported
@@ -165,8 +165,8 @@ class Program(Modules):
         # A loss or a transform is a module too.
         if place.has_parameters:
             self.steps.after_model(id(place))
-        thread.is_between = thread.hidden_ns is not None
-        if not thread.is_between or self.keeps_body or self.steps.after_warm_up:
+        thread.cursor.is_between = thread.hidden_ns is not None
+        if not thread.cursor.is_between or self.keeps_body or self.steps.after_warm_up:
             calls.set_shortcut(None)
         elif place.has_parameters and not calls.has_shortcut():
             self.has_had_a_shortcut = True
@@ -218,7 +218,7 @@ class Program(Modules):
         if self.has_operators:
             engine = partial(with_operators, thread, engine)
         thread.hidden_ns = None
-        result = in_phase(thread, BACKWARD, run_pass, Pass(self.threads), engine, args, kwargs)
+        result = in_phase(thread, BACKWARD, run_pass, self.threads, engine, args, kwargs)
         return self._count_cost(thread, began_ns, result)
 
     def _collective(self, place: Place, call: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -243,7 +243,7 @@ class Program(Modules):
         if private.is_tracing():
             return None
         began_ns, arguments = perf_counter_ns(), self.steps.before_optimizer(*values)
-        if self.threads.here.is_between:
+        if self.threads.here.cursor.is_between:
             # The hook after it takes about as long, beside the step that the library counts.
             self.recorder.add_cost(2 * (perf_counter_ns() - began_ns))
         return arguments
@@ -270,7 +270,7 @@ class Program(Modules):
         thread, self.keeps_body = self.threads.here, True
         calls.end_shortcut()
         if self.is_on() and not thread.suspended:
-            thread.suspended = thread.cursor.suspend()
+            thread.suspended, thread.cursor.is_between = thread.cursor.suspend(), False
             thread.cursor.push(COMPILE)
         start(*args)
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from . import private
-from .backward import RECOMPUTE, Pass, Thread, path_around
+from .backward import RECOMPUTE, Pass, Thread, Threads, path_around
 from .places import Place
 
 
@@ -68,9 +68,10 @@ def recompute(thread: Thread, place: Place, call: Any, args: Any, kwargs: Any) -
         here.move(before)
 
 
-def run_pass(whole: Pass, engine: Any, args: Any, kwargs: Any) -> Any:
-    if whole.threads.here.is_quiet:
+def run_pass(threads: Threads, engine: Any, args: Any, kwargs: Any) -> Any:
+    if threads.here.is_quiet:
         return engine(*args, **kwargs)
+    whole = Pass(threads)
     try:
         return whole.run(engine, *args, **kwargs)
     finally:

@@ -31,7 +31,8 @@ class Pace:
 
     def ends_a_step(self, runner: int) -> bool:
         if self.leader in (None, runner) or runner in self.since:
-            self.leader, self.since = runner, set()
+            self.leader = runner
+            self.since.clear()
             return True
         self.since.add(runner)
         return False
@@ -41,6 +42,8 @@ class Steps:
     def __init__(self, recorder: Recorder, threads: Threads) -> None:
         self.recorder, self.threads = recorder, threads
         self.optimizers = weakref.WeakValueDictionary({id(it): it for it in _live_optimizers()})
+        self.last: Callable[[], object] = bool
+        """Gives the optimizer that was last added to those."""
         self.of_optimizers, self.of_models = Pace(), Pace()
         self.ended = 0
         self.only_model: int | None = None
@@ -80,14 +83,20 @@ class Steps:
 
     def make_optimizer(self, make: Any, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         make(optimizer, *args, **kwargs)
+        self._add(optimizer)
+
+    def _add(self, optimizer: Any) -> None:
         self.optimizers[id(optimizer)], self.only_model = optimizer, None
+        self.last = weakref.ref(optimizer)
 
     def before_optimizer(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
         thread = self.threads.here
-        # One that runs inside the backward pass, for a single parameter, ends no step.
-        if not self.recorder.is_on() or _is_in_a_pass(thread):
+        # One that runs inside the backward pass, for a single parameter, ends no step. Between a
+        # budget's bursts only PyTorch knows of that pass on autograd's threads.
+        if not self.recorder.is_on() or _is_in_a_pass(thread) or private.backward_pass() != -1:
             return None
-        self.optimizers[id(optimizer)], self.only_model = optimizer, None
+        if self.last() is not optimizer:
+            self._add(optimizer)
         thread.optimizers += 1
         if thread.optimizers > 1:
             return None
@@ -108,6 +117,7 @@ class Steps:
             if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
                 # Its later steps are replays.
                 self.optimizers.pop(id(optimizer), None)
+                self.last = bool
             elif self.of_optimizers.ends_a_step(id(optimizer)):
                 self.end()
 
@@ -120,9 +130,7 @@ def leave_failed_optimizer(thread: Thread) -> None:
 
 
 def _is_in_a_pass(thread: Thread) -> bool:
-    # Between a budget's bursts no hook tells autograd's threads of their pass.
-    is_backward = thread.backward or private.backward_pass() != -1
-    return bool(is_backward or thread.is_quiet or thread.path or thread.suspended)
+    return bool(thread.backward or thread.is_quiet or thread.path or thread.suspended)
 
 
 def _outside(thread: Thread, closure: Any) -> Any:
