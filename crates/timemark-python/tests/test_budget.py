@@ -156,6 +156,36 @@ def test_an_optimizer_inside_a_backward_pass_has_no_row_between_bursts_either(py
 
 
 @pytest.mark.torch
+@pytest.mark.parametrize(
+    ("change", "more_calls", "row"),
+    [
+        ("timing.remove(), model(x)", 0, "forward"),
+        ("torch.export.export(model, (x,), strict=False)", 0, "forward"),
+        ("model.compile(backend='eager'), model(x)", 1, "compile"),
+        ("model(x).backward()", 1, "backward"),
+    ],
+)
+def test_a_change_between_bursts_is_noticed(python, change, more_calls, row):
+    python(f"""
+        import time, torch
+        profiler, x = timemark.global_profiler(), torch.ones(1)
+        class Net(torch.nn.Linear):
+            def forward(self, x):
+                return super().forward(x).sin()
+        model, other, calls = Net(1, 1), Net(1, 1), 0
+        profiler.limit_cost(1e-9)
+        timing, _ = timemark.instrument(model), timemark.instrument(other)
+        while not timemark._torch.calls.has_shortcut():
+            model(x), time.sleep(0.002)
+            calls += 1
+        {change}
+        profile = profiler.finish()
+        assert profile.steps == profile.region("forward").calls == calls + {more_calls}, profile
+        assert profile.region("{row}").timed > 0, profile
+    """)
+
+
+@pytest.mark.torch
 def test_the_hooks_tell_what_they_cost_between_bursts(python):
     python("""
         import json, time, torch

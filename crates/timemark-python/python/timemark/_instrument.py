@@ -94,6 +94,7 @@ def leave_out_the_warm_up() -> None:
         profiler.reset()
 
     program.steps.ended, program.steps.after_warm_up = 0, start_again
+    program.look_again()
 
 
 _watchers: dict[Track | None, Modules] = {}
@@ -125,6 +126,7 @@ def _remove(track: Track | None, watcher: Modules, ours: dict[int, Any]) -> None
     for key, place in ours.items():
         if watcher.places.by_id.get(key) is place:
             watcher.places.forget(key)
+    watcher.look_again()
     if not watcher.places.by_id and _watchers.get(track) is watcher:
         _watchers.pop(track).stop()
 

@@ -192,6 +192,12 @@ impl Region {
     /// Closes it without counting it, for work that turned out not to happen. Regions inside it
     /// still count, and so do the replays of one that is in a graph.
     pub fn cancel(mut self) {
+        // A row's first call is always timed, and this one will not be it.
+        let call = self.with(|open, _, _| open.call.own);
+        if let (Some(call), Some(route)) = (call.filter(|it| it.choice.apart), &self.route) {
+            let rows = &mut route.stack(self.slot).own.rows;
+            rows.forget_calls(&route.shared.names, call.row);
+        }
         self.end(true);
     }
 

@@ -103,6 +103,16 @@ fn a_first_call_is_timed_and_biases_no_estimate() {
 }
 
 #[test]
+fn a_cancelled_call_is_no_first_call() {
+    let rig = Rig::new();
+    rig.profiler.sample_every(10);
+    rig.track.region("rare").cancel();
+    (0..3).for_each(|_| rig.kernel("rare", us(700)));
+    let rare = row(&rig.profiler.finish(), "rare");
+    assert_eq!((rare.calls(), rare.timed()), (3, 1));
+}
+
+#[test]
 fn overlap_with_a_skipped_step_is_not_denied() {
     let rig = Rig::new();
     let copy = rig.beside("copy", 0);

@@ -33,6 +33,9 @@ backward_pass: Callable[[], int] = find(torch, "_C._current_graph_task_id") or (
 is_tracing: Callable[[], bool] = torch.compiler.is_dynamo_compiling
 """True only to Dynamo, as it reads the code."""
 
+COMPILER, EXPORTS = vars(torch.compiler), "_is_compiling_flag"
+"""Where `is_compiling` looks, which takes several calls."""
+
 
 def node_number(node: Any) -> int:
     return int(node._sequence_nr()) if hasattr(node, "_sequence_nr") else -1

@@ -48,6 +48,10 @@ class Modules:
             return call(*args, **kwargs)
         return in_module(thread, place, call, args, kwargs)
 
+    def look_again(self) -> None:
+        """After a change that a shortcut would not notice."""
+        calls.set_shortcut(None)
+
     def stop(self) -> None:
         calls.unwatch(self)
 
@@ -170,7 +174,7 @@ class Program(Modules):
             calls.set_shortcut(None)
         elif place.has_parameters and not calls.has_shortcut():
             self.has_had_a_shortcut = True
-            calls.set_shortcut(between.shortcut(self.run, self.steps, thread, module, place))
+            calls.set_shortcut(between.shortcut(self.run, self.steps, module, place))
         return self._count_cost(thread, began_ns, result)
 
     def _meet(self, thread: Thread) -> bool:

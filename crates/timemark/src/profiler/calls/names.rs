@@ -156,6 +156,11 @@ impl Names {
         std::mem::replace(uncalled_from, (window + 1).max(*uncalled_from)) <= window
     }
 
+    /// Makes the next call of `row` a first one.
+    pub(crate) fn forget_calls(&self, row: RowId) {
+        write(&self.forest).nodes[row as usize].uncalled_from = 0;
+    }
+
     pub(crate) fn of_row(&self, row: RowId) -> RowName {
         let node = &read(&self.forest).nodes[row as usize];
         RowName {

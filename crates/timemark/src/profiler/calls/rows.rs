@@ -139,6 +139,12 @@ impl Rows {
         names.note_call(row, window)
     }
 
+    /// As [`Names::forget_calls`].
+    pub(crate) fn forget_calls(&mut self, names: &Names, row: RowId) {
+        self.entry(row).uncalled_from = 0;
+        names.forget_calls(row);
+    }
+
     /// The row of a call, if it has been called since `window` began.
     #[inline(always)]
     pub(crate) fn find_called(&mut self, above: RowId, name: &str, window: u32) -> Option<RowId> {
