@@ -19,8 +19,9 @@ from typing import Any
 from worker import Worker
 
 LOADS = ("graph", "decode", "regions", "train")
-TURN_S = {"graph": 0.1, "decode": 0.005, "regions": 0.005, "train": 0.005}
-"""One step, since a host's speed drifts. A turn begins with cold caches, so short steps take more."""
+TURN_S = 0.1
+"""Short, since a host's speed drifts. A turn begins with colder caches than a program's step has, and
+with a switch of the profiler, so it holds several steps."""
 WHOLE_TURN_S = 0.2
 """With no budget each turn switches CUPTI's records on, which must not weigh much."""
 
@@ -70,7 +71,7 @@ def run(load: str) -> Generator[Any, object, None]:
     import timemark
 
     model, make = prepare(load)
-    step, profiler, profiles, turn_s = make(), None, [], TURN_S[load]
+    step, profiler, profiles, turn_s = make(), None, [], TURN_S
     region: Any = nullcontext
 
     def once() -> float:

@@ -53,7 +53,7 @@ fn it_keeps_to_the_budget_and_states_what_it_cost() {
 #[test]
 fn bursts_get_what_counting_leaves_and_never_nothing() {
     // The budget is 20 us a step.
-    for (told_us, left) in [(0, 0.5), (4, 0.3), (100, 0.2)] {
+    for (told_us, left) in [(0, 0.5), (4, 0.3), (100, 0.1)] {
         let rig = budgeted(0.01, us(100));
         for _ in 0..60_000 {
             rig.track.add_cost(told_us * 1000);

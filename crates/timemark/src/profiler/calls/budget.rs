@@ -14,19 +14,20 @@ const WARM_UP_STEPS: std::ops::RangeInclusive<u64> = 3..=10;
 const BURST_NS: u64 = 50_000_000;
 /// The first burst may be a short run's only one. Long steps are dear, so a few of those will do.
 const FIRST_BURST_STEPS: u64 = 8;
-const LONG_FIRST_BURST: (u64, u64) = (3, 150_000_000);
+const LONG_FIRST_BURST: (u64, u64) = (2, 100_000_000);
 const MOST_BURST_STEPS: u64 = 256;
 /// The steps after a burst that count towards its cost: a device feels it later than the host.
 const LEAD_OUT_STEPS: std::ops::RangeInclusive<u64> = 2..=8;
 /// The steps between two bursts, at least. They tell what is usual.
 const GAP_STEPS: u64 = 8;
+const QUIET_STEPS: f64 = 256.0;
 /// How many steps the usual time, how many bursts the usual cost, and how many steps the cost of
 /// counting are a mean of.
 const MEMORY: (u64, u64, u64) = (16, 4, 256);
 /// The part of the budget that bursts get. The rest is for what slows the usual step unseen: hooks,
 /// the program's caches, and a driver that has had a tracer. Counting takes from their part, down to
 /// the least, or nothing would be timed.
-const FOR_BURSTS: std::ops::RangeInclusive<f64> = 0.2..=0.5;
+const FOR_BURSTS: std::ops::RangeInclusive<f64> = 0.1..=0.5;
 /// A step that takes this many times the usual is a stall, and its time is not believed whole.
 const STALL: f64 = 3.0;
 /// What starting or stopping a tracer may add to one step, at most.
@@ -129,6 +130,12 @@ impl Budget {
 
     pub(super) fn is_in_gap(&self) -> bool {
         self.stage == Stage::Gap
+    }
+
+    /// For how long upkeep may wait: in a gap, a quarter of that so far, or some hundred steps.
+    pub(super) fn quiet_ns(&self) -> u64 {
+        let most_ns = (QUIET_STEPS * self.usual_ns.value) as u64;
+        u64::from(self.is_in_gap()) * most_ns.min(self.steps.ns / 4)
     }
 
     /// Starts again, with steps or with slices of time.
@@ -328,6 +335,18 @@ mod tests {
             "{}",
             budget.departures
         );
+    }
+
+    #[test]
+    fn upkeep_waits_only_in_a_gap_and_for_few_steps() {
+        let (mut budget, mut longest_ns) = (Budget::new(1e-4, false), 0);
+        for step in 0..5000 {
+            let added_ns = u64::from(budget.stage == Stage::Burst) * 1_000_000;
+            budget.advance(step, 1_000_000 + added_ns);
+            assert!(budget.is_in_gap() || budget.quiet_ns() == 0);
+            longest_ns = longest_ns.max(budget.quiet_ns());
+        }
+        assert_eq!(longest_ns, 256_000_000);
     }
 
     #[test]

@@ -152,6 +152,11 @@ impl Sampler {
         self.with_budget(|budget| budget.is_in_gap()) == Some(true)
     }
 
+    /// As [`Budget::quiet_ns`].
+    pub(crate) fn quiet_ns(&self) -> i64 {
+        self.with_budget(|budget| budget.quiet_ns()).unwrap_or(0) as i64
+    }
+
     pub(crate) fn skips_steps(&self) -> bool {
         let plan = lock(&self.plan);
         match &plan.budget {

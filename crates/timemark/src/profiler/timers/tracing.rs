@@ -14,6 +14,8 @@ use crate::profiler::shared::Shared;
 
 /// A flush costs a few hundred microseconds.
 const FLUSH_EVERY_NS: i64 = 100_000_000;
+/// Between a budget's bursts it soon brings nothing but steps, so it grows as rare as this.
+const RAREST_FLUSH_NS: i64 = 2_000_000_000;
 /// One kernel that never ends holds back the records of all later calls. Past this many, those in
 /// flight are given up for the sake of the rest.
 const MOST_WAITING: usize = 1 << 15;
@@ -203,7 +205,8 @@ impl Tracing {
 
     /// Flushes if a call that closes at `now_ns` is the one to, and returns how long that took.
     pub(crate) fn flush_if_due(&self, now_ns: i64) -> Option<i64> {
-        let next = |at_ns| (now_ns >= at_ns).then_some(now_ns + FLUSH_EVERY_NS);
+        let wait_ns = || (self.shared.sampler.quiet_ns()).clamp(FLUSH_EVERY_NS, RAREST_FLUSH_NS);
+        let next = |at_ns| (now_ns >= at_ns).then(|| now_ns + wait_ns());
         let due_ns = (self.flush_at_ns.fetch_update(Relaxed, Relaxed, next)).ok()?;
         if due_ns > i64::MIN
             && self
