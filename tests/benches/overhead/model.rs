@@ -250,6 +250,8 @@ pub(crate) fn run_on_a_budget(gpu: &Gpu) {
     profiler.limit_cost(0.01);
     (0..3).for_each(|_| (step(1), profiler.step()).1);
     profiler.reset();
+    // A first call is timed, and so could never tell of a gap.
+    track.detached("probe").close();
     // A turn of ours ends only between bursts, or CUPTI would slow the rival. That one then runs as
     // many steps, so that each turn weighs by its length.
     let (mut steps, mut quiet) = (0_u32, 0);
