@@ -57,3 +57,23 @@ impl Call {
         self.running.get().map(lock)
     }
 }
+
+/// One call, from `Track._open`. Any thread may end it.
+#[pyclass(frozen, module = "timemark._native", name = "_Hook")]
+pub(crate) struct Hook(pub(super) Arc<Call>);
+
+#[pymethods]
+impl Hook {
+    fn close(&self, py: Python<'_>) {
+        self.0.end(py, Region::close);
+    }
+
+    pub(super) fn cancel(&self, py: Python<'_>) {
+        self.0.end(py, Region::cancel);
+    }
+
+    /// Between a budget's bursts, leaves the calls inside it uncounted. Returns whether it does.
+    pub(super) fn hide_inside(&self) -> bool {
+        self.0.change(Region::hide_inside) == Some(true)
+    }
+}

@@ -6,14 +6,13 @@ mod call;
 mod callback;
 mod frames;
 mod handle;
-mod hook;
 mod nesting;
 mod program;
 mod region;
 mod state;
 mod track;
 
-pub(crate) use self::hook::Hook;
+pub(crate) use self::call::Hook;
 pub(crate) use self::program::{_found_step, _notify, open_region, step};
 pub(crate) use self::region::Region;
 pub(crate) use self::state::{Profiler, Track, global_profiler};

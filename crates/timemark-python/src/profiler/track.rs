@@ -2,7 +2,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::hook::Hook;
+use super::call::{Call, Hook};
+use super::frames::Kind;
 use super::region::Region;
 use super::state::Track;
 use crate::queue::Choice;
@@ -38,6 +39,9 @@ impl Track {
     }
 
     /// Opens a call for a hook, under `parent` or else where a `with` would.
+    ///
+    /// A step has hundreds, and the model's work between two of them evicts our code from the
+    /// caches. So what a call costs is how much code it runs.
     #[pyo3(signature = (name, parent, is_awaited, /))]
     fn _open(
         &self,
@@ -46,13 +50,37 @@ impl Track {
         is_awaited: bool,
     ) -> PyResult<Hook> {
         let (py, name) = (name.py(), name.to_string_lossy());
-        Hook::open(py, self, &name, parent, is_awaited)
+        let parent = parent.and_then(|parent| parent.0.as_parent());
+        let (nesting, target) = (&self.nesting, self.target(py)?);
+        // Autograd's threads look for one that `is_awaited`. A thread with no call open may have
+        // been given a context by another.
+        if !is_awaited
+            && nesting.is_by_thread()
+            && let Some((track, queue)) = &target
+            && let parent @ Some(_) = parent.or_else(|| track.current())
+        {
+            let on = queue.queue()?;
+            let region = queue.drive(py, || track.region_under(parent, on, &name));
+            return Ok(Hook(Call::new(target.map(|it| (region, it.1)), None)));
+        }
+        // A hook's frame says nothing of the code around it.
+        (nesting.open(py, target, &name, Kind::of_loop(py)?, parent, false)).map(Hook)
     }
 
     /// Opens a call and hides those in it, if it lies between a budget's bursts.
     #[pyo3(signature = (name, /))]
-    fn _open_hidden(&self, py: Python<'_>, name: &str) -> PyResult<Option<Hook>> {
-        Hook::open_hidden(py, self, name)
+    fn _open_hidden(&self, name: &Bound<'_, PyString>) -> PyResult<Option<Hook>> {
+        let is_alone = self.nesting.is_by_thread() && self.nesting.has_one_thread();
+        let hook = match self.target(name.py())?.filter(|_| is_alone) {
+            // No context is needed to find its parent, or to be one.
+            Some((on, queue)) => Hook(Call::new(Some((on.region(name.to_str()?), queue)), None)),
+            None => self._open(name, None, true)?,
+        };
+        let is_hidden = hook.hide_inside();
+        if !is_hidden {
+            hook.cancel(name.py());
+        }
+        Ok(is_hidden.then_some(hook))
     }
 
     /// Counts time that hooks spent on its regions.
