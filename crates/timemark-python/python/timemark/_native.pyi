@@ -3,25 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from types import TracebackType
-from typing import (
-    Any,
-    Final,
-    Generic,
-    Literal,
-    TypeAlias,
-    TypedDict,
-    TypeVar,
-    final,
-    type_check_only,
-)
+from typing import Any, Final, Literal, TypeAlias, TypedDict, TypeVar, final, type_check_only
 
 from typing_extensions import Self, Unpack
 
 from ._values import Comparison, Conditions, DeviceInfo, KernelStats, Race, Span
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_Result = TypeVar("_Result")
 _Variant = TypeVar("_Variant")
 _Path: TypeAlias = str | PathLike[str]
 _Run: TypeAlias = Profile | Suite | BenchResult | _Path
@@ -79,16 +67,16 @@ class _Shown:
     def _repr_html_(self) -> str: ...
 
 @type_check_only
-class _Saved(_Shown, Generic[_Result]):
+class _Saved(_Shown):
     @property
     def labels(self) -> dict[str, str]: ...
     def set_label(self, key: str, value: object) -> None: ...
     def save(self, path: _Path) -> Path: ...
-    @staticmethod
-    def load(path: _Path) -> _Result: ...
+    @classmethod
+    def load(cls, path: _Path) -> Self: ...
     def to_bytes(self) -> bytes: ...
-    @staticmethod
-    def from_bytes(data: bytes) -> _Result: ...
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self: ...
 
 @final
 class Queue:
@@ -167,13 +155,7 @@ class Region(_Shared):
     def add_items(self, items: float) -> None: ...
     def attach(self, event: object) -> None: ...
     def __enter__(self) -> Self: ...
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        exception: BaseException | None,
-        traceback: TracebackType | None,
-        /,
-    ) -> None: ...
+    def __exit__(self, kind: object, exception: object, traceback: object, /) -> None: ...
     def __call__(self, function: _Function) -> _Function: ...
 
 @final
@@ -236,7 +218,7 @@ class BenchResult(_Shown):
     def _doubts(self) -> list[str]: ...
 
 @final
-class Suite(_Saved[Suite]):
+class Suite(_Saved):
     def __new__(cls, results: Iterable[BenchResult] | None = None) -> Self: ...
     def push(self, result: BenchResult) -> None: ...
     @property
@@ -244,7 +226,7 @@ class Suite(_Saved[Suite]):
     def table(self) -> Table: ...
 
 @final
-class Profile(_Saved[Profile]):
+class Profile(_Saved):
     unexplained: Final[float | None]
     budget: Final[float | None]
     cost: Final[float | None]

@@ -61,9 +61,9 @@ macro_rules! methods {
                 }
 
                 /// Reads a file that `save` wrote.
-                #[staticmethod]
-                fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-                    waiting(py, || <$saved>::load(path)).map(Self)
+                #[classmethod]
+                fn load(class: &Bound<'_, PyType>, path: PathBuf) -> PyResult<Self> {
+                    waiting(class.py(), || <$saved>::load(path)).map(Self)
                 }
 
                 /// What `save` writes, for sending to another process.
@@ -72,9 +72,9 @@ macro_rules! methods {
                 }
 
                 /// Reads what `to_bytes` gave.
-                #[staticmethod]
-                fn from_bytes(py: Python<'_>, data: PyBackedBytes) -> PyResult<Self> {
-                    waiting(py, || <$saved>::from_bytes(&data)).map(Self)
+                #[classmethod]
+                fn from_bytes(class: &Bound<'_, PyType>, data: PyBackedBytes) -> PyResult<Self> {
+                    waiting(class.py(), || <$saved>::from_bytes(&data)).map(Self)
                 }
 
                 fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py, Vec<u8>> {
