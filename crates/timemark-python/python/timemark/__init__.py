@@ -9,10 +9,7 @@ Times are seconds, and a time that is not known is `None`.
 
 import importlib as _importlib
 
-from . import _copying as _copying
-from . import _dynamo as _dynamo
-from . import _ending as _ending
-from . import _notices as _notices
+from . import _copying, _dynamo, _ending, _notices  # noqa: F401 - each acts as it is imported
 from ._errors import BenchWarning, DeviceError, Error, FileError, MisuseError
 from ._instrument import Instrumentation, instrument
 from ._native import *

@@ -44,7 +44,7 @@ static OF_JAX: Recent = Recent::new(16);
 pub(crate) struct Bench {
     queue: Choice,
     has_no_queue: bool,
-    options: Option<Py<PyDict>>,
+    options: Py<PyDict>,
 }
 
 impl Bench {
@@ -65,16 +65,14 @@ impl Bench {
         {
             bench = bench.knowing(known.queue()?);
         }
-        let own = (self.options.as_ref().map(|it| it.bind(py).copy())).transpose()?;
+        let own = self.options.bind(py).copy()?;
         // The library's switches only turn on, so one that `more` turns off must never have been.
         for (name, value) in more.into_iter().flatten() {
-            if let Some(own) = &own
-                && value.extract::<bool>().is_ok()
-            {
+            if value.extract::<bool>().is_ok() {
                 own.set_item(name, value)?;
             }
         }
-        let bench = keywords(bench, own.as_ref(), options::apply)?;
+        let bench = keywords(bench, Some(&own), options::apply)?;
         Ok((queue, keywords(bench, more, options::apply)?))
     }
 }
@@ -100,7 +98,7 @@ impl Bench {
         Ok(Self {
             queue: Choice::new(py, queue, &WARMED)?,
             has_no_queue: queue.is_none(),
-            options: options.map(|options| options.clone().unbind()),
+            options: options.cloned().unwrap_or(PyDict::new(py)).unbind(),
         })
     }
 
