@@ -67,8 +67,9 @@ impl Bench {
         }
         let own = self.options.bind(py).copy()?;
         // The library's switches only turn on, so one that `more` turns off must never have been.
+        // Only `params` adds to what was given before.
         for (name, value) in more.into_iter().flatten() {
-            if value.extract::<bool>().is_ok() {
+            if name.ne("params")? {
                 own.set_item(name, value)?;
             }
         }

@@ -172,7 +172,7 @@ impl Bench {
         })
     }
 
-    /// Also gives the work's busy time and its kernels by name,.
+    /// Also gives the work's busy time and its kernels by name.
     /// Busy time holds no launch delay, even for work that blocks behind the gate.
     ///
     /// Recording slows kernels, so it has a few runs of its own after the samples, in a fifth of
