@@ -6,7 +6,7 @@
 //!
 //! Moments are taken under this one lock, so that none can fall behind a frontier.
 
-use std::iter::once_with;
+use std::cmp::Reverse;
 use std::mem;
 
 use timemark_core::{Launch, Moment, thread_number};
@@ -16,7 +16,7 @@ use super::cost::{self, LaunchCost};
 
 /// So many launches wait for the reader before the launching thread flushes.
 pub(super) const MOST_WAITING: usize = 1 << 15;
-/// Launches that gather before they join the others.
+/// So many threads can be in a launch at once before one allocates.
 const FEW: usize = 64;
 /// A buffer is overdue once so many have been lent after it.
 const MOST_OVERTAKEN: u64 = 16;
@@ -58,11 +58,9 @@ pub(super) struct Log {
     pub(super) is_open: bool,
     /// The addresses of buffers to lend again.
     pub(super) spare: Vec<usize>,
-    in_progress: Vec<Heard>,
-    returned: Vec<Heard>,
-    /// The reader's core has had each cache line of `returned`, which makes it dear to write again.
-    /// So the latest few stay here, and go there in one copy.
-    latest: Vec<Heard>,
+    launches: Vec<Heard>,
+    /// The indices of those that have not returned.
+    in_progress: Vec<usize>,
     lent: Vec<Lent>,
     lendings: u64,
     has_overdue: bool,
@@ -93,41 +91,45 @@ impl Log {
         if action == Action::Replay && self.is_wanted {
             self.last_wanted_replay = Some(launch.moment);
         }
-        // `push` would copy it just after it is written, which stalls the processor.
-        self.in_progress.extend(once_with(|| Heard {
+        self.in_progress.push(self.launches.len());
+        self.launches.push(Heard {
             correlation,
             action,
             launch,
             replayed,
             is_wanted: self.is_wanted,
             is_answered: false,
-        }));
+        });
     }
 
     /// Notes a call's exit, and says whether the caller must flush to keep memory bounded.
     #[inline]
     pub(super) fn exit(&mut self, correlation: u32, succeeded: bool) -> bool {
-        let found = (self.in_progress.iter()).rposition(|heard| heard.correlation == correlation);
-        let heard = found.map(|index| self.in_progress.swap_remove(index));
-        if let Some(mut heard) = heard.filter(|_| succeeded) {
-            if heard.action == Action::Replay && heard.is_wanted {
-                heard.launch.added_ns = cost::of_replay(&heard.launch);
-            } else if heard.action == Action::Kernel && heard.is_wanted {
-                self.launch_cost.learn(&heard.launch);
-            }
-            self.latest.push(heard);
-            if self.latest.len() >= FEW {
-                self.returned.append(&mut self.latest);
+        let is_it = |&index: &usize| self.launches[index].correlation == correlation;
+        if let Some(at) = self.in_progress.iter().rposition(is_it) {
+            let heard = &mut self.launches[self.in_progress.swap_remove(at)];
+            match heard.action {
+                // No record is expected of it.
+                _ if !succeeded => (heard.action, heard.replayed) = (Action::Other, None),
+                _ if !heard.is_wanted => {}
+                Action::Replay => heard.launch.added_ns = cost::of_replay(&heard.launch),
+                Action::Kernel => self.launch_cost.learn(&heard.launch),
+                _ => {}
             }
         }
-        mem::take(&mut self.has_overdue) || self.returned.len() >= MOST_WAITING
+        mem::take(&mut self.has_overdue) || self.launches.len() >= MOST_WAITING
+    }
+
+    fn in_progress(&self) -> impl Iterator<Item = &Heard> {
+        self.in_progress.iter().map(|&index| &self.launches[index])
     }
 
     /// Expects no record of the calling thread's kernel, which has become a graph's node. Returns
     /// whether the thread is in such a launch, and so in a capture.
     pub(super) fn captured(&mut self) -> bool {
         let mut is_launching = false;
-        for heard in &mut self.in_progress {
+        for &index in &self.in_progress {
+            let heard = &mut self.launches[index];
             if heard.action != Action::Replay && heard.launch.thread == thread_number() {
                 (heard.action, is_launching) = (Action::Other, true);
             }
@@ -137,7 +139,7 @@ impl Log {
 
     /// Forgets every launch. A call in progress may never be heard to return.
     pub(super) fn forget_launches(&mut self) {
-        (self.in_progress, self.returned, self.latest) = Default::default();
+        (self.launches, self.in_progress) = Default::default();
         (self.last_wanted_replay, self.is_open) = (None, false);
     }
 
@@ -156,7 +158,7 @@ impl Log {
 
     /// The moment before which every launch has returned.
     pub(super) fn returned_before(&self) -> Moment {
-        let moments = self.in_progress.iter().map(|heard| heard.launch.moment);
+        let moments = self.in_progress().map(|heard| heard.launch.moment);
         moments.min().unwrap_or_else(Moment::now)
     }
 
@@ -170,15 +172,21 @@ impl Log {
     /// writes its end over that of the last recorded one, until CUPTI has handed that back.
     pub(super) fn needs_records(&self) -> bool {
         self.is_wanted
-            || self.in_progress.iter().any(|heard| heard.is_wanted)
+            || self.in_progress().any(|heard| heard.is_wanted)
             || self.last_wanted_replay >= Some(self.delivered_before())
     }
 
     /// Swaps the launches that have returned for `empty`. Gives the numbers of those in progress.
     pub(super) fn take(&mut self, empty: &mut Vec<Heard>) -> Vec<u32> {
-        self.returned.append(&mut self.latest);
-        mem::swap(&mut self.returned, empty);
-        Vec::from_iter(self.in_progress.iter().map(|heard| heard.correlation))
+        let returned = empty;
+        mem::swap(&mut self.launches, returned);
+        // From the end, so that a removal moves none that is in progress.
+        self.in_progress.sort_unstable_by_key(|&at| Reverse(at));
+        for index in &mut self.in_progress {
+            let heard = returned.swap_remove(mem::replace(index, self.launches.len()));
+            self.launches.push(heard);
+        }
+        Vec::from_iter(self.in_progress().map(|heard| heard.correlation))
     }
 
     pub(super) fn lend(&mut self, address: usize) {
@@ -213,7 +221,6 @@ impl Log {
     /// Makes room, so that a launch allocates nothing.
     pub(super) fn reserve(&mut self) {
         self.in_progress.reserve(FEW);
-        self.latest.reserve(FEW);
-        self.returned.reserve(MOST_WAITING);
+        self.launches.reserve(MOST_WAITING);
     }
 }
