@@ -69,6 +69,16 @@ pub trait QueueBackend: Send + Sync + Sized + 'static {
         Ok(false)
     }
 
+    /// Places a mark unless the queue is capturing, and says whether it did. It is for a backend whose
+    /// two calls have work in common.
+    #[inline]
+    fn place_unless_capturing(&self, slot: &mut Option<Self::Mark>) -> Result<bool> {
+        match self.is_capturing()? {
+            true => Ok(false),
+            false => self.place(slot).map(|()| true),
+        }
+    }
+
     /// Creates a ring that keeps the last `capacity` replays of a region. It is called during a
     /// capture, which it must leave intact.
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>> {

@@ -50,8 +50,22 @@ impl CudaMark {
 
     #[inline]
     pub(crate) fn record(&self, stream: &Stream) -> Result<()> {
+        stream.call(|driver| self.record_with(driver, stream))
+    }
+
+    #[inline]
+    pub(crate) fn record_unless_capturing(&self, stream: &Stream) -> Result<bool> {
+        stream.call(|driver| match stream.ask_capturing(driver)? {
+            true => Ok(false),
+            false => self.record_with(driver, stream).map(|()| true),
+        })
+    }
+
+    /// Only inside [`Stream::call`].
+    #[inline]
+    fn record_with(&self, driver: &Driver, stream: &Stream) -> Result<()> {
         // SAFETY: both are alive, and the driver refuses a pair of different contexts.
-        stream.call(|driver| unsafe { driver.cuEventRecord(self.raw, stream.raw) }.checked())
+        unsafe { driver.cuEventRecord(self.raw, stream.raw) }.checked()
     }
 
     /// The time since `start`, or `None` while either is pending.
@@ -61,10 +75,14 @@ impl CudaMark {
         if driver::is_sanitized() && !(start.query()? && self.query()?) {
             return Ok(None);
         }
-        (self.context).bound_if_need_be(|driver| self.read_since(driver, start))
+        (self.context).bound_if_need_be(
+            #[inline(always)]
+            |driver| self.read_since(driver, start),
+        )
     }
 
-    #[inline]
+    /// Inlined, since a result that passes through memory stalls the processor.
+    #[inline(always)]
     fn read_since(&self, driver: &Driver, start: &Self) -> Result<Option<Duration>> {
         let mut ms = f32::NAN;
         // SAFETY: both events are alive, and the pointer is to a local.

@@ -110,6 +110,14 @@ impl CudaQueue {
             && (!stream::is_default(*raw) || context.has_the_default_streams())
     }
 
+    #[inline]
+    fn mark_in<'a>(&self, slot: &'a mut Option<CudaMark>) -> Result<&'a CudaMark> {
+        Ok(match slot {
+            Some(mark) => mark,
+            None => slot.insert(CudaMark::create(&self.stream.context)?),
+        })
+    }
+
     pub(crate) fn new(stream: Stream) -> Self {
         Self {
             stream: Arc::new(stream),
@@ -134,11 +142,13 @@ impl QueueBackend for CudaQueue {
 
     #[inline]
     fn place(&self, slot: &mut Option<CudaMark>) -> Result<()> {
-        let mark = match slot {
-            Some(mark) => mark,
-            None => slot.insert(CudaMark::create(&self.stream.context)?),
-        };
-        mark.record(&self.stream)
+        self.mark_in(slot)?.record(&self.stream)
+    }
+
+    /// It checks the context once for both calls.
+    #[inline]
+    fn place_unless_capturing(&self, slot: &mut Option<CudaMark>) -> Result<bool> {
+        self.mark_in(slot)?.record_unless_capturing(&self.stream)
     }
 
     #[inline]

@@ -107,8 +107,14 @@ impl Stream {
 
     #[inline]
     pub(crate) fn is_capturing(&self) -> Result<bool> {
+        self.call(|driver| self.ask_capturing(driver))
+    }
+
+    /// Only inside [`call`](Self::call).
+    #[inline]
+    pub(crate) fn ask_capturing(&self, driver: &Driver) -> Result<bool> {
         // SAFETY: the stream is alive.
-        let is_capturing = self.call(|driver| unsafe { captures::is_on(driver, self.raw) })?;
+        let is_capturing = unsafe { captures::is_on(driver, self.raw) }?;
         self.watch.saw(is_capturing);
         Ok(is_capturing)
     }

@@ -34,16 +34,15 @@ impl Queue {
     ///
     /// If the queue is capturing a graph, or the driver fails.
     pub fn mark(&self) -> Result<Mark> {
-        if self.erased().is_capturing()? {
+        let (mut slot, placed_at) = (self.spare_slot(), self.now());
+        if !self.erased().place_unless_capturing(&mut slot)? {
+            self.recycle(slot);
             return Err(Error::new(
                 ErrorKind::Capturing,
                 "the queue is capturing a graph, where a mark has no time; mark around the \
                  graph's launch, or use a Profiler with `time_graphs`",
             ));
         }
-        let mut slot = self.spare_slot();
-        let placed_at = self.now();
-        self.erased().place(&mut slot)?;
         Ok(Mark::new(self.clone(), slot, placed_at))
     }
 }

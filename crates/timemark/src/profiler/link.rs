@@ -9,7 +9,7 @@ use timemark_report::Loss;
 use super::clocks::{Anchors, PassClock};
 use super::problems::Problems;
 use crate::Queue;
-use crate::queue::{AllQueues, Slot};
+use crate::queue::AllQueues;
 
 /// What the queues of one driver context share.
 #[derive(Default)]
@@ -92,21 +92,23 @@ impl Link {
         self.queue.now_ns()
     }
 
-    /// Whether a mark placed now would go into a graph, or why none can be placed at all.
+    /// Why no mark can be placed, if that is known without the driver.
     #[inline]
-    pub(crate) fn is_capturing(&self) -> Result<bool, Loss> {
+    pub(crate) fn require_usable(&self) -> Result<(), Loss> {
         if self.is_lost() {
             return Err(Loss::DeviceLost);
         }
         if self.is_forgotten() {
             return Err(self.refuse_forgotten());
         }
-        self.checked(self.queue.erased().is_capturing())
+        Ok(())
     }
 
+    /// Whether a mark placed now would go into a graph, or why none can be placed at all.
     #[inline]
-    pub(crate) fn place(&self, slot: &mut Slot) -> Result<(), Loss> {
-        self.checked(self.queue.erased().place(slot))
+    pub(crate) fn is_capturing(&self) -> Result<bool, Loss> {
+        self.require_usable()?;
+        self.checked(self.queue.erased().is_capturing())
     }
 
     #[inline]

@@ -1,6 +1,5 @@
 //! The one nesting: which calls a thread has open on a track.
 
-use std::iter::once_with;
 use std::sync::Arc;
 
 use super::calls::{Ids, Parent, Rows};
@@ -61,6 +60,15 @@ pub(super) struct Begun<R> {
     /// That of its call, if it is being recorded.
     pub(super) id: Option<u64>,
     pub(super) away: Option<R>,
+}
+
+impl<R> Begun<R> {
+    const NONE: Self = Self {
+        thread: 0,
+        key: None,
+        id: None,
+        away: None,
+    };
 }
 
 impl<R> Stack<R> {
@@ -187,14 +195,11 @@ impl<R> Stack<R> {
     /// Keeps a call in place of a guard.
     #[inline(always)]
     pub(super) fn begin(&mut self, key: Option<u64>, id: Option<u64>, away: Option<R>) {
-        let thread = thread::id();
-        // `push` would copy it just after it is written, which stalls the processor.
-        self.begun.extend(once_with(|| Begun {
-            thread,
-            key,
-            id,
-            away,
-        }));
+        // Filled in where it lies, since copying what was just written stalls the processor.
+        self.begun.push(Begun::NONE);
+        if let Some(begun) = self.begun.last_mut() {
+            (begun.thread, begun.key, begun.id, begun.away) = (thread::id(), key, id, away);
+        }
     }
 
     /// Takes the latest that was begun under `key`, or with none the latest that this thread began.

@@ -23,6 +23,7 @@ pub(crate) trait Erased: Any + Send + Sync {
     fn as_raw(&self) -> Option<*mut c_void>;
     fn sibling(&self) -> Result<Option<Box<dyn Erased>>>;
     fn is_capturing(&self) -> Result<bool>;
+    fn place_unless_capturing(&self, slot: &mut Slot) -> Result<bool>;
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>>;
     fn pass_stamps(&self) -> Option<Arc<dyn PassStamps>>;
     fn trace(&self, sink: Arc<dyn TraceSink>) -> Result<Option<Box<dyn Tracer>>>;
@@ -92,6 +93,10 @@ impl<B: QueueBackend> Erased for Backend<B> {
 
     fn is_capturing(&self) -> Result<bool> {
         self.0.is_capturing()
+    }
+
+    fn place_unless_capturing(&self, slot: &mut Slot) -> Result<bool> {
+        (self.0).place_unless_capturing(slot.0.downcast_mut().ok_or_else(foreign_mark)?)
     }
 
     fn stamp_ring(&self, capacity: usize) -> Result<Option<Box<dyn StampRing>>> {

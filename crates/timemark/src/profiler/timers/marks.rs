@@ -36,6 +36,8 @@ pub(crate) struct MarkTimer {
     pending: VecDeque<Box<Pair>>,
     #[expect(clippy::vec_box, reason = "they are lent to calls")]
     spare: Vec<Box<Pair>>,
+    /// So many of the first of those have given their marks back.
+    emptied: usize,
     /// The calls whose span is known, and whose kernels are not, each with its deadline.
     waiting: VecDeque<(Call, Timed, Watch, i64)>,
     joints: Joints,
@@ -64,24 +66,24 @@ impl Timer for MarkTimer {
             return Some(Ticket::Untimed(Untimed::Unsampled));
         }
         let joint = self.joint.take().filter(|_| open.joins);
-        match joint.map_or_else(|| self.link.is_capturing(), |_| Ok(false)) {
-            Ok(false) => {}
-            Ok(true) => return Some(Ticket::Untimed(Untimed::Captured)),
-            Err(loss) => return Some(Ticket::Untimed(loss.into())),
-        }
+        let opened_ns = match joint.map_or_else(|| self.opening_ns(), |(_, ns)| Ok(ns)) {
+            Ok(ns) => ns,
+            Err(why) => return Some(Ticket::Untimed(why)),
+        };
         let mut pair = self.spare.pop().unwrap_or_default();
-        pair.end = Held::Own(self.spare_slot());
-        if let Some((key, placed_ns)) = joint {
+        self.emptied = self.emptied.min(self.spare.len());
+        pair.end.fill(&mut self.spent, &self.link);
+        if let Some((key, _)) = joint {
             self.joints[key].1 += 1;
-            (pair.start, pair.opened_ns) = (Held::Joint(key), placed_ns);
+            pair.start.spend(&mut self.spent);
+            pair.start = Held::Joint(key);
         } else {
-            pair.start = Held::Own(self.spare_slot());
-            pair.opened_ns = self.anchored_now_ns();
+            pair.start.fill(&mut self.spent, &self.link);
             self.numbered += 1;
         }
-        (pair.numbers.0, pair.thread) = (self.numbered, call.thread);
+        (pair.numbers.0, pair.thread, pair.opened_ns) = (self.numbered, call.thread, opened_ns);
         totals.skipped.time(call.own.id);
-        (open.opened_ns, open.marks.0) = (Some(pair.opened_ns), Some(pair));
+        (open.opened_ns, open.marks.0) = (Some(opened_ns), Some(pair));
         Some(Ticket::Marks)
     }
 
@@ -101,7 +103,7 @@ impl Timer for MarkTimer {
                 self.link.problems.pass(Limit::Pending, is_full.into());
                 pair.release(&mut self.joints, &mut self.spent);
                 self.spare.push(pair);
-                self.link.queue.recycle_all(&mut self.spent);
+                self.recycle();
                 why
             }
             (_, Ticket::Untimed(why)) => why,
@@ -138,7 +140,7 @@ impl Timer for MarkTimer {
             self.clock.seen(self.link.now_ns());
         }
         if reach == Reach::All {
-            self.link.queue.recycle_all(&mut self.spent);
+            self.recycle();
         }
         self.count_waiting(now_ns, totals);
         more
@@ -177,7 +179,7 @@ impl Timer for MarkTimer {
         self.batch.clear();
         self.batch.resize(self.pending.len(), Err(reason.into()));
         self.count_batch(0, totals);
-        self.link.queue.recycle_all(&mut self.spent);
+        self.recycle();
     }
 }
 
@@ -186,6 +188,7 @@ impl MarkTimer {
         Self {
             pending: VecDeque::new(),
             spare: Vec::new(),
+            emptied: 0,
             waiting: VecDeque::new(),
             joints: Joints::new(),
             joint: None,
@@ -200,19 +203,29 @@ impl MarkTimer {
         }
     }
 
+    /// The time for a call's first mark, which itself finds out whether the queue is capturing.
     #[inline(always)]
-    fn anchored_now_ns(&mut self) -> i64 {
+    fn opening_ns(&mut self) -> Result<i64, Untimed> {
+        self.link.require_usable()?;
         let now_ns = self.link.now_ns();
         if !self.clock.is_due(now_ns) {
-            return now_ns;
+            return Ok(now_ns);
+        }
+        if self.link.is_capturing()? {
+            return Err(Untimed::Captured);
         }
         self.refresh_anchor();
-        self.link.now_ns()
+        Ok(self.link.now_ns())
     }
 
-    #[inline(always)]
-    fn spare_slot(&mut self) -> Slot {
-        (self.spent.pop()).unwrap_or_else(|| self.link.queue.spare_slot())
+    /// Gives the queue's pool all the marks that no call holds.
+    fn recycle(&mut self) {
+        for pair in &mut self.spare[self.emptied..] {
+            pair.start.spend(&mut self.spent);
+            pair.end.spend(&mut self.spent);
+        }
+        self.emptied = self.spare.len();
+        self.link.queue.recycle_all(&mut self.spent);
     }
 
     #[inline]

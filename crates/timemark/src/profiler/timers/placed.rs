@@ -40,7 +40,7 @@ pub(crate) enum Edge {
 #[derive(Default)]
 pub(crate) struct Marks(pub(super) Option<Box<Pair>>);
 
-/// It lasts until its call is counted, and then serves another. It is boxed and filled in where it
+/// It lasts until its call is counted, and then serves another with the same marks. It is boxed and filled in where it
 /// lies, since copying what was just written stalls the processor.
 #[derive(Default)]
 pub(super) struct Pair {
@@ -90,11 +90,12 @@ impl Marks {
 
 impl Held {
     #[inline(always)]
-    fn place(&mut self, link: &Link) -> Result<(), Loss> {
-        match self {
-            Self::Own(slot) => link.place(slot),
-            _ => Ok(()),
-        }
+    fn place(&mut self, link: &Link) -> Result<(), Untimed> {
+        let Self::Own(slot) = self else {
+            return Ok(());
+        };
+        let is_placed = link.checked(link.queue.erased().place_unless_capturing(slot))?;
+        is_placed.then_some(()).ok_or(Untimed::Captured)
     }
 
     /// Lets the next call start at it, and returns its key.
@@ -107,13 +108,31 @@ impl Held {
         Some(key)
     }
 
+    /// Lets go of a shared mark. One of its own stays, for the next call.
     #[inline(always)]
     fn release(&mut self, joints: &mut Joints, spent: &mut Vec<Slot>) {
-        match std::mem::take(self) {
-            Self::Nothing => {}
-            Self::Own(slot) => spent.push(slot),
-            Self::Joint(key) if joints[key].1 > 1 => joints[key].1 -= 1,
-            Self::Joint(key) => spent.push(joints.remove(key).0),
+        if let Self::Joint(key) = *self {
+            *self = Self::Nothing;
+            joints[key].1 -= 1;
+            if joints[key].1 == 0 {
+                spent.push(joints.remove(key).0);
+            }
+        }
+    }
+
+    /// Gives up a mark of its own.
+    #[inline]
+    pub(super) fn spend(&mut self, spent: &mut Vec<Slot>) {
+        if let Self::Own(slot) = std::mem::take(self) {
+            spent.push(slot);
+        }
+    }
+
+    /// Makes sure of a mark of its own, which is one of the `spent` or of the pool.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, spent: &mut Vec<Slot>, link: &Link) {
+        if !matches!(self, Self::Own(_)) {
+            *self = Self::Own(spent.pop().unwrap_or_else(|| link.queue.spare_slot()));
         }
     }
 
@@ -130,8 +149,8 @@ impl Held {
 impl Pair {
     /// Enqueues the start mark, unless the call before did.
     fn place_start(&mut self, link: &Link, tracing: &Tracing) {
-        if let Err(loss) = self.start.place(link) {
-            self.state = State::Untimed(loss.into());
+        if let Err(why) = self.start.place(link) {
+            self.state = State::Untimed(why);
         } else if tracing.is_running() {
             self.watch = tracing.watch(link);
         }
@@ -141,9 +160,7 @@ impl Pair {
         if link.is_per_thread && self.thread != thread::id() {
             return Err(Loss::WrongThread.into());
         }
-        if link.is_capturing()? {
-            return Err(Untimed::Captured);
-        }
+        link.require_usable()?;
         self.closed_ns = link.now_ns();
         self.end.place(link)?;
         self.watch.iter().for_each(Watch::close);
