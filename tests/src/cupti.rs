@@ -5,7 +5,7 @@
 //! afterwards, so take timemark's own readings first.
 
 use std::error::Error;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{env, mem, ptr};
@@ -26,9 +26,12 @@ const LIBRARY_NAMES: [&str; 4] = [
 ];
 const NO_MORE_RECORDS: Status = 12;
 const CONCURRENT_KERNEL: u32 = 10;
+/// Copies, fills, and copies between devices.
+const COPIES: [u32; 3] = [1, 2, 22];
 const DRIVER_API: u32 = 1;
-const LAUNCH_KERNEL: u32 = 307;
-const GRAPH_LAUNCH: u32 = 514;
+/// How the names of the driver's calls that launch work begin.
+const LAUNCHES: [&str; 4] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"];
+const MOST_CALLS: u32 = 2048;
 const FLUSH_FORCED: u32 = 1;
 /// In `u64`s, because CUPTI wants its buffers aligned to 8 bytes.
 const BUFFER_WORDS: usize = 1 << 18;
@@ -90,7 +93,8 @@ pub fn unload(step: impl Fn()) -> Result<()> {
     }
 }
 
-/// The records of `work`, which waits for its kernels, with empty launch callbacks.
+/// The kernels of `work`, which waits for them. As for a tracer, CUPTI records copies and fills too,
+/// and calls back at each launch.
 pub fn bare_records(work: impl FnOnce()) -> Result<Vec<KernelRecord>> {
     let work = || {
         work();
@@ -98,7 +102,7 @@ pub fn bare_records(work: impl FnOnce()) -> Result<Vec<KernelRecord>> {
     };
     // Loaded each time, since timemark registers callbacks of its own.
     let cupti = Cupti::load()?;
-    cupti.with_callbacks(|| cupti.kernels(work))
+    cupti.with_callbacks(|| cupti.with_kinds(&COPIES, || cupti.kernels(work)))
 }
 
 /// The loaded library.
@@ -107,6 +111,7 @@ pub struct Cupti {
     subscribe: unsafe extern "C" fn(*mut *mut c_void, Callback, *mut c_void) -> Status,
     unsubscribe: unsafe extern "C" fn(*mut c_void) -> Status,
     enable_callback: unsafe extern "C" fn(u32, *mut c_void, u32, u32) -> Status,
+    callback_name: unsafe extern "C" fn(u32, u32, *mut *const c_char) -> Status,
     enable: unsafe extern "C" fn(u32) -> Status,
     disable: unsafe extern "C" fn(u32) -> Status,
     flush_all: unsafe extern "C" fn(u32) -> Status,
@@ -132,6 +137,7 @@ impl Cupti {
                 subscribe: *library.get("cuptiSubscribe")?,
                 unsubscribe: *library.get("cuptiUnsubscribe")?,
                 enable_callback: *library.get("cuptiEnableCallback")?,
+                callback_name: *library.get("cuptiGetCallbackName")?,
                 enable: *library.get("cuptiActivityEnable")?,
                 disable: *library.get("cuptiActivityDisable")?,
                 flush_all: *library.get("cuptiActivityFlushAll")?,
@@ -152,16 +158,8 @@ impl Cupti {
     /// `work` must wait for its kernels before it returns.
     pub fn kernels(&self, work: impl FnOnce() -> Result<()>) -> Result<Vec<KernelRecord>> {
         let _tracing = lock(&TRACING);
+        let worked = self.with_kinds(&[CONCURRENT_KERNEL], work);
         // SAFETY: the call takes a plain integer.
-        check("cuptiActivityEnable", unsafe {
-            (self.enable)(CONCURRENT_KERNEL)
-        })?;
-        let worked = work();
-        // SAFETY: as above.
-        check("cuptiActivityDisable", unsafe {
-            (self.disable)(CONCURRENT_KERNEL)
-        })?;
-        // SAFETY: as above.
         check("cuptiActivityFlushAll", unsafe {
             (self.flush_all)(FLUSH_FORCED)
         })?;
@@ -176,7 +174,7 @@ impl Cupti {
         Ok(records)
     }
 
-    /// Runs `work` with a callback that does nothing at each launch of a kernel or a graph.
+    /// Runs `work` with a callback that does nothing at each launch of a kernel, a copy or a graph.
     pub fn with_callbacks<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         extern "C" fn ignore(_: *mut c_void, _: u32, _: u32, _: *const c_void) {}
         let mut subscriber = ptr::null_mut();
@@ -190,12 +188,34 @@ impl Cupti {
                 (self.enable_callback)(1, subscriber, DRIVER_API, call)
             })
         };
-        let worked = (enable(LAUNCH_KERNEL).and(enable(GRAPH_LAUNCH))).and_then(|()| work());
+        let mut launches = (0..MOST_CALLS).filter(|&call| self.is_launch(call));
+        let worked = launches.try_for_each(enable).and_then(|()| work());
         // SAFETY: the subscriber is ours.
         check("cuptiUnsubscribe", unsafe {
             (self.unsubscribe)(subscriber)
         })?;
         worked
+    }
+
+    fn is_launch(&self, call: u32) -> bool {
+        let mut name = ptr::null();
+        // SAFETY: the pointer is to a local, and an unknown call is an error.
+        if unsafe { (self.callback_name)(DRIVER_API, call, &mut name) } != 0 || name.is_null() {
+            return false;
+        }
+        // SAFETY: CUPTI gives a static, terminated string.
+        let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+        LAUNCHES.iter().any(|start| name.starts_with(start))
+    }
+
+    fn with_kinds<T>(&self, kinds: &[u32], work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let switch = |name, call: unsafe extern "C" fn(u32) -> Status| {
+            // SAFETY: the call takes a plain integer.
+            (kinds.iter()).try_for_each(|&kind| check(name, unsafe { call(kind) }))
+        };
+        switch("cuptiActivityEnable", self.enable)?;
+        let worked = work();
+        switch("cuptiActivityDisable", self.disable).and(worked)
     }
 
     fn read(&self, buffer: &mut [u64], bytes: usize, into: &mut Vec<KernelRecord>) -> Result<()> {
@@ -206,7 +226,11 @@ impl Cupti {
                 NO_MORE_RECORDS => return Ok(()),
                 status => check("cuptiActivityGetNextRecord", status)?,
             }
-            // SAFETY: it points into the buffer, at a record of the one kind that is enabled.
+            // SAFETY: it points into the buffer, and every record begins with its kind.
+            if COPIES.contains(&unsafe { record.cast::<u32>().read_unaligned() }) {
+                continue;
+            }
+            // SAFETY: no other kind is enabled.
             let head = unsafe { record.read_unaligned() };
             if head.kind != CONCURRENT_KERNEL || head.start_ns == 0 || head.end_ns < head.start_ns {
                 return Err("CUPTI gave an incomplete record; wait for the kernels".into());
