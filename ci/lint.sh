@@ -49,6 +49,10 @@ step clippy, on the older stand-ins
 cargo clippy -p hip-stand-in -p cnrt-stand-in -p cuda-stand-in --no-default-features \
     --features runtime,legacy -- -D warnings
 
+step rustfmt and clippy, on the benchmark with candle, without its kernels
+cargo fmt --check --manifest-path tests/benches/candle/Cargo.toml
+cargo clippy --manifest-path tests/benches/candle/Cargo.toml --no-default-features -- -D warnings
+
 step docs
 RUSTDOCFLAGS="-D warnings" cargo doc "${everything[@]}" --no-deps
 

@@ -14,6 +14,7 @@ mod markers;
 mod methods;
 mod model;
 mod rounds;
+mod traced;
 
 use std::process::ExitCode;
 use std::sync::LazyLock;

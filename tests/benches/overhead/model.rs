@@ -8,7 +8,6 @@ use cudarc::driver::CudaEvent;
 use timemark::{Profiler, Queue, TracingLayer};
 use timemark_cuda_sys::CU_STREAM_PER_THREAD;
 use timemark_tests::cuda::{Gpu, driver};
-use timemark_tests::cupti;
 use tracing::span::Id;
 use tracing::{Span, Subscriber, trace_span};
 use tracing_subscriber::layer::{Context, Identity, Layer, SubscriberExt};
@@ -16,6 +15,7 @@ use tracing_subscriber::{Registry, registry};
 
 use crate::methods::{self, Lane};
 use crate::rounds::{Rounds, at_most, heading, verdict};
+use crate::traced::{self, is_near};
 
 const ROUNDS: usize = 120;
 /// The first rival that is timemark.
@@ -160,74 +160,13 @@ pub(crate) fn run(gpu: &Gpu) {
     println!("\nThe table tells {told:.3} ms a step of the {added:.3} added; {verdict}");
 }
 
-/// The mean step of a turn that lasts at least `least`, in milliseconds.
-fn turn_ms(least: Duration, step: impl Fn()) -> f64 {
-    let (started, mut steps) = (Instant::now(), 0.0);
-    while started.elapsed() < least {
-        step();
-        steps += 1.0;
-    }
-    started.elapsed().as_secs_f64() * 1e3 / steps
-}
-
 /// Traced in every step, against CUPTI alone.
 pub(crate) fn run_traced(gpu: &Gpu) {
-    const TURNS: usize = 120;
-    /// Each turn has a new tracer, which first touches its memory in these steps.
-    const WARM_UP: usize = 8;
-    const TURN: Duration = Duration::from_millis(110);
     let lane = Lane::on(|it| it.per_thread_stream());
-    let step = |model: &Module| {
+    traced::compare("450 nested spans a step", Module::load, |model| {
         model.forward(&|| launch(gpu, &lane), &|| {});
         lane.drain();
-    };
-    let (plain, mut told) = (Module::load_with(Identity::new()), Vec::new());
-    let turn = || {
-        (0..WARM_UP).for_each(|_| step(&plain));
-        turn_ms(TURN, || step(&plain))
-    };
-    let rounds = Rounds::take(TURNS, 3, |rival| match rival {
-        0 => cupti::unload(|| step(&plain)).map(|()| turn()).unwrap(),
-        1 => {
-            let mut ms = f64::NAN;
-            assert!(!cupti::bare_records(|| ms = turn()).unwrap().is_empty());
-            ms
-        }
-        _ => {
-            let profiler = Profiler::new();
-            let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
-            let model = Module::load_with(layer);
-            let step = || {
-                step(&model);
-                profiler.step();
-            };
-            (0..WARM_UP).for_each(|_| step());
-            profiler.reset();
-            let (ms, profile) = (turn_ms(TURN, step), methods::finish(&profiler));
-            let cost = profile.cost().unwrap();
-            told.push(cost.as_secs_f64() * 1e3 / profile.steps() as f64);
-            ms
-        }
     });
-    let [ms, bare, added] = [0, 1, 2].map(|rival| match rival {
-        0 => rounds.median(|round| round[0]),
-        _ => rounds.median(|round| round[rival] - round[0]),
-    });
-    let [low, ratio, high] = rounds.quartiles(|it| (it[2] - it[0]) / (it[1] - it[0]));
-    let (verdict, told) = (
-        at_most(ratio, Some(1.15)),
-        told.iter().sum::<f64>() / told.len() as f64,
-    );
-    println!(
-        "\n### The same, traced\n\nTo a step of {ms:.3} ms CUPTI alone adds {bare:.3}, and timemark \
-         {added:.3}: {ratio:.2} times, with quartiles {low:.2} and {high:.2}; {verdict}"
-    );
-    println!("The table tells {told:.3} ms; {}", is_near(told, added));
-}
-
-fn is_near(told: f64, measured: f64) -> String {
-    let is_near = (1.0 / 1.5..=1.5).contains(&(told / measured));
-    verdict(is_near, "within a factor of 1.5")
 }
 
 /// Traced on a budget of 1%, against the same spans with no layer.

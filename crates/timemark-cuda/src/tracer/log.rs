@@ -224,3 +224,31 @@ impl Log {
         self.launches.reserve(MOST_WAITING);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn launches_in_progress_stay_behind_until_they_return() {
+        let mut log = Log::default();
+        (log.is_open, log.is_wanted) = (true, true);
+        let take = |log: &mut Log| {
+            let mut taken = Vec::new();
+            let mut left = log.take(&mut taken);
+            let mut taken = Vec::from_iter(taken.iter().map(|it| (it.correlation, it.action)));
+            taken.sort_by_key(|it| it.0);
+            left.sort_unstable();
+            (taken, left)
+        };
+        (1..=5).for_each(|call| log.enter(call, Action::Kernel, 0, None));
+        [2, 4].into_iter().for_each(|call| _ = log.exit(call, true));
+        let returned = vec![(2, Action::Kernel), (4, Action::Kernel)];
+        assert_eq!(take(&mut log), (returned, vec![1, 3, 5]));
+
+        log.exit(5, true);
+        log.exit(1, false);
+        let returned = vec![(1, Action::Other), (5, Action::Kernel)];
+        assert_eq!(take(&mut log), (returned, vec![3]));
+    }
+}

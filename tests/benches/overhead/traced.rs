@@ -1,0 +1,79 @@
+//! What tracing adds to a model's step, against what CUPTI alone does.
+
+use std::time::{Duration, Instant};
+
+use timemark::{Profiler, Queue, TracingLayer};
+use timemark_tests::cupti;
+use tracing::subscriber::with_default;
+use tracing_subscriber::layer::{Identity, SubscriberExt};
+use tracing_subscriber::registry;
+
+use crate::rounds::{Rounds, at_most, verdict};
+
+const TURNS: usize = 80;
+/// Each turn has a new tracer, which first touches its memory in these steps.
+const WARM_UP: usize = 8;
+/// It holds a flush and several buffers, which are part of the cost.
+const TURN: Duration = Duration::from_millis(110);
+
+/// `load` makes a model with its spans, and `step` runs it and waits for it.
+pub(crate) fn compare<M>(title: &str, load: impl Fn() -> M, step: impl Fn(&M)) {
+    let plain = with_default(registry().with(Identity::new()), &load);
+    let (plain_step, mut told, mut shape) = (|| step(&plain), Vec::new(), [0; 2]);
+    let turn = || {
+        (0..WARM_UP).for_each(|_| plain_step());
+        turn_ms(plain_step)
+    };
+    let rounds = Rounds::take(TURNS, 3, |rival| {
+        cupti::unload(plain_step).unwrap();
+        match rival {
+            0 => turn(),
+            1 => {
+                let mut ms = f64::NAN;
+                assert!(!cupti::bare_records(|| ms = turn()).unwrap().is_empty());
+                ms
+            }
+            _ => {
+                let profiler = Profiler::new();
+                let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
+                let model = with_default(registry().with(layer), &load);
+                let step = || (step(&model), profiler.step()).1;
+                (0..WARM_UP).for_each(|_| step());
+                profiler.reset();
+                let (ms, profile) = (turn_ms(step), profiler.finish());
+                // A call that is dropped is cheap.
+                let (rows, steps) = (profile.regions(), profile.steps());
+                let is_whole = rows.iter().all(|row| row.timed() == row.calls());
+                assert!(is_whole && profile.errors().next().is_none(), "{profile}");
+                shape = [rows.iter().map(|row| row.calls()).sum(), steps];
+                told.push(profile.cost().unwrap().as_secs_f64() * 1e3 / steps as f64);
+                ms
+            }
+        }
+    });
+    let ms = rounds.median(|round| round[0]);
+    let [bare, added] = [1, 2].map(|rival| rounds.median(|round| round[rival] - round[0]));
+    let [low, ratio, high] = rounds.quartiles(|it| (it[2] - it[0]) / (it[1] - it[0]));
+    let (verdict, regions) = (at_most(ratio, Some(1.15)), shape[0] / shape[1]);
+    println!(
+        "\n### {title}, traced\n\nTo a step of {ms:.3} ms and {regions} regions CUPTI alone adds {bare:.3}, and \
+         timemark {added:.3}: {ratio:.2} times, with quartiles {low:.2} and {high:.2}; {verdict}"
+    );
+    let told = told.iter().sum::<f64>() / told.len() as f64;
+    println!("The table tells {told:.3} ms; {}", is_near(told, added));
+}
+
+/// The mean step of a turn, in milliseconds.
+fn turn_ms(step: impl Fn()) -> f64 {
+    let (started, mut steps) = (Instant::now(), 0.0);
+    while started.elapsed() < TURN {
+        step();
+        steps += 1.0;
+    }
+    started.elapsed().as_secs_f64() * 1e3 / steps
+}
+
+pub(crate) fn is_near(told: f64, measured: f64) -> String {
+    let is_near = (1.0 / 1.5..=1.5).contains(&(told / measured));
+    verdict(is_near, "within a factor of 1.5")
+}
