@@ -36,8 +36,10 @@ const FLUSH_FORCED: u32 = 1;
 /// In `u64`s, because CUPTI wants its buffers aligned to 8 bytes.
 const BUFFER_WORDS: usize = 1 << 18;
 
-/// The buffers that CUPTI has handed back, each with its count of valid bytes.
+/// The records that CUPTI has handed back, with their count of bytes.
 static FILLED: Mutex<Vec<(Box<[u64]>, usize)>> = Mutex::new(Vec::new());
+/// Buffers to lend again, as timemark does. A new one would cost a launch its page faults.
+static SPARE: Mutex<Vec<Box<[u64]>>> = Mutex::new(Vec::new());
 /// CUPTI traces the whole process, so one trace runs at a time.
 static TRACING: Mutex<()> = Mutex::new(());
 
@@ -245,7 +247,8 @@ impl Cupti {
 }
 
 extern "C" fn lend_buffer(buffer: *mut *mut u8, bytes: *mut usize, most_records: *mut usize) {
-    let words = Box::into_raw(vec![0u64; BUFFER_WORDS].into_boxed_slice());
+    let spare = lock(&SPARE).pop();
+    let words = Box::into_raw(spare.unwrap_or_else(|| vec![0; BUFFER_WORDS].into()));
     // SAFETY: CUPTI passes three places to write to.
     unsafe {
         *buffer = words.cast();
@@ -257,7 +260,12 @@ extern "C" fn lend_buffer(buffer: *mut *mut u8, bytes: *mut usize, most_records:
 extern "C" fn take_buffer(_: *mut c_void, _: u32, buffer: *mut u8, _: usize, valid_bytes: usize) {
     let words = ptr::slice_from_raw_parts_mut(buffer.cast::<u64>(), BUFFER_WORDS);
     // SAFETY: CUPTI returns, once, a buffer that `lend_buffer` made.
-    lock(&FILLED).push((unsafe { Box::from_raw(words) }, valid_bytes));
+    let words = unsafe { Box::from_raw(words) };
+    if valid_bytes > 0 {
+        let valid = &words[..valid_bytes.div_ceil(size_of::<u64>())];
+        lock(&FILLED).push((valid.into(), valid_bytes));
+    }
+    lock(&SPARE).push(words);
 }
 
 fn check(call: &str, status: Status) -> Result<()> {

@@ -51,6 +51,7 @@ def test_a_run_turns_a_switch_off_again(stream):
     bench = timemark.Bench(stream, ungated=True, samples=3, warm_up=0)
     assert bench.run("spin", lambda: stream.spin(1e-4), ungated=False).gated
     assert bench.run("spin", lambda: stream.spin(1e-4), ungated=0).gated
+    assert not bench.run("spin", lambda: stream.spin(1e-4), ungated=None).gated
     assert not bench.run("spin", lambda: stream.spin(1e-4)).gated
 
 

@@ -31,7 +31,7 @@ pub(super) struct Heard {
     pub(super) replayed: Option<Replayed>,
     /// Records may be on for an earlier launch's sake, and this one's are then thrown away.
     pub(super) is_wanted: bool,
-    /// Whether any of its records has come.
+    /// Whether any of its records has come, or it failed.
     pub(super) is_answered: bool,
 }
 
@@ -109,8 +109,7 @@ impl Log {
         if let Some(at) = self.in_progress.iter().rposition(is_it) {
             let heard = &mut self.launches[self.in_progress.swap_remove(at)];
             match heard.action {
-                // No record is expected of it.
-                _ if !succeeded => (heard.action, heard.replayed) = (Action::Other, None),
+                _ if !succeeded => (heard.is_answered, heard.replayed) = (true, None),
                 _ if !heard.is_wanted => {}
                 Action::Replay => heard.launch.added_ns = cost::of_replay(&heard.launch),
                 Action::Kernel => self.launch_cost.learn(&heard.launch),
@@ -236,19 +235,19 @@ mod tests {
         let take = |log: &mut Log| {
             let mut taken = Vec::new();
             let mut left = log.take(&mut taken);
-            let mut taken = Vec::from_iter(taken.iter().map(|it| (it.correlation, it.action)));
+            let mut taken = Vec::from_iter(taken.iter().map(|it| (it.correlation, it.is_answered)));
             taken.sort_by_key(|it| it.0);
             left.sort_unstable();
             (taken, left)
         };
         (1..=5).for_each(|call| log.enter(call, Action::Kernel, 0, None));
         [2, 4].into_iter().for_each(|call| _ = log.exit(call, true));
-        let returned = vec![(2, Action::Kernel), (4, Action::Kernel)];
+        let returned = vec![(2, false), (4, false)];
         assert_eq!(take(&mut log), (returned, vec![1, 3, 5]));
 
         log.exit(5, true);
         log.exit(1, false);
-        let returned = vec![(1, Action::Other), (5, Action::Kernel)];
+        let returned = vec![(1, true), (5, false)];
         assert_eq!(take(&mut log), (returned, vec![3]));
     }
 }

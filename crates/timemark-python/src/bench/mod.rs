@@ -69,7 +69,7 @@ impl Bench {
         // The library's switches only turn on, so one that `more` turns off must never have been.
         // Only `params` adds to what was given before.
         for (name, value) in more.into_iter().flatten() {
-            if name.ne("params")? {
+            if name.ne("params")? && !value.is_none() {
                 own.set_item(name, value)?;
             }
         }

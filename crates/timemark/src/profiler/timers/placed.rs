@@ -40,8 +40,8 @@ pub(crate) enum Edge {
 #[derive(Default)]
 pub(crate) struct Marks(pub(super) Option<Box<Pair>>);
 
-/// It lasts until its call is counted, and then serves another with the same marks. It is boxed and filled in where it
-/// lies, since copying what was just written stalls the processor.
+/// It lasts until its call is counted, and then serves another with the same marks. It is boxed and
+/// filled in where it lies, since copying what was just written stalls the processor.
 #[derive(Default)]
 pub(super) struct Pair {
     pub(super) start: Held,
