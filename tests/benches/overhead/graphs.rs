@@ -6,8 +6,7 @@ use timemark::{Profiler, Queue};
 use timemark_tests::cuda::{Gpu, Graph};
 use timemark_tests::cupti::{Cupti, KernelRecord};
 
-use crate::methods;
-use crate::rounds::{Rounds, at_most, heading, verdict};
+use crate::rounds::{Rounds, at_most, finish, heading, verdict};
 
 const KERNELS: usize = 50;
 const LAUNCHES: u64 = 10;
@@ -53,7 +52,7 @@ fn mark_cost(gpu: &Gpu, queue: &Queue) {
             profiler.collect();
             time.as_nanos() as f64 / LAUNCHES as f64
         });
-        methods::finish(&profiler);
+        finish(&profiler);
         let us = rounds.median(|round| round[1] - round[0]) / (2 * KERNELS) as f64 / 1000.0;
         println!("| {spin:?} | {us:.2} | {} |", at_most(us, Some(1.1)));
     }
@@ -64,7 +63,7 @@ fn accuracy(gpu: &Gpu, queue: &Queue) {
         let profiler = Profiler::new();
         let graph = chain(gpu, queue, Some(&profiler), (1, spin));
         graph.launch(queue, REPLAYS).unwrap();
-        (spin, methods::finish(&profiler).region("work").unwrap())
+        (spin, finish(&profiler).region("work").unwrap())
     });
 
     let cupti = Cupti::load().unwrap();

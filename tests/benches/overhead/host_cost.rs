@@ -8,7 +8,7 @@ use timemark::Profiler;
 use timemark_tests::cuda::Gpu;
 
 use crate::methods::{self, Choose, Lane, Method};
-use crate::rounds::{BATCH, Rounds, heading, host_ns};
+use crate::rounds::{BATCH, Rounds, finish, heading, host_ns};
 
 const ROUNDS: usize = 61;
 /// Enough for a sample to hold the work that the profiler does only once in 1,024 regions.
@@ -44,7 +44,7 @@ pub(crate) fn run(_: &Gpu) {
             running.into_iter().map(|one| one.join().unwrap()).collect()
         });
         for profiler in &profilers {
-            methods::finish(profiler);
+            finish(profiler);
         }
         Rounds::mean(&rounds).print_costs(&format!("Host cost, {title}"), &RIVALS);
     }

@@ -6,7 +6,7 @@ use timemark::{Profile, Profiler};
 use timemark_tests::cuda::Gpu;
 
 use crate::methods::{self, Lane, Method};
-use crate::rounds::{Rounds, at_most, heading, verdict};
+use crate::rounds::{Rounds, at_most, finish, heading, verdict};
 
 const ROUNDS: usize = 5;
 const KERNELS: usize = 500;
@@ -61,7 +61,7 @@ fn slowdown(gpu: &Gpu) {
         started.elapsed().as_nanos() as f64 / KERNELS as f64
     });
     for profiler in &profilers {
-        methods::finish(profiler);
+        finish(profiler);
     }
 
     let columns = ["method", "us a kernel", "% slower", "target"];
@@ -78,7 +78,7 @@ fn one_by_one(gpu: &Gpu, spin: Duration, kernels: usize) -> Profile {
     let (lane, profiler) = (Lane::new(), Profiler::new());
     let mut region = methods::region(&profiler, &lane.queue);
     (0..kernels).for_each(|_| region(&|| gpu.spin(&lane.queue, spin).unwrap()));
-    methods::finish(&profiler)
+    finish(&profiler)
 }
 
 /// A hundred small kernels, each launched beside a large one on another stream or after it.
@@ -96,7 +96,7 @@ fn small_and_large(gpu: &Gpu, beside: bool) -> Profile {
         side.drain();
         main.drain();
     }
-    methods::finish(&profiler)
+    finish(&profiler)
 }
 
 fn notes(gpu: &Gpu) {

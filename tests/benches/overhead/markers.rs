@@ -8,7 +8,7 @@ use timemark::{Profiler, Queue};
 use timemark_tests::opencl::{NVIDIA, Rig};
 
 use crate::methods::{self, Method};
-use crate::rounds::{BATCH, Rounds, host_ns};
+use crate::rounds::{BATCH, Rounds, finish, host_ns};
 
 /// The limit: two markers, whose stamps are read a batch later with no query of their status.
 fn bare(queue: &CommandQueue) -> Method<'_> {
@@ -40,7 +40,7 @@ pub(crate) fn run(platform: &'static str) {
         host_ns(8, || methods[rival](&|| {}), drain)
     });
     for profiler in &profilers {
-        methods::finish(profiler);
+        finish(profiler);
     }
     let rivals = [
         ("bare markers", None),

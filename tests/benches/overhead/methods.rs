@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
-use timemark::{Profile, Profiler, Queue, RegionStats};
+use timemark::{Profiler, Queue};
 use timemark_cuda_sys::{CUDA_ERROR_NOT_READY, CUevent, CallError};
 use timemark_tests::cuda::driver;
 
@@ -159,14 +159,4 @@ pub(crate) fn next(profiler: &Profiler, queue: &Queue) -> Method<'static> {
         work();
         region.next("work");
     })
-}
-
-/// The profile, which must have lost nothing: a call that is dropped is cheap.
-pub(crate) fn finish(profiler: &Profiler) -> Profile {
-    let profile = profiler.finish();
-    let is_whole = |row: &RegionStats| row.timed() > 0 && row.lost() + row.pending() == 0;
-    let rows = profile.regions();
-    let whole = !rows.is_empty() && rows.iter().all(is_whole);
-    assert!(whole && profile.errors().next().is_none(), "{profile}");
-    profile
 }

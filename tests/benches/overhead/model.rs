@@ -13,8 +13,8 @@ use tracing::{Span, Subscriber, trace_span};
 use tracing_subscriber::layer::{Context, Identity, Layer, SubscriberExt};
 use tracing_subscriber::{Registry, registry};
 
-use crate::methods::{self, Lane};
-use crate::rounds::{Rounds, at_most, heading, verdict};
+use crate::methods::Lane;
+use crate::rounds::{Rounds, at_most, finish, heading, verdict};
 use crate::traced::{self, is_near};
 
 const ROUNDS: usize = 120;
@@ -153,7 +153,7 @@ pub(crate) fn run(gpu: &Gpu) {
         println!("| {name} | {ms:.3} | {percent:.1} | {ratio:.2} | {verdict} |");
     }
 
-    let profile = methods::finish(&profilers[0]);
+    let profile = finish(&profilers[0]);
     let told = profile.devices()[0].mark_cost().unwrap().as_secs_f64() * 1e3;
     let (told, added) = (told / profile.steps() as f64, ms[OURS] - ms[0]);
     let verdict = verdict((told / added - 1.0).abs() <= 0.25, "within 25%");
@@ -220,7 +220,7 @@ pub(crate) fn run_on_a_budget(gpu: &Gpu) {
     });
     let plain_ms = rounds.mean_of(1);
     let (percent, doubt) = rounds.mean_and_doubt(|round| 100.0 * (round[0] - round[1]) / plain_ms);
-    let profile = methods::finish(&profiler);
+    let profile = finish(&profiler);
     let told = 1e5 * profile.cost().unwrap().as_secs_f64() / (plain_ms * TURNS as f64);
     println!("\n### The same on a budget of 1%\n\n```text\n{profile}```");
     let (seconds, verdict) = (plain_ms * TURNS as f64 / 1e3, at_most(percent, Some(1.5)));

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use timemark::{Profile, Profiler, RegionStats};
+
 /// Few enough that the driver's queue never fills, which would make the host wait for the device.
 pub(crate) const BATCH: usize = 128;
 
@@ -89,6 +91,16 @@ pub(crate) fn host_ns(batches: usize, mut region: impl FnMut(), drain: impl Fn()
         drain();
     }
     spent.as_nanos() as f64 / (batches * BATCH) as f64
+}
+
+/// The profile, which must have lost nothing: a call that is dropped is cheap.
+pub(crate) fn finish(profiler: &Profiler) -> Profile {
+    let profile = profiler.finish();
+    let is_whole = |row: &RegionStats| row.timed() > 0 && row.lost() + row.pending() == 0;
+    let rows = profile.regions();
+    let whole = !rows.is_empty() && rows.iter().all(is_whole);
+    assert!(whole && profile.errors().next().is_none(), "{profile}");
+    profile
 }
 
 pub(crate) fn heading(title: &str, columns: &[&str]) {

@@ -8,7 +8,7 @@ use tracing::subscriber::with_default;
 use tracing_subscriber::layer::{Identity, SubscriberExt};
 use tracing_subscriber::registry;
 
-use crate::rounds::{Rounds, at_most, verdict};
+use crate::rounds::{Rounds, at_most, finish, verdict};
 
 const TURNS: usize = 80;
 /// Each turn has a new tracer, which first touches its memory in these steps.
@@ -19,7 +19,7 @@ const TURN: Duration = Duration::from_millis(110);
 /// `load` makes a model with its spans, and `step` runs it and waits for it.
 pub(crate) fn compare<M>(title: &str, load: impl Fn() -> M, step: impl Fn(&M)) {
     let plain = with_default(registry().with(Identity::new()), &load);
-    let (plain_step, mut told, mut shape) = (|| step(&plain), Vec::new(), [0; 2]);
+    let (plain_step, mut told, mut regions) = (|| step(&plain), Vec::new(), 0);
     let turn = || {
         (0..WARM_UP).for_each(|_| plain_step());
         turn_ms(plain_step)
@@ -40,12 +40,10 @@ pub(crate) fn compare<M>(title: &str, load: impl Fn() -> M, step: impl Fn(&M)) {
                 let step = || (step(&model), profiler.step()).1;
                 (0..WARM_UP).for_each(|_| step());
                 profiler.reset();
-                let (ms, profile) = (turn_ms(step), profiler.finish());
-                // A call that is dropped is cheap.
+                let (ms, profile) = (turn_ms(step), finish(&profiler));
                 let (rows, steps) = (profile.regions(), profile.steps());
-                let is_whole = rows.iter().all(|row| row.timed() == row.calls());
-                assert!(is_whole && profile.errors().next().is_none(), "{profile}");
-                shape = [rows.iter().map(|row| row.calls()).sum(), steps];
+                assert!(rows.iter().all(|it| it.timed() == it.calls()), "{profile}");
+                regions = rows.iter().map(|row| row.calls()).sum::<u64>() / steps;
                 told.push(profile.cost().unwrap().as_secs_f64() * 1e3 / steps as f64);
                 ms
             }
@@ -54,7 +52,7 @@ pub(crate) fn compare<M>(title: &str, load: impl Fn() -> M, step: impl Fn(&M)) {
     let ms = rounds.median(|round| round[0]);
     let [bare, added] = [1, 2].map(|rival| rounds.median(|round| round[rival] - round[0]));
     let [low, ratio, high] = rounds.quartiles(|it| (it[2] - it[0]) / (it[1] - it[0]));
-    let (verdict, regions) = (at_most(ratio, Some(1.15)), shape[0] / shape[1]);
+    let verdict = at_most(ratio, Some(1.15));
     println!(
         "\n### {title}, traced\n\nTo a step of {ms:.3} ms and {regions} regions CUPTI alone adds {bare:.3}, and \
          timemark {added:.3}: {ratio:.2} times, with quartiles {low:.2} and {high:.2}; {verdict}"
