@@ -3,7 +3,8 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use timemark::{Folder, Profile, Saved, Suite};
+use timemark::{Profile, Saved, Suite};
+use timemark_report::raw;
 
 /// The path that the library reads from stdin.
 const STDIN: &str = "-";
@@ -26,21 +27,9 @@ pub(crate) fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Box<dyn Error>> {
             files.push(path.clone());
             continue;
         }
-        let folder = Folder::read(path)?;
-        if folder.results().is_empty() {
-            return Err(format!("the folder {path:?} holds no .json file with a result").into());
-        }
-        if let [first, more @ ..] = folder.left_out() {
-            let more = match more.len() {
-                0 => String::new(),
-                count => format!(" and {count} more"),
-            };
-            eprintln!(
-                "timemark: left out {first:?}{more}: a folder stands for the profiles of the \
-                 latest run under each path; name a file to read it"
-            );
-        }
-        files.extend_from_slice(folder.results());
+        let (results, warning) = raw::results_in(path)?;
+        warning.inspect(|warning| eprintln!("{warning}"));
+        files.extend(results);
     }
     Ok(files)
 }

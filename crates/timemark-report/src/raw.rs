@@ -1,7 +1,7 @@
 //! How the `timemark` crate hands its measurements over. Not public API: it changes freely.
 
 pub use crate::compare::{Turn, Turns};
-pub use crate::file::{Claim, Named, at_home, files_of_run, has_a_key, unknown_key};
+pub use crate::file::{Claim, Named, at_home, files_of_run, has_a_key, results_in, unknown_key};
 pub use crate::jobs::listed;
 pub use crate::kernel::is_collective;
 pub use crate::labels::{add_process, rank_among_others};

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use timemark::{Folder, Saved};
+use timemark::Saved;
+use timemark_report::raw;
 
 use super::{BenchResult, Profile, Suite};
 use crate::error::{misuse, waiting};
@@ -33,23 +34,11 @@ pub(super) fn listed<'py>(runs: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyLis
             listed.append(run)?;
             continue;
         };
-        let folder = waiting(py, || Folder::read(&path))?;
-        if folder.results().is_empty() {
-            return Err(misuse(format!(
-                "the folder {path:?} holds no .json file with a result"
-            )));
+        let (results, warning) = waiting(py, || raw::results_in(&path))?;
+        if let Some(warning) = warning {
+            py.import("warnings")?.call_method1("warn", (warning,))?;
         }
-        if let files @ [first, ..] = folder.left_out() {
-            let message = format!(
-                "timemark left out {} of the files in a folder, such as {first:?}: a folder stands \
-                 for the profiles of the latest run under each path; name a file to read it",
-                files.len()
-            );
-            py.import("warnings")?.call_method1("warn", (message,))?;
-        }
-        for file in folder.results() {
-            listed.append(file)?;
-        }
+        results.iter().try_for_each(|file| listed.append(file))?;
     }
     Ok(listed)
 }

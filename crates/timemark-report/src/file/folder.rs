@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use timemark_core::Result;
+use timemark_core::{Error, ErrorKind, Result};
 
 use super::head::Head;
 use super::{disk, template};
@@ -71,6 +71,30 @@ impl Folder {
     pub fn left_out(&self) -> &[PathBuf] {
         &self.left_out
     }
+}
+
+/// The results that a user means by naming a folder, and a warning if that leaves any out.
+///
+/// # Errors
+///
+/// If the folder cannot be read, or has none.
+pub fn results_in(path: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
+    let Folder { results, left_out } = Folder::read(path)?;
+    if results.is_empty() {
+        let message = format!("the folder {path:?} holds no .json file with a result");
+        return Err(Error::new(ErrorKind::Misuse, message));
+    }
+    let warning = left_out.split_first().map(|(first, more)| {
+        let more = match more.len() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        format!(
+            "timemark: left out {first:?}{more}: a folder stands for the profiles of the latest run \
+             under each path; name a file to read it"
+        )
+    });
+    Ok((results, warning))
 }
 
 /// The files that the run `id` has saved under the path `template`. Given its one `rank`, it does not

@@ -12,7 +12,7 @@ use std::path::Path;
 
 pub use claim::Claim;
 pub(crate) use disk::{load, replace, save};
-pub use folder::{Folder, files_of_run};
+pub use folder::{Folder, files_of_run, results_in};
 pub use names::Named;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
