@@ -101,7 +101,9 @@ impl Region {
     /// Leaves its call open, and gives its route and its id. If this thread could not end it on the
     /// track of `home`, it is closed.
     pub(super) fn into_begun(mut self, home: &Route) -> (Option<Arc<Route>>, Option<u64>) {
-        self.return_marks();
+        if self.marks.is_some() {
+            self.with(|_, _, _| ());
+        }
         let is_here = self.mode != Mode::Detached && self.slot == thread::slot();
         let route = (self.route).take_if(|route| is_here && route.is_of_track(home));
         let id = route.as_ref().and(self.id);
@@ -118,19 +120,10 @@ impl Region {
             None => {
                 let mut stack = route.stack(slot);
                 let open = stack.get(id)?;
-                if self.marks.is_some() {
-                    open.marks = std::mem::take(&mut self.marks);
-                }
+                self.marks.give_to(&mut open.marks);
                 job(open, route.lane(slot), route)
             }
         })
-    }
-
-    #[inline(always)]
-    fn return_marks(&mut self) {
-        if self.marks.is_some() {
-            self.with(|_, _, _| ());
-        }
     }
 
     /// Its place in the tree, for regions of other threads and tasks. `None` if it is not being
@@ -153,10 +146,9 @@ impl Region {
     /// `None` if the two cannot share a mark.
     #[inline(always)]
     fn next_in_place(&mut self, name: &str) -> Option<()> {
-        self.return_marks();
         let route = self.route.as_ref().filter(|route| route.is_enabled())?;
         self.id = match (self.id?, &mut self.detached) {
-            (id, None) => route.next(self.slot, id, name)?,
+            (id, None) => route.next((self.slot, id), name, &mut self.marks)?,
             (_, Some(open)) => route.next_detached(self.slot, open, name)?,
         };
         Some(())

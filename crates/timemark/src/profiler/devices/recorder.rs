@@ -46,7 +46,6 @@ pub(super) struct Recorder {
 }
 
 /// What a lane knows of an open call, for profiles that are read meanwhile.
-#[derive(Default)]
 struct Open {
     row: RowId,
     window: u32,
@@ -126,16 +125,14 @@ impl Recorder {
     /// Makes a call known to the profiles that are read while it is open.
     #[inline(always)]
     pub(super) fn list(&mut self, open: &mut OpenCall) {
-        // Filled in where it lies, since copying what was just written stalls the processor.
-        let key = *open.key.insert(self.open.insert(Open::default()));
-        self.open[key] = Open {
+        open.key = Some(self.open.insert(Open {
             row: open.call.own.row,
             window: open.call.window,
             step: open.call.own.choice.step,
             opened_ns: open.opened_ns.unwrap_or(i64::MAX),
             counts: !matches!(open.ticket, Ticket::Graph { .. }),
             mode: open.mode,
-        };
+        }));
     }
 
     /// Gives a call to the first timer that takes it.

@@ -173,20 +173,30 @@ impl Route {
     }
 
     /// Closes the call `id` of this thread, and opens its sibling with the same mark. Returns that
-    /// one's id, or `None` if another thread opened the call, which it then leaves.
-    pub(crate) fn next(&self, slot: u32, id: u64, name: &str) -> Option<Option<u64>> {
+    /// one's id, or `None` if another thread opened the call, which it then leaves. The guard holds
+    /// the `marks` of both.
+    pub(crate) fn next(
+        &self,
+        (slot, id): (u32, u64),
+        name: &str,
+        marks: &mut Marks,
+    ) -> Option<Option<u64>> {
         let lane = self.lane(slot);
         lane.prepare();
         let (id, ready) = lane.metered(|| {
+            lane.place(marks, Edge::End);
             let mut stack = self.stack(slot);
-            stack
-                .get(id)
-                .filter(|open| open.call.thread == thread::id())?;
-            let mut stack = self.place(stack, slot, id, Edge::End);
+            let open = stack.get(id).filter(|it| it.call.thread == thread::id())?;
+            if open.marks.is_some() {
+                stack = self.place(stack, slot, id, Edge::End);
+            }
             let (open, own) = stack.pop(id)?;
+            marks.give_to(&mut open.marks);
             let (is_open, ready) = self.follow(open, own, lane, name);
+            open.marks.give_to(marks);
             let id = is_open.then(|| stack.push().call.own.id);
-            drop(id.map(|id| self.place(stack, slot, id, Edge::Start)));
+            drop(stack);
+            lane.place(marks, Edge::Start);
             Some((id, ready))
         })?;
         self.pass_on(lane, ready);

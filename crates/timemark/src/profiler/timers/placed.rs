@@ -76,6 +76,14 @@ impl Marks {
         self.0.is_some()
     }
 
+    /// Moves them, if there are any.
+    #[inline(always)]
+    pub(crate) fn give_to(&mut self, other: &mut Self) {
+        if self.is_some() {
+            std::mem::swap(self, other);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn place(&mut self, edge: Edge, link: &Link, tracing: &Tracing) {
         match (&mut self.0, edge) {
