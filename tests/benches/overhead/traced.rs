@@ -10,18 +10,17 @@ use tracing_subscriber::registry;
 
 use crate::rounds::{Rounds, at_most, finish, verdict};
 
-const TURNS: usize = 80;
-/// Each turn has a new tracer, which first touches its memory in these steps.
-const WARM_UP: usize = 8;
-/// It holds a flush and several buffers, which are part of the cost.
-const TURN: Duration = Duration::from_millis(110);
+const TURNS: usize = 60;
+/// It holds several buffers, which are part of the cost. As much again comes before it, in which a
+/// new tracer first touches its memory.
+const TURN: Duration = Duration::from_millis(130);
 
 /// `load` makes a model with its spans, and `step` runs it and waits for it.
 pub(crate) fn compare<M>(title: &str, load: impl Fn() -> M, step: impl Fn(&M)) {
     let plain = with_default(registry().with(Identity::new()), &load);
     let (plain_step, mut told, mut regions) = (|| step(&plain), Vec::new(), 0);
     let turn = || {
-        (0..WARM_UP).for_each(|_| plain_step());
+        turn_ms(plain_step);
         turn_ms(plain_step)
     };
     let rounds = Rounds::take(TURNS, 3, |rival| {
@@ -38,8 +37,10 @@ pub(crate) fn compare<M>(title: &str, load: impl Fn() -> M, step: impl Fn(&M)) {
                 let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
                 let model = with_default(registry().with(layer), &load);
                 let step = || (step(&model), profiler.step()).1;
-                (0..WARM_UP).for_each(|_| step());
+                // The tracer's start is no cost of a step.
+                step();
                 profiler.reset();
+                turn_ms(step);
                 let (ms, profile) = (turn_ms(step), finish(&profiler));
                 let (rows, steps) = (profile.regions(), profile.steps());
                 assert!(rows.iter().all(|it| it.timed() == it.calls()), "{profile}");
