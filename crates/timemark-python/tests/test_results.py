@@ -148,6 +148,17 @@ def test_the_ranks_of_a_job_show_as_a_table(profile):
             timemark.ranks(other)
 
 
+def test_a_folder_tells_what_it_lacks_or_leaves_out(profile):
+    Path("mixed").mkdir()
+    with pytest.raises(timemark.MisuseError, match="holds no .json file"):
+        timemark.ranks("mixed")
+    profile.save("mixed/run.json")
+    for name in "ab":
+        timemark.Suite([measure()]).save(f"mixed/{name}.json")
+    with pytest.warns(UserWarning, match='left out .*a.json" and 1 more'):
+        assert timemark.ranks("mixed").rows()
+
+
 def test_compare_refuses_what_it_cannot_judge(profile, quick_and_slow):
     quick = quick_and_slow[0]
     for other, cause in ((profile, "one kind"), ([], "empty"), (3, "takes profiles")):
