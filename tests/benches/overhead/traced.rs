@@ -37,10 +37,8 @@ pub(crate) fn compare<M>(title: &str, load: impl Fn() -> M, step: impl Fn(&M)) {
                 let layer = TracingLayer::new(&profiler.track("program", &Queue::all()));
                 let model = with_default(registry().with(layer), &load);
                 let step = || (step(&model), profiler.step()).1;
-                // The tracer's start is no cost of a step.
-                step();
-                profiler.reset();
                 turn_ms(step);
+                profiler.reset();
                 let (ms, profile) = (turn_ms(step), finish(&profiler));
                 let (rows, steps) = (profile.regions(), profile.steps());
                 assert!(rows.iter().all(|it| it.timed() == it.calls()), "{profile}");
