@@ -2,6 +2,10 @@
 //!
 //! What it costs the host is felt only while the device waits for the host. That is so when work
 //! starts soon after its launch, with nothing queued before it.
+//!
+//! A launch behind other work is left out, though a device that later runs dry feels it too. It does
+//! not if the host waits first, and waits are not recorded: to count it would overstate a solver's
+//! loop many times over.
 
 use timemark_core::{Launch, Moment};
 
